@@ -1,0 +1,120 @@
+"""The machines that run jobs, and which needs each can meet."""
+
+from typing import Literal, Self
+
+from rai_shared.hardware import architecture_named, generation_named, is_at_least
+from rai_shared.jobs import Needs
+from rai_shared.record import Record
+from rai_shared.units import counted, size_text
+
+
+class Gpu(Record):
+    uuid: str
+    model: str = "GPU"
+    generation: str | None = None
+    memory: int = 0
+
+    def suits(self, needs: Needs) -> bool:
+        return self.memory >= needs.gpu_memory and is_at_least(self.generation, needs.gpu_generation)
+
+
+class Machine(Record):
+    host: str  # the same for executors that share an engine
+    architecture: str
+    cores: int
+    memory: int
+    slots: int
+    gpus: tuple[Gpu, ...] = ()
+    jobs_per_gpu: int = 1
+    labels: tuple[str, ...] = ()
+
+    def could_run(self, needs: Needs) -> bool:
+        """Whether the job would fit if the machine were idle."""
+        return (
+            needs.architecture in (None, self.architecture)
+            and (needs.queue is None or needs.queue in self.labels)
+            and needs.cores <= self.cores
+            and needs.memory <= self.memory
+            and needs.gpus <= sum(gpu.suits(needs) for gpu in self.gpus)
+        )
+
+    def __str__(self) -> str:
+        parts = [self.architecture, counted(self.cores, "core"), size_text(self.memory)]
+        if self.gpus:
+            kinds = {f"{gpu.generation or gpu.model} {size_text(gpu.memory)}" for gpu in self.gpus}
+            parts.append(f"{counted(len(self.gpus), 'GPU')} ({', '.join(sorted(kinds))})")
+        else:
+            parts.append("no GPU")
+        return ", ".join(parts + [f"queue {label}" for label in self.labels])
+
+
+class OnDemand(Record):
+    """A kind of machine that an autoscaler starts when jobs wait for it."""
+
+    architecture: str
+    gpus: int = 0
+    generation: str | None = None
+    label: str | None = None
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        architecture, gpus, generation, label, *_ = *text.split(":"), "", "", ""
+        return cls(
+            architecture=architecture_named(architecture),
+            gpus=int(gpus or 0),
+            generation=generation_named(generation) if generation else None,
+            label=label or None,
+        )
+
+    def could_run(self, needs: Needs) -> bool:
+        return (
+            needs.architecture in (None, self.architecture)
+            and needs.queue in (None, self.label)
+            and needs.gpus <= self.gpus
+            and (self.generation is None or is_at_least(self.generation, needs.gpu_generation))
+        )
+
+
+def describe(needs: Needs) -> str:
+    gpus = counted(needs.gpus, "GPU")
+    if needs.gpu_generation:
+        gpus += f" of {needs.gpu_generation} or newer"
+    if needs.gpu_memory:
+        gpus += f" with {size_text(needs.gpu_memory)}"
+    parts = [
+        needs.architecture or "any CPU",
+        needs.cores and counted(needs.cores, "core"),
+        needs.memory and f"{size_text(needs.memory)} of memory",
+        needs.gpus and gpus,
+        needs.exclusive and "a whole machine",
+        needs.queue and f"queue {needs.queue}",
+    ]
+    return ", ".join(part for part in parts if part)
+
+
+Status = Literal["ready", "draining", "sick", "silent", "gone"]
+
+
+class ExecutorRow(Record):
+    name: str
+    machine: Machine
+    status: Status
+    trouble: str | None = None
+    running: int = 0
+    busy_gpus: int = 0
+    seen_at: float
+
+
+class WaitingRow(Record):
+    needs: Needs
+    jobs: int
+    reason: str
+
+
+class Board(Record):
+    """The scheduler's view of the fleet and the queue, which it posts in the store for the others."""
+
+    version: Literal[1] = 1
+    executors: tuple[ExecutorRow, ...] = ()
+    waiting: tuple[WaitingRow, ...] = ()
+    places: dict[str, int] = {}  # noqa: RUF012 - by job id, for the front of the queue

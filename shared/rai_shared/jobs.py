@@ -1,0 +1,116 @@
+"""A job: what to run, what it needs, and how far it has come. Times are seconds since the epoch."""
+
+from enum import StrEnum
+from typing import Literal
+
+from rai_shared.record import Record
+from rai_shared.units import MIB
+
+MAX_ATTEMPTS = 3
+# Floors, because the engine reads a limit of zero as none.
+MIN_TIME = 1
+MIN_SIZE = 32 * MIB  # of memory and of disk
+
+
+class State(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    TIMED_OUT = "timed_out"
+    OUT_OF_MEMORY = "out_of_memory"
+    OUT_OF_DISK = "out_of_disk"
+    CANCELLED = "cancelled"
+    ERROR = "error"  # our fault, never the user's
+
+    @property
+    def is_final(self) -> bool:
+        return self not in (State.QUEUED, State.RUNNING)
+
+
+class Step(Record):
+    text: str  # for the job's shell
+    line: int | None = None  # in the file that the user wrote
+
+
+class Limits(Record):
+    time: float
+    memory: int
+    disk: int
+    cores: int  # 0 for all that the machine has
+    processes: int
+    output: int
+    files: int  # in the zip
+
+
+class Work(Record):
+    """All that an executor needs to know of a job."""
+
+    image: str
+    steps: tuple[Step, ...]
+    limits: Limits
+    keep_going: bool = False
+    terminal: bool = False
+    network: bool = False
+
+
+class Needs(Record):
+    """What a machine must have, and set aside, for a job. Jobs with equal needs are placed alike."""
+
+    architecture: str | None = None
+    cores: int = 0
+    memory: int = 0
+    gpus: int = 0
+    gpu_generation: str | None = None
+    gpu_memory: int = 0
+    exclusive: bool = False
+    queue: str | None = None
+
+
+class Placement(Record):
+    executor: str
+    boot: str
+    gpus: tuple[str, ...] = ()  # UUIDs
+
+
+class Outcome(Record):
+    state: State
+    reason: str
+    exit_code: int | None = None
+    run_seconds: float | None = None
+    peak_memory: int | None = None
+    image_id: str | None = None
+    chunks: int | None = None  # how many the output has; unknown where the executor was lost
+    build_size: int | None = None  # of the zip, if there is one
+
+
+class Setback(Record):
+    """An attempt that ended by our fault."""
+
+    executor: str
+    reason: str
+
+
+class Job(Record):
+    version: Literal[1] = 1
+    revision: int = 0  # grows with each write, for compare-and-set
+    id: str
+    owner: str
+    team: str | None = None
+    source: str
+    work: Work
+    needs: Needs = Needs()
+    max_running: int | None = None  # it waits while its owner has this many jobs running
+    warnings: tuple[str, ...] = ()
+    state: State = State.QUEUED
+    cancel_requested: bool = False
+    attempt: int = 1
+    placements: tuple[Placement, ...] = ()  # of this attempt, one per node
+    setbacks: tuple[Setback, ...] = ()
+    outcome: Outcome | None = None
+    submitted_at: float
+    started_at: float | None = None
+    ended_at: float | None = None
+
+    def is_running(self, attempt: int) -> bool:
+        return self.state is State.RUNNING and self.attempt == attempt

@@ -1,0 +1,76 @@
+"""What travels on the bus. Any message may be lost, repeated or overtaken, and none is harmed by it."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from rai_shared.fleet import Machine
+from rai_shared.jobs import Outcome, Work
+from rai_shared.record import Record
+
+
+class AttemptId(Record):
+    job: str
+    number: int
+
+
+class Message(Record):
+    version: Literal[1] = 1
+
+
+class JobChanged(Message):
+    """Wakes whoever cares about the job; what changed is in the store."""
+
+    kind: Literal["job_changed"] = "job_changed"
+    job: str
+
+
+class BoardChanged(Message):
+    kind: Literal["board_changed"] = "board_changed"
+
+
+class Report(Record):
+    attempt: AttemptId
+    outcome: Outcome | None = None  # repeated until the scheduler says to drop the attempt
+
+
+class Heartbeat(Message):
+    """An executor's whole state. It sends one on a timer and whenever that state changes."""
+
+    kind: Literal["heartbeat"] = "heartbeat"
+    executor: str
+    boot: str
+    booted_at: float
+    clock: float  # the executor's monotonic clock: orders its heartbeats, and dates its lease
+    machine: Machine
+    status: Literal["ready", "draining", "sick", "gone"] = "ready"
+    trouble: str | None = None
+    images: frozenset[str] = frozenset()
+    busy_gpus: tuple[str, ...] = ()  # a UUID for each job's container that still holds it
+    reports: tuple[Report, ...] = ()
+
+
+class Assignment(Record):
+    attempt: AttemptId
+    work: Work
+    gpus: tuple[str, ...] = ()
+    link: str = Field(repr=False)  # to the archiver, for this attempt alone
+
+
+class Orders(Message):
+    """Each list states facts that stay true, so late or repeated orders are harmless."""
+
+    kind: Literal["orders"] = "orders"
+    heard: float  # the clock of the latest heartbeat that the scheduler has seen
+    lease: float
+    start: tuple[Assignment, ...] = ()
+    cancel: tuple[AttemptId, ...] = ()  # stop it, and hand in its output and zip
+    drop: tuple[AttemptId, ...] = ()  # it is over: its outcome is recorded, or no longer wanted
+
+
+ForScheduler = Annotated[JobChanged | Heartbeat, Field(discriminator="kind")]
+ForGateways = Annotated[JobChanged | BoardChanged, Field(discriminator="kind")]
+
+
+def heartbeat_interval(lease: float) -> float:
+    return min(max(lease / 20, 0.25), 3)

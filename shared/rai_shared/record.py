@@ -1,0 +1,14 @@
+"""The base of everything that is stored or sent."""
+
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict
+
+
+class Record(BaseModel):
+    """Immutable. Unknown fields are ignored, so that a fleet can be upgraded one service at a time."""
+
+    model_config = ConfigDict(frozen=True, extra="ignore")
+
+    def but(self, **changes: Any) -> Self:
+        return self.model_copy(update=changes)

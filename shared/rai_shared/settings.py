@@ -1,0 +1,146 @@
+"""The operator's settings. Each is a flag of `raid`, a `RAID_*` variable and a key of the YAML file."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple
+
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr
+from pydantic_settings import BaseSettings, SettingsConfigDict
+from yarl import URL
+
+from rai_shared.fleet import OnDemand
+from rai_shared.hardware import architecture_named, generation_named
+from rai_shared.images import STOCK_IMAGE, image_named
+from rai_shared.jobs import MIN_SIZE, MIN_TIME
+from rai_shared.units import DAY, GIB, HOUR, KIB, MIB, MINUTE, parse_duration, parse_size
+
+
+class HostPort(NamedTuple):
+    host: str
+    port: int
+
+    def url(self, scheme: str = "http") -> str:
+        return str(URL.build(scheme=scheme, host=self.host, port=self.port))
+
+
+def _host_and_port(text: str) -> HostPort:
+    host, _, port = text.rpartition(":")
+    if not port.isdecimal() or int(port) > 65535:
+        raise ValueError(f"{text!r} is not an address; write it like 127.0.0.1:8640")
+    return HostPort(host.strip("[]") or "127.0.0.1", int(port))
+
+
+def _web_address(text: str) -> str:
+    if URL(text).scheme not in ("http", "https") or not URL(text).host:
+        raise ValueError(f"{text!r} is not a URL; write it like https://rai.example.edu")
+    return text.rstrip("/")
+
+
+def _items(text: str) -> list[str]:
+    return [item.strip() for item in text.split(",") if item.strip()]
+
+
+def _pairs(text: str) -> dict[str, str]:
+    if not all("=" in item for item in _items(text)):
+        raise ValueError(f"{text!r} is not a list of pairs; write it like name=value,other=value")
+    return dict(item.split("=", 1) for item in _items(text))
+
+
+def _from_text(parse: Callable[[str], object]) -> BeforeValidator:
+    return BeforeValidator(lambda value: parse(value) if isinstance(value, str) else value)
+
+
+def _setting(default: Any, description: str, **checks: Any) -> Any:
+    return Field(default, description=description, **checks)
+
+
+Size = Annotated[int, _from_text(parse_size), Field(le=1 << 50)]
+Seconds = Annotated[float, _from_text(parse_duration), Field(ge=MIN_TIME, le=3650 * DAY)]
+JobSize = Annotated[Size, Field(ge=MIN_SIZE)]
+Count = Annotated[int, Field(ge=1, le=10**9)]
+Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$")]
+WebAddress = Annotated[str, AfterValidator(_web_address)]
+Listed, Paired = _from_text(_items), _from_text(_pairs)
+FullPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="RAID_", env_ignore_empty=True, enable_decoding=False, extra="forbid", frozen=True
+    )
+
+    # Where things are
+    data: FullPath = _setting("~/.local/share/rai", "the folder for the store, the blobs and jobs' files")
+    listen: Annotated[HostPort, _from_text(_host_and_port)] | None = _setting(
+        None, "host:port; loopback and 8640 (gateway), 8641 (archiver), 8642 (scheduler) or any (executor)"
+    )
+    public_url: WebAddress | None = _setting(None, "the gateway's address as users reach it")
+    tls_cert: FullPath | None = _setting(None, "the gateway's certificate chain (PEM); turns TLS on")
+    tls_key: FullPath | None = _setting(None, "its private key, unless that is in the same file")
+    amqp_url: SecretStr | None = _setting(None, "RabbitMQ; unset means in-process")
+    mongo_url: SecretStr | None = _setting(None, "MongoDB; unset means SQLite in the data folder")
+    archiver_url: WebAddress = _setting("http://127.0.0.1:8641", "where gateways and executors reach archivers")
+    s3_url: str | None = _setting(None, "s3://bucket/prefix for blobs; unset means the data folder")
+    s3_endpoint: WebAddress | None = _setting(None, "the S3 service, unless it is Amazon's")
+    s3_region: str | None = _setting(None, "its region")
+    s3_access_key: str | None = _setting(None, "its access key; unset means the usual AWS sources")
+    s3_secret_key: SecretStr | None = _setting(None, "its secret key")
+    signing_key: SecretStr | None = _setting(None, "signs links; unset means one in the store", min_length=32)
+    log_level: Literal["debug", "info", "warning", "error"] = _setting("info", "how much to log")
+
+    # What a job may have. `raid user set` overrides some of these for one user.
+    default_image: Annotated[str, AfterValidator(image_named)] = _setting(STOCK_IMAGE, "for specs that name none")
+    allowed_images: Annotated[tuple[str, ...], Listed] = _setting((), "patterns such as nvidia/*; none allows all")
+    network: bool = _setting(False, "let jobs ask for the network")
+    max_time: Seconds = _setting(HOUR, "a job's run time")
+    max_exclusive_time: Seconds = _setting(5 * MINUTE, "the run time of a job that takes a whole machine")
+    max_memory: JobSize = _setting(8 * GIB, "a job's memory")
+    max_disk: JobSize = _setting(10 * GIB, "what a job holds in /src, /build and the image's folders")
+    max_cores: Count = _setting(8, "a job's CPU cores")
+    max_processes: Count = _setting(2048, "a job's processes and threads", ge=16)
+    max_output: Size = _setting(32 * MIB, "a job's output; past it, the middle is cut", ge=4 * KIB)
+
+    # What a user may send
+    max_upload: Size = _setting(2 * GIB, "an upload as it is sent", ge=KIB)
+    max_unpacked: Size = _setting(4 * GIB, "an upload once unpacked", ge=KIB)
+    max_files: Count = _setting(200_000, "files and folders in an upload, and in /build")
+    max_rate: Count = _setting(60, "a user's submissions a minute")
+    max_waiting: Count = _setting(200, "a user's waiting jobs")
+    max_running: Count | None = _setting(None, "a user's running jobs")
+    max_streams: Count = _setting(256, "a user's open logs, event streams and waits on one gateway")
+    max_failed_logins: Count = _setting(30, "wrong keys a minute from one address")
+    idle_timeout: Seconds = _setting(MINUTE, "how long a connection may send nothing")
+
+    # How long things last
+    max_wait: Seconds = _setting(7 * DAY, "how long a job waits for a machine before it is given up")
+    link_ttl: Seconds = _setting(30 * MINUTE, "a link to a zip")
+    keep_builds: Seconds = _setting(7 * DAY, "a zip")
+    keep_logs: Seconds = _setting(120 * DAY, "a job's output")
+    keep_images: Seconds = _setting(14 * DAY, "an image that was pulled for a job, after its last use")
+    lease: Seconds = _setting(MINUTE, "how long an executor may be out of touch before its jobs move")
+
+    # The fleet
+    queue_aliases: Annotated[dict[str, str], Paired] = _setting(
+        {}, "old queue names, such as rai_amd64=amd64,rai_timing=amd64+exclusive"
+    )
+    on_demand: Annotated[tuple[Annotated[OnDemand, _from_text(OnDemand.parse)], ...], Listed] = _setting(
+        (), "machines that come when jobs wait for them, each as ARCH[:GPUS[:GENERATION[:LABEL]]]"
+    )
+
+    # One executor. What is unset is found out.
+    docker_host: str | None = Field(None, description="the engine; also DOCKER_HOST")
+    name: Name | None = _setting(None, "this executor's name in the fleet")
+    labels: Annotated[tuple[Name, ...], Listed] = _setting((), "the queues that it serves, for `rai --queue`")
+    slots: Count | None = _setting(None, "jobs at once; by default one for each core or GPU")
+    architecture: Annotated[str, AfterValidator(architecture_named)] | None = _setting(None, "its CPU's")
+    cores: Count | None = _setting(None, "cores for jobs")
+    memory: JobSize | None = _setting(None, "memory for jobs")
+    gpus: Annotated[tuple[str, ...], Listed] | None = _setting(None, "the GPUs to use, by UUID or index; or none")
+    gpu_model: str | None = _setting(None, "their model")
+    gpu_generation: Annotated[str, AfterValidator(generation_named)] | None = _setting(None, "their generation")
+    gpu_memory: Size | None = _setting(None, "the memory of each")
+    jobs_per_gpu: Count = _setting(1, "jobs that may share a GPU")
+    runtime: str | None = _setting(None, "an OCI runtime other than the engine's default, such as runsc")
+    job_network: str = _setting("bridge", "the Docker network of jobs that are granted one")
+    datasets: Annotated[dict[Name, FullPath], Paired] = _setting({}, "name=folder; read-only at /data/name")
+    min_free_disk: Size = _setting(GIB, "below this much free space, no new job or upload is taken")

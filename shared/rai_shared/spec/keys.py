@@ -1,0 +1,101 @@
+"""The keys of a spec: what each is called, how its value is read, and where it goes."""
+
+import re
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from rai_shared.hardware import architecture_named, generation_named
+from rai_shared.images import image_named
+from rai_shared.jobs import MIN_SIZE, MIN_TIME, Step
+from rai_shared.record import Record
+from rai_shared.units import MIB, duration_text, parse_duration, parse_size, size_text
+
+
+class Spec(Record):
+    """None means that the spec does not say."""
+
+    version: str | None = None
+    image: str | None = None
+    architecture: str | None = None
+    cores: int | None = None
+    gpus: int = 0
+    gpu_generation: str | None = None
+    gpu_memory: int | None = None
+    network: bool = False
+    exclusive: bool = False
+    time: float | None = None
+    memory: int | None = None
+    disk: int | None = None
+    build: tuple[Step, ...] = ()
+    keep_going: bool = False
+    warnings: tuple[str, ...] = ()
+
+    def as_document(self) -> dict[str, Any]:
+        """In the spec's own standard key names. Reading it again gives the same spec."""
+        document: dict[str, Any] = {}
+        for path, key in KEYS.items():
+            if (value := getattr(self, key.field)) is not None:
+                *sections, name = path.split(".")
+                target = document
+                for section in sections:
+                    target = target.setdefault(section, {})
+                target[name] = key.show(value)
+        return document
+
+
+class Key(NamedTuple):
+    field: str
+    read: Callable[[str], object] | None  # None for a list of commands
+    show: Callable[[Any], object] = lambda value: value
+
+
+def _count(text: str) -> int:
+    if not re.fullmatch(r"\+?[0-9]{1,6}(\.0*)?", text):
+        raise ValueError(f"{text!r} is not a whole number from 0 to 999999")
+    return int(float(text))
+
+
+def _switch(text: str) -> bool:
+    if text.lower() not in ("true", "yes", "on", "y", "1", "false", "no", "off", "n", "0"):
+        raise ValueError(f"{text!r} is neither true nor false")
+    return text.lower() in ("true", "yes", "on", "y", "1")
+
+
+def _size(text: str) -> int:
+    if text.isdecimal() and 0 < parse_size(text) < MIB:
+        raise ValueError(f"{text} has no unit; write {text}MiB or {text}GiB")
+    return parse_size(text)
+
+
+def _at_least(floor: float, read: Callable[[str], float], show: Callable[[float], str]) -> Callable[[str], float]:
+    def read_and_check(text: str) -> float:
+        if read(text) < floor:
+            raise ValueError(f"{text} is too little; ask for at least {show(floor)}")
+        return read(text)
+
+    return read_and_check
+
+
+def _exact_size(size: int) -> str:
+    return size_text(size) if parse_size(size_text(size)) == size else f"{size}B"
+
+
+KEYS = {
+    "rai.version": Key("version", str),
+    "rai.image": Key("image", image_named),
+    "resources.cpu.architecture": Key("architecture", architecture_named),
+    "resources.cpu.count": Key("cores", _at_least(1, _count, str)),
+    "resources.gpu.architecture": Key("gpu_generation", generation_named),
+    "resources.gpu.count": Key("gpus", _count),
+    "resources.gpu.memory": Key("gpu_memory", _size, _exact_size),
+    "resources.network": Key("network", _switch),
+    "resources.exclusive": Key("exclusive", _switch),
+    "resources.limits.time": Key("time", _at_least(MIN_TIME, parse_duration, duration_text), duration_text),
+    "resources.limits.memory": Key("memory", _at_least(MIN_SIZE, _size, size_text), _exact_size),
+    "resources.limits.disk": Key("disk", _at_least(MIN_SIZE, _size, size_text), _exact_size),
+    "commands.build": Key("build", None, lambda steps: [step.text for step in steps]),
+    "commands.keep_going": Key("keep_going", _switch),
+}
+
+# Other names that real specs use.
+ALIASES = {"resources.gpus": "resources.gpu.count", "resources.limits.network": "resources.network"}

@@ -1,0 +1,127 @@
+"""Walks a spec's tree and fills in a Spec. A key that we do not know is a warning, never a refusal."""
+
+import difflib
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import yaml
+
+from rai_shared.jobs import Step
+from rai_shared.spec.document import Document, SpecError, line_of, parse
+from rai_shared.spec.keys import ALIASES, KEYS, Spec
+
+MAX_STEPS = 2000
+_MAX_WARNINGS = 20
+_SECTIONS = {path.rsplit(".", cut)[0] for path in KEYS for cut in range(1, path.count(".") + 1)}
+
+
+def read_spec(name: str, content: bytes) -> Spec:
+    return _Reader(parse(name, content)).read()
+
+
+class _Reader:
+    def __init__(self, document: Document) -> None:
+        self._document = document
+        self._fields: dict[str, Any] = {}
+        self._lines: dict[str, int] = {}
+        self._warnings: list[str] = []
+
+    def read(self) -> Spec:
+        if self._document.root:
+            self._section("", self._document.root)
+        fields = self._fields
+        if not fields.get("build"):
+            cause = "there is nothing to run; list your commands under `build:`, inside `commands:`."
+            raise SpecError(self._document.name, None, " ".join([cause, *self._warnings[:3]]))
+        if "gpus" not in fields and (named := fields.keys() & {"gpu_generation", "gpu_memory"}):
+            self._warn(self._lines[min(named)], "the job gets no GPU until you add `count: 1` under `gpu:`")
+        return Spec(**fields, warnings=tuple(self._warnings))
+
+    def _section(self, section: str, node: yaml.Node) -> None:
+        for key, value in self._pairs(section, node):
+            name = key.value.strip().lower().replace("-", "_")
+            path = f"{section}.{name}".lstrip(".")
+            path = ALIASES.get(path, path)
+            if name == "<<":
+                for merged in reversed(value.value) if isinstance(value, yaml.SequenceNode) else [value]:
+                    self._section(section, merged)
+            elif path in _SECTIONS:
+                self._section(path, value)
+            elif path in KEYS:
+                self._value(path, key, value)
+            elif len(self._warnings) < _MAX_WARNINGS:
+                self._warn(line_of(key), f"unknown key {path[:80]!r} is ignored; the nearest is {_nearest(path)!r}")
+
+    def _pairs(self, section: str, node: yaml.Node) -> Iterator[tuple[yaml.Node, yaml.Node]]:
+        if isinstance(node, yaml.MappingNode):
+            # What `<<` merges in comes first, so that the section's own keys win.
+            for key, value in sorted(node.value, key=lambda pair: pair[0].value != "<<"):
+                if not isinstance(key, yaml.ScalarNode):
+                    raise self._document.error(key, "a key must be a plain word")
+                yield key, value
+        elif isinstance(node, yaml.ScalarNode) and re.fullmatch(r"\w+:\S+( \w+:\S+)*", node.value):
+            for pair in node.value.split():  # `architecture:amd64`, which YAML reads as one word
+                key, value = (yaml.ScalarNode("", text, node.start_mark) for text in pair.split(":", 1))
+                yield key, value
+        elif not _is_empty(node):
+            inside = next(path for path in KEYS if path.startswith(section)).removeprefix(section)
+            example = inside.lstrip(".").partition(".")[0]
+            what = f"`{section}`" if section else "the file"
+            raise self._document.error(node, f"{what} must hold keys, such as `{example}:`, one on each line")
+
+    def _value(self, path: str, key: yaml.Node, node: yaml.Node) -> None:
+        field, read, _ = KEYS[path]
+        if _is_empty(node):
+            return
+        if read is None:
+            value: object = self._steps(path, node)
+        elif isinstance(node, yaml.ScalarNode):
+            try:
+                value = read(self._text(node).strip())
+            except ValueError as error:
+                raise self._document.error(node, f"{path}: {error}") from None
+        else:
+            raise self._document.error(node, f"`{path}` takes a single value, on the same line")
+        if self._fields.get(field, value) != value:
+            self._warn(line_of(key), f"`{path}` replaces what line {self._lines[field]} said")
+        self._fields[field], self._lines[field] = value, line_of(key)
+
+    def _steps(self, path: str, node: yaml.Node) -> tuple[Step, ...]:
+        if not isinstance(node, yaml.SequenceNode):
+            raise self._document.error(node, f"`{path}` is a list: start each command's line with a dash and a space")
+        if len(node.value) > MAX_STEPS:
+            raise self._document.error(node, f"there are more than {MAX_STEPS} commands; move some into a script")
+        steps = (Step(text=self._command(item), line=line_of(item)) for item in node.value)
+        return tuple(step for step in steps if step.text)
+
+    def _command(self, node: yaml.Node) -> str:
+        typed = self._document.as_typed(node)
+        if isinstance(node, yaml.ScalarNode) and not typed.startswith("! "):
+            if not node.style and re.search(r"\n\s*-( |$)", typed):
+                self._warn(line_of(node), "the next line's dash is indented further, so it joins this command")
+            return self._text(node).strip()
+        # To YAML, `echo Result: ok` is a mapping, `[ -f x ]` a list, and `! grep x` has a tag.
+        if "\n" in typed or (isinstance(node, yaml.SequenceNode) and not node.flow_style):
+            raise self._document.error(node, "this is not one command; check the indentation, or start it with `>-`")
+        return typed
+
+    def _text(self, node: yaml.ScalarNode) -> str:
+        if re.search("[\0\ud800-\udfff]", node.value):
+            raise self._document.error(node, "an escape here gives a NUL or half a character; use 'single quotes'")
+        return str(node.value)
+
+    def _warn(self, line: int, text: str) -> None:
+        if len(self._warnings) < _MAX_WARNINGS:
+            self._warnings.append(f"{self._document.name}, line {line}: {text}")
+
+
+def _is_empty(node: yaml.Node) -> bool:
+    return isinstance(node, yaml.ScalarNode) and node.value in ("", "~", "null", "Null", "NULL")
+
+
+def _nearest(path: str) -> str:
+    """A known key of the same name elsewhere, as when it is indented wrongly; else the closest spelling."""
+    known = sorted(KEYS.keys() | _SECTIONS)
+    namesakes = [other for other in known if other.rpartition(".")[2] == path.rpartition(".")[2]]
+    return difflib.get_close_matches(path[:80], namesakes or known, n=1, cutoff=0)[0]

@@ -1,0 +1,125 @@
+"""The store is the truth. Every write is durable when it returns; any call may raise Unavailable."""
+
+from collections.abc import Sequence
+from typing import Literal, Protocol
+
+from rai_shared.fleet import Board
+from rai_shared.jobs import Job
+from rai_shared.output import Batch
+from rai_shared.record import Record
+from rai_shared.sources import Source
+from rai_shared.users import User
+
+FORMAT = 1
+
+
+class Address(Record):
+    """How clients reach the gateway, for the profiles that `raid user add` prints."""
+
+    version: Literal[1] = 1
+    url: str
+    certificate: str | None = None
+
+
+class Store(Protocol):
+    async def check(self) -> None: ...
+
+    # Users
+
+    async def add_user(self, user: User) -> bool:
+        """False if the name is taken."""
+
+    async def replace_user(self, user: User) -> None: ...
+
+    async def user(self, name: str) -> User | None: ...
+
+    async def user_with_key(self, access_key: str) -> User | None: ...
+
+    async def users(self) -> list[User]:
+        """By name."""
+
+    # Jobs
+
+    async def add_job(self, job: Job) -> bool:
+        """Also marks it unread. False, and nothing changes, if the id is taken."""
+
+    async def job(self, job_id: str) -> Job | None: ...
+
+    async def advance_job(self, job: Job) -> Job | None:
+        """Writes the job as its next revision, unless someone has written since `job.revision` was read."""
+
+    async def request_cancel(self, job_id: str) -> None:
+        """Records the wish and marks the job unread, unless it has ended."""
+
+    async def take_unread_jobs(self) -> list[Job]:
+        """What the scheduler may have missed. Each is read after its mark is cleared, so no change is lost."""
+
+    async def live_jobs(self) -> list[Job]:
+        """All that are queued or running, oldest first."""
+
+    async def jobs_of(self, owner: str, limit: int, before: Job | None = None) -> list[Job]:
+        """Newest first."""
+
+    async def count_waiting(self, owner: str) -> int: ...
+
+    async def submission_times(self, owner: str, since: float) -> list[float]:
+        """Oldest first."""
+
+    # Output, until the archiver has made one blob of it
+
+    async def add_output(self, job_id: str, attempt: int, batch: Batch) -> None:
+        """A batch that is there already is ignored."""
+
+    async def output(self, job_id: str, attempt: int, start: int, limit: int) -> list[Batch]:
+        """Batches in order, from the one that holds chunk `start`."""
+
+    async def attempts_with_output(self) -> list[tuple[str, int]]: ...
+
+    async def drop_output(self, job_id: str, attempt: int) -> None: ...
+
+    # Sources
+
+    async def add_source(self, source: Source) -> None: ...
+
+    async def source(self, source_id: str) -> Source | None: ...
+
+    async def sources_of(self, owner: str, limit: int) -> list[Source]:
+        """Newest first."""
+
+    async def forget_sources(self, created_before: float) -> None: ...
+
+    # How long each blob is kept. A key is entered before its blob is written, so none is ever orphaned.
+
+    async def keep_blobs(self, keys: Sequence[str], until: float) -> None:
+        """Never shortens a blob's life."""
+
+    async def blobs_expiring(self, before: float, limit: int) -> list[tuple[str, float]]:
+        """Keys with their ends, soonest first."""
+
+    async def forget_blob(self, key: str) -> None: ...
+
+    # The fleet
+
+    async def lead(self, scheduler: str, now: float, until: float) -> bool:
+        """Takes or renews the right to schedule, unless another scheduler still holds it."""
+
+    async def post_board(self, board: Board) -> None: ...
+
+    async def board(self) -> Board: ...
+
+    async def set_draining(self, executor: str, draining: bool) -> None: ...
+
+    async def draining(self) -> set[str]: ...
+
+    # The deployment
+
+    async def signing_key(self, candidate: str) -> str:
+        """The first candidate that was ever offered."""
+
+    async def post_address(self, address: Address) -> None: ...
+
+    async def address(self) -> Address | None: ...
+
+
+def newer_format_message(found: int) -> str:
+    return f"The store is in format {found}, and this release reads up to {FORMAT}. Install a newer release."

@@ -1,0 +1,230 @@
+"""The store of a cluster: MongoDB, by single-document writes only, so that it needs no replica set.
+
+Motor is deprecated upstream. It stays inside this file, on calls that PyMongo's async client shares.
+"""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Awaitable, Sequence
+from typing import Any, Self, TypeVar
+
+from motor.motor_asyncio import AsyncIOMotorClient, AsyncIOMotorDatabase
+from pymongo import IndexModel, ReturnDocument, UpdateOne
+from pymongo.errors import ConfigurationError, DuplicateKeyError, PyMongoError
+
+from rai_shared.errors import Misconfigured, Unavailable
+from rai_shared.fleet import Board
+from rai_shared.jobs import Job
+from rai_shared.output import Batch
+from rai_shared.record import Record
+from rai_shared.sources import Source
+from rai_shared.store import FORMAT, Address, newer_format_message
+from rai_shared.users import User
+
+R = TypeVar("R", bound=Record)
+T = TypeVar("T")
+Document = dict[str, Any]
+
+_LIVE = {"state": {"$in": ["queued", "running"]}}
+_INDEXES = {
+    "users": [IndexModel("access_key", unique=True)],
+    "jobs": [
+        IndexModel([("owner", 1), ("submitted_at", 1), ("_id", 1)]),
+        IndexModel([("state", 1), ("owner", 1)]),
+        IndexModel("unread", sparse=True),
+    ],
+    "output": [IndexModel([("job", 1), ("attempt", 1), ("end", 1)], unique=True)],
+    "sources": [IndexModel([("owner", 1), ("created_at", 1)]), IndexModel("created_at")],
+    "blobs": [IndexModel("until")],
+}
+
+
+class MongoStore:
+    def __init__(self, database: AsyncIOMotorDatabase[Document]) -> None:
+        self._db = database
+
+    @classmethod
+    @contextlib.asynccontextmanager
+    async def connect(cls, url: str) -> AsyncIterator[Self]:
+        try:
+            client: AsyncIOMotorClient[Document] = AsyncIOMotorClient(
+                url, journal=True, serverSelectionTimeoutMS=3000, connectTimeoutMS=3000, socketTimeoutMS=20_000
+            )
+        except (ConfigurationError, ValueError) as error:
+            raise Misconfigured(f"RAID_MONGO_URL is not a MongoDB address: {error}") from None
+        with contextlib.closing(client):
+            store = cls(client.get_default_database("rai"))
+            if (found := await store._first_value("format", FORMAT)) > FORMAT:
+                raise Misconfigured(newer_format_message(found))
+            await _sent(asyncio.gather(*(store._db[name].create_indexes(new) for name, new in _INDEXES.items())))
+            yield store
+
+    async def check(self) -> None:
+        await _sent(self._db.command("ping"))
+
+    async def add_user(self, user: User) -> bool:
+        return await _unless_taken(self._db.users.insert_one({"_id": user.name, **_fields(user)}))
+
+    async def replace_user(self, user: User) -> None:
+        await _sent(self._db.users.replace_one({"_id": user.name}, _fields(user)))
+
+    async def user(self, name: str) -> User | None:
+        return await self._one(User, "users", {"_id": name})
+
+    async def user_with_key(self, access_key: str) -> User | None:
+        return await self._one(User, "users", {"access_key": access_key})
+
+    async def users(self) -> list[User]:
+        return await self._all(User, "users", {}, sort=[("_id", 1)])
+
+    async def add_job(self, job: Job) -> bool:
+        return await _unless_taken(self._db.jobs.insert_one({"_id": job.id, "unread": True, **_fields(job)}))
+
+    async def job(self, job_id: str) -> Job | None:
+        return await self._one(Job, "jobs", {"_id": job_id})
+
+    async def advance_job(self, job: Job) -> Job | None:
+        written = job.but(revision=job.revision + 1)
+        unchanged = {"_id": job.id, "revision": job.revision}
+        result = await _sent(self._db.jobs.update_one(unchanged, {"$set": _fields(written)}))
+        return written if result.matched_count else None
+
+    async def request_cancel(self, job_id: str) -> None:
+        change = {"$set": {"cancel_requested": True, "unread": True}, "$inc": {"revision": 1}}
+        await _sent(self._db.jobs.update_one({"_id": job_id, **_LIVE}, change))
+
+    async def take_unread_jobs(self) -> list[Job]:
+        marked = await self._find("jobs", {"unread": True}, projection=["_id"], limit=10_000)
+        if not marked:
+            return []
+        these = {"_id": {"$in": [document["_id"] for document in marked]}}
+        await _sent(self._db.jobs.update_many(these, {"$unset": {"unread": ""}}))
+        return await self._all(Job, "jobs", these)
+
+    async def live_jobs(self) -> list[Job]:
+        return sorted(await self._all(Job, "jobs", _LIVE), key=lambda job: (job.submitted_at, job.id))
+
+    async def jobs_of(self, owner: str, limit: int, before: Job | None = None) -> list[Job]:
+        query: Document = {"owner": owner}
+        if before:
+            query["submitted_at"] = {"$lte": before.submitted_at}
+            query["$or"] = [{"submitted_at": {"$lt": before.submitted_at}}, {"_id": {"$lt": before.id}}]
+        return await self._all(Job, "jobs", query, sort=[("submitted_at", -1), ("_id", -1)], limit=limit)
+
+    async def count_waiting(self, owner: str) -> int:
+        return await _sent(self._db.jobs.count_documents({"state": "queued", "owner": owner}))
+
+    async def submission_times(self, owner: str, since: float) -> list[float]:
+        query = {"owner": owner, "submitted_at": {"$gt": since}}
+        found = await self._find("jobs", query, projection=["submitted_at"], sort=[("submitted_at", 1)])
+        return [document["submitted_at"] for document in found]
+
+    async def add_output(self, job_id: str, attempt: int, batch: Batch) -> None:
+        await _unless_taken(self._db.output.insert_one({"job": job_id, "attempt": attempt, **batch._asdict()}))
+
+    async def output(self, job_id: str, attempt: int, start: int, limit: int) -> list[Batch]:
+        query = {"job": job_id, "attempt": attempt, "end": {"$gt": start}}
+        found = await self._find("output", query, sort=[("end", 1)], limit=limit)
+        return [Batch(document["first"], document["end"], document["frames"]) for document in found]
+
+    async def attempts_with_output(self) -> list[tuple[str, int]]:
+        return [
+            (job_id, attempt)
+            for job_id in await _sent(self._db.output.distinct("job"))
+            for attempt in await _sent(self._db.output.distinct("attempt", {"job": job_id}))
+        ]
+
+    async def drop_output(self, job_id: str, attempt: int) -> None:
+        await _sent(self._db.output.delete_many({"job": job_id, "attempt": attempt}))
+
+    async def add_source(self, source: Source) -> None:
+        await _sent(self._db.sources.replace_one({"_id": source.id}, source.model_dump(), upsert=True))
+
+    async def source(self, source_id: str) -> Source | None:
+        return await self._one(Source, "sources", {"_id": source_id})
+
+    async def sources_of(self, owner: str, limit: int) -> list[Source]:
+        return await self._all(Source, "sources", {"owner": owner}, sort=[("created_at", -1)], limit=limit)
+
+    async def forget_sources(self, created_before: float) -> None:
+        await _sent(self._db.sources.delete_many({"created_at": {"$lt": created_before}}))
+
+    async def keep_blobs(self, keys: Sequence[str], until: float) -> None:
+        writes = [UpdateOne({"_id": key}, {"$max": {"until": until}}, upsert=True) for key in keys]
+        await _sent(self._db.blobs.bulk_write(writes))
+
+    async def blobs_expiring(self, before: float, limit: int) -> list[tuple[str, float]]:
+        found = await self._find("blobs", {"until": {"$lt": before}}, sort=[("until", 1)], limit=limit)
+        return [(document["_id"], document["until"]) for document in found]
+
+    async def forget_blob(self, key: str) -> None:
+        await _sent(self._db.blobs.delete_one({"_id": key}))
+
+    async def lead(self, scheduler: str, now: float, until: float) -> bool:
+        free = {"_id": "leader", "$or": [{"scheduler": scheduler}, {"until": {"$lte": now}}]}
+        change = {"$set": {"scheduler": scheduler, "until": until}}
+        return await _unless_taken(self._db.facts.update_one(free, change, upsert=True))
+
+    async def post_board(self, board: Board) -> None:
+        await _sent(self._db.facts.replace_one({"_id": "board"}, _fields(board), upsert=True))
+
+    async def board(self) -> Board:
+        return await self._one(Board, "facts", {"_id": "board"}) or Board()
+
+    async def set_draining(self, executor: str, draining: bool) -> None:
+        if draining:
+            await _unless_taken(self._db.draining.insert_one({"_id": executor}))
+        else:
+            await _sent(self._db.draining.delete_one({"_id": executor}))
+
+    async def draining(self) -> set[str]:
+        return {document["_id"] for document in await self._find("draining", {})}
+
+    async def signing_key(self, candidate: str) -> str:
+        return await self._first_value("signing_key", candidate)
+
+    async def post_address(self, address: Address) -> None:
+        await _sent(self._db.facts.replace_one({"_id": "address"}, _fields(address), upsert=True))
+
+    async def address(self) -> Address | None:
+        return await self._one(Address, "facts", {"_id": "address"})
+
+    async def _first_value(self, name: str, candidate: T) -> T:
+        document = await _sent(
+            self._db.facts.find_one_and_update(
+                {"_id": name}, {"$setOnInsert": {"value": candidate}}, upsert=True, return_document=ReturnDocument.AFTER
+            )
+        )
+        value: T = document["value"]
+        return value
+
+    async def _one(self, kind: type[R], collection: str, query: Document) -> R | None:
+        document = await _sent(self._db[collection].find_one(query))
+        return None if document is None else kind.model_validate(document)
+
+    async def _all(self, kind: type[R], collection: str, query: Document, **options: Any) -> list[R]:
+        return [kind.model_validate(document) for document in await self._find(collection, query, **options)]
+
+    async def _find(self, collection: str, query: Document, **options: Any) -> list[Document]:
+        return await _sent(self._db[collection].find(query, **options).to_list(None))
+
+
+def _fields(record: Record) -> Document:
+    return record.model_dump(mode="json")
+
+
+async def _unless_taken(write: Awaitable[object]) -> bool:
+    try:
+        await _sent(write)
+    except Unavailable as error:
+        if isinstance(error.__cause__, DuplicateKeyError):
+            return False
+        raise
+    return True
+
+
+async def _sent(call: Awaitable[T]) -> T:
+    try:
+        return await call
+    except PyMongoError as error:
+        raise Unavailable(f"MongoDB is not answering: {str(error).partition(' (configured')[0]}") from error

@@ -1,0 +1,209 @@
+"""The store of `raid serve`: SQLite in WAL mode, which `raid` commands can open while it serves."""
+
+import contextlib
+import json
+import sqlite3
+from collections.abc import AsyncIterator, Sequence
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+import aiosqlite
+
+from rai_shared.errors import Misconfigured, Unavailable
+from rai_shared.fleet import Board
+from rai_shared.jobs import Job
+from rai_shared.output import Batch
+from rai_shared.record import Record
+from rai_shared.sources import Source
+from rai_shared.store import FORMAT, Address, newer_format_message
+from rai_shared.users import User
+
+R = TypeVar("R", bound=Record)
+
+_LIVE = "state IN ('queued', 'running')"
+_SCHEMA = f"""
+BEGIN IMMEDIATE;
+CREATE TABLE IF NOT EXISTS users (name TEXT PRIMARY KEY, access_key TEXT UNIQUE, record TEXT);
+CREATE TABLE IF NOT EXISTS jobs (
+    id TEXT PRIMARY KEY, owner TEXT, submitted_at REAL, state TEXT, unread INTEGER, record TEXT);
+CREATE INDEX IF NOT EXISTS jobs_by_owner ON jobs (owner, submitted_at, id);
+CREATE INDEX IF NOT EXISTS live_jobs ON jobs (owner, state) WHERE {_LIVE};
+CREATE INDEX IF NOT EXISTS unread_jobs ON jobs (unread) WHERE unread = 1;
+CREATE TABLE IF NOT EXISTS output (
+    job TEXT, attempt INTEGER, first INTEGER, stop INTEGER, frames BLOB, PRIMARY KEY (job, attempt, stop));
+CREATE TABLE IF NOT EXISTS sources (id TEXT PRIMARY KEY, owner TEXT, created_at REAL, record TEXT);
+CREATE INDEX IF NOT EXISTS sources_by_owner ON sources (owner, created_at);
+CREATE INDEX IF NOT EXISTS sources_by_age ON sources (created_at);
+CREATE TABLE IF NOT EXISTS blobs (key TEXT PRIMARY KEY, until REAL);
+CREATE INDEX IF NOT EXISTS blobs_by_end ON blobs (until);
+CREATE TABLE IF NOT EXISTS leader (id INTEGER PRIMARY KEY, scheduler TEXT, until REAL);
+CREATE TABLE IF NOT EXISTS draining (executor TEXT PRIMARY KEY);
+CREATE TABLE IF NOT EXISTS facts (name TEXT PRIMARY KEY, value TEXT);
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+
+
+class SqliteStore:
+    """Every write is one statement, because coroutines that share a connection would share a transaction."""
+
+    def __init__(self, connection: aiosqlite.Connection) -> None:
+        self._connection = connection
+
+    @classmethod
+    @contextlib.asynccontextmanager
+    async def open(cls, path: Path) -> AsyncIterator[Self]:
+        async with aiosqlite.connect(path, isolation_level=None, timeout=10) as connection:
+            store = cls(connection)
+            [(found,)] = await store._run("PRAGMA user_version")
+            if found > FORMAT:
+                raise Misconfigured(newer_format_message(found))
+            if found < FORMAT:
+                await store._run("PRAGMA journal_mode = WAL")
+                await connection.executescript(_SCHEMA)
+            await store._run("PRAGMA synchronous = FULL")
+            yield store
+
+    async def check(self) -> None:
+        await self._run("SELECT 1 FROM facts LIMIT 1")
+
+    async def add_user(self, user: User) -> bool:
+        insert = "INSERT OR IGNORE INTO users VALUES (?, ?, ?) RETURNING 1"
+        return bool(await self._run(insert, user.name, user.access_key, user.model_dump_json()))
+
+    async def replace_user(self, user: User) -> None:
+        update = "UPDATE users SET access_key = ?, record = ? WHERE name = ?"
+        await self._run(update, user.access_key, user.model_dump_json(), user.name)
+
+    async def user(self, name: str) -> User | None:
+        return await self._one(User, "SELECT record FROM users WHERE name = ?", name)
+
+    async def user_with_key(self, access_key: str) -> User | None:
+        return await self._one(User, "SELECT record FROM users WHERE access_key = ?", access_key)
+
+    async def users(self) -> list[User]:
+        return await self._all(User, "SELECT record FROM users ORDER BY name")
+
+    async def add_job(self, job: Job) -> bool:
+        insert = "INSERT OR IGNORE INTO jobs VALUES (?, ?, ?, ?, 1, ?) RETURNING 1"
+        return bool(await self._run(insert, job.id, job.owner, job.submitted_at, job.state, job.model_dump_json()))
+
+    async def job(self, job_id: str) -> Job | None:
+        return await self._one(Job, "SELECT record FROM jobs WHERE id = ?", job_id)
+
+    async def advance_job(self, job: Job) -> Job | None:
+        written = job.but(revision=job.revision + 1)
+        update = """UPDATE jobs SET state = ?, record = ?
+                    WHERE id = ? AND json_extract(record, '$.revision') = ? RETURNING 1"""
+        return written if await self._run(update, job.state, written.model_dump_json(), job.id, job.revision) else None
+
+    async def request_cancel(self, job_id: str) -> None:
+        await self._run(
+            f"""UPDATE jobs SET unread = 1, record = json_set(
+                    record, '$.cancel_requested', json('true'), '$.revision', json_extract(record, '$.revision') + 1)
+                WHERE id = ? AND {_LIVE}""",
+            job_id,
+        )
+
+    async def take_unread_jobs(self) -> list[Job]:
+        return await self._all(Job, "UPDATE jobs SET unread = 0 WHERE unread = 1 RETURNING record")
+
+    async def live_jobs(self) -> list[Job]:
+        return await self._all(Job, f"SELECT record FROM jobs WHERE {_LIVE} ORDER BY submitted_at, id")
+
+    async def jobs_of(self, owner: str, limit: int, before: Job | None = None) -> list[Job]:
+        query = """SELECT record FROM jobs WHERE owner = ? AND (submitted_at, id) < (?, ?)
+                   ORDER BY submitted_at DESC, id DESC LIMIT ?"""
+        bound = (before.submitted_at, before.id) if before else (float("inf"), "")
+        return await self._all(Job, query, owner, *bound, limit)
+
+    async def count_waiting(self, owner: str) -> int:
+        query = f"SELECT count(*) FROM jobs WHERE owner = ? AND {_LIVE} AND state = 'queued'"
+        return int((await self._run(query, owner))[0][0])
+
+    async def submission_times(self, owner: str, since: float) -> list[float]:
+        query = "SELECT submitted_at FROM jobs WHERE owner = ? AND submitted_at > ? ORDER BY submitted_at"
+        return [submitted_at for (submitted_at,) in await self._run(query, owner, since)]
+
+    async def add_output(self, job_id: str, attempt: int, batch: Batch) -> None:
+        await self._run("INSERT OR IGNORE INTO output VALUES (?, ?, ?, ?, ?)", job_id, attempt, *batch)
+
+    async def output(self, job_id: str, attempt: int, start: int, limit: int) -> list[Batch]:
+        query = """SELECT first, stop, frames FROM output
+                   WHERE job = ? AND attempt = ? AND stop > ? ORDER BY stop LIMIT ?"""
+        return [Batch(*row) for row in await self._run(query, job_id, attempt, start, limit)]
+
+    async def attempts_with_output(self) -> list[tuple[str, int]]:
+        return await self._run("SELECT DISTINCT job, attempt FROM output")
+
+    async def drop_output(self, job_id: str, attempt: int) -> None:
+        await self._run("DELETE FROM output WHERE job = ? AND attempt = ?", job_id, attempt)
+
+    async def add_source(self, source: Source) -> None:
+        insert = "INSERT OR REPLACE INTO sources VALUES (?, ?, ?, ?)"
+        await self._run(insert, source.id, source.owner, source.created_at, source.model_dump_json())
+
+    async def source(self, source_id: str) -> Source | None:
+        return await self._one(Source, "SELECT record FROM sources WHERE id = ?", source_id)
+
+    async def sources_of(self, owner: str, limit: int) -> list[Source]:
+        query = "SELECT record FROM sources WHERE owner = ? ORDER BY created_at DESC LIMIT ?"
+        return await self._all(Source, query, owner, limit)
+
+    async def forget_sources(self, created_before: float) -> None:
+        await self._run("DELETE FROM sources WHERE created_at < ?", created_before)
+
+    async def keep_blobs(self, keys: Sequence[str], until: float) -> None:
+        upsert = """INSERT INTO blobs SELECT value, ? FROM json_each(?) WHERE true
+                    ON CONFLICT (key) DO UPDATE SET until = max(until, excluded.until)"""
+        await self._run(upsert, until, json.dumps(keys))
+
+    async def blobs_expiring(self, before: float, limit: int) -> list[tuple[str, float]]:
+        return await self._run("SELECT key, until FROM blobs WHERE until < ? ORDER BY until LIMIT ?", before, limit)
+
+    async def forget_blob(self, key: str) -> None:
+        await self._run("DELETE FROM blobs WHERE key = ?", key)
+
+    async def lead(self, scheduler: str, now: float, until: float) -> bool:
+        upsert = """INSERT INTO leader VALUES (1, ?, ?)
+                    ON CONFLICT (id) DO UPDATE SET scheduler = excluded.scheduler, until = excluded.until
+                    WHERE scheduler = excluded.scheduler OR until <= ? RETURNING 1"""
+        return bool(await self._run(upsert, scheduler, until, now))
+
+    async def post_board(self, board: Board) -> None:
+        await self._run("INSERT OR REPLACE INTO facts VALUES ('board', ?)", board.model_dump_json())
+
+    async def board(self) -> Board:
+        return await self._one(Board, "SELECT value FROM facts WHERE name = 'board'") or Board()
+
+    async def set_draining(self, executor: str, draining: bool) -> None:
+        if draining:
+            await self._run("INSERT OR IGNORE INTO draining VALUES (?)", executor)
+        else:
+            await self._run("DELETE FROM draining WHERE executor = ?", executor)
+
+    async def draining(self) -> set[str]:
+        return {executor for (executor,) in await self._run("SELECT executor FROM draining")}
+
+    async def signing_key(self, candidate: str) -> str:
+        upsert = """INSERT INTO facts VALUES ('signing_key', ?)
+                    ON CONFLICT (name) DO UPDATE SET value = value RETURNING value"""
+        return str((await self._run(upsert, candidate))[0][0])
+
+    async def post_address(self, address: Address) -> None:
+        await self._run("INSERT OR REPLACE INTO facts VALUES ('address', ?)", address.model_dump_json())
+
+    async def address(self) -> Address | None:
+        return await self._one(Address, "SELECT value FROM facts WHERE name = 'address'")
+
+    async def _one(self, kind: type[R], statement: str, *values: object) -> R | None:
+        return next(iter(await self._all(kind, statement, *values)), None)
+
+    async def _all(self, kind: type[R], statement: str, *values: object) -> list[R]:
+        return [kind.model_validate_json(text) for (text,) in await self._run(statement, *values)]
+
+    async def _run(self, statement: str, *values: object) -> list[Any]:
+        try:
+            return list(await self._connection.execute_fetchall(statement, values))
+        except sqlite3.DatabaseError as error:
+            raise Unavailable(f"SQLite failed: {error}") from error
