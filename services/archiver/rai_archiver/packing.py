@@ -1,0 +1,96 @@
+"""Turns an upload's members into a pack and a manifest. Nothing is unpacked, so no name is ever a path here."""
+
+import hashlib
+import math
+from collections.abc import Iterable
+from typing import IO
+
+from rai_archiver.uploads import Member
+from rai_shared.errors import Refusal
+from rai_shared.sources import MAX_DEPTH, MAX_NAME_BYTES, MAX_PATH_BYTES, Entry
+from rai_shared.units import MIB, size_text
+
+_LATEST_MTIME = 2**32 - 1
+
+
+class Packer:
+    def __init__(self, pack: IO[bytes], pack_id: str, *, max_size: int, max_files: int) -> None:
+        self._pack, self._pack_id = pack, pack_id
+        self._max_size, self._max_files = max_size, max_files
+        self._members = 0
+        self.size = 0
+        self.entries: dict[str, Entry] = {}
+
+    def add_all(self, members: Iterable[Member]) -> None:
+        for member in members:
+            self._members += 1
+            path = _normal(member.name)
+            if path and member.kind != "special":  # a FIFO or a device has no content to bring
+                self._add(self._entry(path, member))
+            if max(self._members - 1, len(self.entries)) > self._max_files:
+                raise Refusal(413, f"The project has more than {self._max_files:,} files and folders. Send fewer.")
+
+    def _entry(self, path: str, member: Member) -> Entry:
+        mode = member.mode & 0o777  # never set-uid
+        mtime = min(max(member.mtime, 0), _LATEST_MTIME) if math.isfinite(member.mtime) else 0
+        if member.kind == "folder":
+            return Entry(path, "folder", mode | 0o700, mtime)
+        if member.kind == "link":
+            if not 0 < len(_raw(member.target)) <= MAX_PATH_BYTES or "\0" in member.target:
+                raise _bad(path, "is a link whose target is empty or too long")
+            return Entry(path, "link", 0o777, mtime, target=member.target)
+        if member.kind == "hard link":
+            original = self.entries.get(_normal(member.target))
+            if not original or original.kind == "folder":
+                raise _bad(path, "is a hard link to something that is not in the upload")
+            self._count(original.size)
+            return original._replace(path=path)
+        self._count(member.size)
+        offset = self._pack.tell()
+        return Entry(path, "file", mode | 0o600, mtime, member.size, self._copy(member), self._pack_id, offset)
+
+    def _count(self, size: int) -> None:
+        self.size += size
+        if self.size > self._max_size:
+            raise Refusal(413, f"Unpacked, the project is larger than {size_text(self._max_size)}. Send less.")
+
+    def _copy(self, member: Member) -> str:
+        assert member.content is not None
+        digest, copied = hashlib.sha256(), 0
+        while copied < member.size and (block := member.content.read(min(MIB, member.size - copied))):
+            digest.update(block)
+            copied += self._pack.write(block)
+        if copied != member.size:
+            raise _bad(member.name, "is shorter than its header says")
+        return digest.hexdigest()
+
+    def _add(self, entry: Entry) -> None:
+        parent = entry.path.rpartition("/")[0]
+        if parent and parent not in self.entries:
+            self._add(Entry(parent, "folder", 0o755, entry.mtime))
+        if parent and self.entries[parent].kind != "folder":
+            raise _bad(entry.path, f"lies inside {parent!r}, which is a {self.entries[parent].kind}")
+        earlier = self.entries.get(entry.path, entry)
+        if (earlier.kind == "folder") != (entry.kind == "folder"):
+            raise _bad(entry.path, "is there twice, once as a folder")
+        self.entries[entry.path] = entry  # as in tar, the later one wins
+
+
+def _normal(name: str) -> str:
+    parts = [part for part in name.split("/") if part not in ("", ".")]
+    path = "/".join(parts)
+    if name.startswith("/") or ".." in parts or "\0" in name:
+        raise _bad(name, "lies outside the project")
+    if len(_raw(path)) > MAX_PATH_BYTES or any(len(_raw(part)) > MAX_NAME_BYTES for part in parts):
+        raise _bad(name, f"is too long: a path may have {MAX_PATH_BYTES} bytes, and a name {MAX_NAME_BYTES}")
+    if len(parts) > MAX_DEPTH:
+        raise _bad(name, f"is more than {MAX_DEPTH} folders deep")
+    return path
+
+
+def _raw(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
+
+
+def _bad(name: str, cause: str) -> Refusal:
+    return Refusal(400, f"In the upload, {name[:200]!r} {cause}. Leave it out and pack the project again.")

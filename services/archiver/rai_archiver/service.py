@@ -1,0 +1,138 @@
+"""The archiver's routes. Each is reached by a signed link: a gateway's own, a user's, or an attempt's."""
+
+import time
+from typing import NoReturn
+
+import structlog
+from aiohttp import web
+from prometheus_client import Counter
+
+from rai_archiver.housekeeping import Housekeeping
+from rai_archiver.keys import build_key, log_key
+from rai_archiver.sources import Sources
+from rai_shared import output
+from rai_shared.blobs import Blobs, MissingBlob
+from rai_shared.bus import Bus
+from rai_shared.errors import Refusal
+from rai_shared.jobs import Job
+from rai_shared.links import Signer
+from rai_shared.loops import every
+from rai_shared.messages import JobChanged
+from rai_shared.settings import Settings
+from rai_shared.sources import manifest_key, pack_key
+from rai_shared.store import Store
+from rai_shared.units import GIB
+from rai_shared.web import application, body_blocks, stream, whole_body
+
+log = structlog.get_logger()
+
+RECEIVED = Counter("rai_archiver_received_bytes", "What the archiver has taken in", ["kind"])
+_ATTEMPT = "{job:[a-z0-9]+}/{attempt:[0-9]{1,3}}"
+
+
+class Archiver:
+    def __init__(self, settings: Settings, store: Store, bus: Bus, blobs: Blobs, signer: Signer) -> None:
+        self._settings, self._store, self._bus, self._blobs, self._signer = (settings, store, bus, blobs, signer)
+        self._sources = Sources(settings, store, blobs)
+
+    def app(self) -> web.Application:
+        app = application(self._settings.idle_timeout, self._store.check, self._bus.check)
+        app.add_routes(
+            [
+                web.post("/sources/{owner}", self._add_source),
+                web.get(f"/logs/{_ATTEMPT}", self._send_log),
+                web.get(f"/v1/builds/{_ATTEMPT}/build.zip", self._send_build),
+                web.get(f"/attempts/{_ATTEMPT}/manifest", self._send_manifest),
+                web.get(f"/attempts/{_ATTEMPT}/packs/{{pack:[a-f0-9]+}}", self._send_pack),
+                web.post(f"/attempts/{_ATTEMPT}/output", self._add_output),
+                web.put(f"/attempts/{_ATTEMPT}/build", self._add_build),
+            ]
+        )
+        return app
+
+    async def run(self) -> NoReturn:
+        await every(2, Housekeeping(self._settings, self._store, self._blobs).tidy)
+
+    # For gateways, and through them for users
+
+    async def _add_source(self, request: web.Request) -> web.Response:
+        self._signer.check(request.path, request.query)
+        blocks = body_blocks(request, self._settings.max_upload, "The upload")
+        source = await self._sources.add(request.match_info["owner"], blocks)
+        RECEIVED.labels("source").inc(request.content.total_bytes)
+        return web.json_response(text=source.model_dump_json())
+
+    async def _send_log(self, request: web.Request) -> web.StreamResponse:
+        self._signer.check(request.path, request.query)
+        return await self._send(request, log_key(*_attempt_in(request)), "output")
+
+    async def _send_build(self, request: web.Request) -> web.StreamResponse:
+        self._signer.check(request.path, request.query)
+        return await self._send(request, build_key(*_attempt_in(request)), "zip")
+
+    # For executors
+
+    async def _send_manifest(self, request: web.Request) -> web.StreamResponse:
+        job = await self._running_job(request)
+        return await self._send(request, manifest_key(job.source), "source")
+
+    async def _send_pack(self, request: web.Request) -> web.StreamResponse:
+        await self._running_job(request)
+        # A pack's name is a secret of 128 bits that only the manifests of its owner's sources hold.
+        return await self._send(request, pack_key(request.match_info["pack"]), "source")
+
+    async def _add_output(self, request: web.Request) -> web.Response:
+        job = await self._running_job(request)
+        frames = await whole_body(request)
+        try:
+            first, *_ = chunks = output.decode(frames)
+        except ValueError as error:
+            raise Refusal(400, f"The output is not framed as it should be: {error}") from None
+        await self._store.add_output(job.id, job.attempt, output.Batch(first.number, chunks[-1].number + 1, frames))
+        await self._bus.tell_gateways(JobChanged(job=job.id))
+        RECEIVED.labels("output").inc(len(frames))
+        return web.Response(status=204)
+
+    async def _add_build(self, request: web.Request) -> web.Response:
+        job = await self._running_job(request)
+        key = build_key(job.id, job.attempt)
+        await self._store.keep_blobs([key], time.time() + self._settings.keep_builds)
+        await self._blobs.put(key, body_blocks(request, job.work.limits.disk + GIB, "The zip"))
+        RECEIVED.labels("build").inc(request.content.total_bytes)
+        log.debug("zip stored", size=request.content.total_bytes)
+        return web.Response(status=204)
+
+    async def _running_job(self, request: web.Request) -> Job:
+        job_id, attempt = _attempt_in(request)
+        self._signer.check(f"/attempts/{job_id}/{attempt}", request.query)
+        job = await self._store.job(job_id)
+        if not job or not job.is_running(attempt):
+            raise Refusal(409, "This attempt is over.")
+        return job
+
+    async def _send(self, request: web.Request, key: str, what: str) -> web.StreamResponse:
+        try:
+            size = await self._blobs.size(key)
+        except MissingBlob:
+            raise Refusal(410, f"The job's {what} is no longer kept. Run the job again.") from None
+        response = web.StreamResponse(headers={"Accept-Ranges": "bytes"})
+        start, end = _range(request, size)
+        if end - start < size:
+            response.set_status(206)
+            response.headers["Content-Range"] = f"bytes {start}-{end - 1}/{size}"
+        response.content_length = end - start
+        return await stream(request, response, self._blobs.read(key, start, end))
+
+
+def _attempt_in(request: web.Request) -> tuple[str, int]:
+    return request.match_info["job"], int(request.match_info["attempt"])
+
+
+def _range(request: web.Request, size: int) -> tuple[int, int]:
+    try:
+        start, end, _ = request.http_range.indices(size)
+    except ValueError:
+        return 0, size  # HTTP lets a server ignore a range that it does not understand
+    if size and start >= end:
+        raise Refusal(416, f"The range lies outside the file, which has {size} bytes.")
+    return start, end

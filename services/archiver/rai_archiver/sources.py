@@ -1,0 +1,75 @@
+"""Stores uploaded trees."""
+
+import asyncio
+import secrets
+import shutil
+import time
+from collections.abc import AsyncIterable
+from typing import IO
+
+from rai_archiver.packing import Packer
+from rai_archiver.uploads import members_of
+from rai_shared.blobs import Blobs
+from rai_shared.errors import Refusal
+from rai_shared.scratch import scratch_file
+from rai_shared.settings import Settings
+from rai_shared.sources import USABLE_FOR, Entry, Source, manifest_key, pack_key, write_manifest
+from rai_shared.spec import MAX_SPEC_SIZE, is_spec_name
+from rai_shared.store import Store
+from rai_shared.units import DAY
+
+_MAX_SPECS = 4  # two are enough to say that there are too many
+
+
+class Sources:
+    def __init__(self, settings: Settings, store: Store, blobs: Blobs) -> None:
+        self._settings, self._store, self._blobs = settings, store, blobs
+        self._spool = settings.data / "spool"
+        self._spool.mkdir(parents=True, exist_ok=True)
+
+    async def add(self, owner: str, blocks: AsyncIterable[bytes]) -> Source:
+        if shutil.disk_usage(self._spool).free < self._settings.min_free_disk:
+            raise Refusal(507, "The service is short of disk space and takes no uploads. Tell its operator.")
+        with (
+            scratch_file(self._spool) as upload,
+            scratch_file(self._spool) as pack,
+            scratch_file(self._spool) as manifest,
+        ):
+            async for block in blocks:
+                upload.write(block)
+            upload.seek(0)
+            source = await asyncio.to_thread(self._repack, owner, upload, pack, manifest)
+            await self._store.keep_blobs(source.blob_keys, source.kept_until)
+            await asyncio.gather(
+                self._blobs.put(manifest_key(source.id), manifest), self._blobs.put(pack_key(source.id), pack)
+            )
+        await self._store.add_source(source)
+        return source
+
+    def _repack(self, owner: str, upload: IO[bytes], pack: IO[bytes], manifest: IO[bytes]) -> Source:
+        settings, source_id = self._settings, secrets.token_hex(16)
+        packer = Packer(pack, source_id, max_size=settings.max_unpacked, max_files=settings.max_files)
+        with members_of(upload, settings.max_files) as members:
+            packer.add_all(members)
+        write_manifest(packer.entries.values(), manifest)
+        specs = [entry for entry in packer.entries.values() if entry.kind == "file" and is_spec_name(entry.path)]
+        now = time.time()
+        source = Source(
+            id=source_id,
+            owner=owner,
+            files=len(packer.entries),
+            size=packer.size,
+            packs=(source_id,),
+            specs=tuple((entry.path, _start_of(entry, pack)) for entry in specs[:_MAX_SPECS]),
+            created_at=now,
+            kept_until=now + USABLE_FOR + settings.max_wait + DAY,
+        )
+        pack.seek(0)
+        manifest.seek(0)
+        return source
+
+
+def _start_of(entry: Entry, pack: IO[bytes]) -> bytes:
+    """One byte more than a spec may have, so that its reader can refuse it."""
+    pack.seek(entry.offset)
+    return pack.read(min(entry.size, MAX_SPEC_SIZE + 1))

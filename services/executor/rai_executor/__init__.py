@@ -1,0 +1,1 @@
+"""Runs jobs in containers. The only code that talks to Docker."""

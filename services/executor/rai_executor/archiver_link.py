@@ -1,0 +1,72 @@
+"""An attempt's calls to the archiver. Each is safe to repeat, and is repeated through an outage."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import IO
+
+import aiohttp
+import structlog
+from yarl import URL
+
+from rai_shared.errors import Unavailable
+from rai_shared.units import MIB, MINUTE
+
+log = structlog.get_logger()
+
+_PATIENCE = 10 * MINUTE
+_TIMEOUT = aiohttp.ClientTimeout(connect=5, sock_read=2 * MINUTE)
+
+
+class ArchiverLink:
+    def __init__(self, session: aiohttp.ClientSession, link: str) -> None:
+        self._session, self._link = session, URL(link)
+
+    async def download(self, path: str, file: IO[bytes]) -> None:
+        async def receive(response: aiohttp.ClientResponse) -> None:
+            file.seek(0)
+            async for block in response.content.iter_any():
+                file.write(block)
+            file.flush()
+            file.seek(0)
+
+        await self._request("GET", path, receive=receive)
+
+    async def send_output(self, frames: bytes) -> None:
+        await self._request("POST", "output", body=lambda: frames)
+
+    async def send_build(self, file: IO[bytes]) -> None:
+        async def blocks() -> AsyncIterator[bytes]:
+            file.seek(0)
+            while block := file.read(MIB):
+                yield block
+
+        await self._request("PUT", "build", body=blocks)
+
+    async def _request(
+        self,
+        method: str,
+        path: str,
+        body: Callable[[], object] = lambda: None,
+        receive: Callable[[aiohttp.ClientResponse], Awaitable[None]] | None = None,
+    ) -> None:
+        url = (self._link / path).with_query(self._link.query)
+        failing_since = None
+        while True:
+            try:
+                async with self._session.request(method, url, data=body(), timeout=_TIMEOUT) as response:
+                    if response.ok:
+                        return await receive(response) if receive else None
+                    if response.status < 500 and response.status != 408:
+                        raise Unavailable(
+                            f"the archiver refused the job's {path.partition('/')[0]} ({response.status})"
+                        )
+                    cause = f"status {response.status}"
+            except (aiohttp.ClientError, TimeoutError) as error:
+                cause = type(error).__name__  # its text would hold the link
+            if failing_since is None:
+                failing_since = time.monotonic()
+                log.warning("the archiver is not answering; will try again", cause=cause, at=str(self._link.origin()))
+            elif time.monotonic() - failing_since > _PATIENCE:
+                raise Unavailable(f"the archiver did not answer ({cause})")
+            await asyncio.sleep(0.5)

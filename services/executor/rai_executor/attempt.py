@@ -1,0 +1,186 @@
+"""One attempt at a job on this machine, from its assignment until nothing of it is left."""
+
+import asyncio
+import contextlib
+import secrets
+import signal
+import time
+from collections.abc import Callable
+from typing import IO
+
+import structlog
+
+from rai_executor import script, verdict
+from rai_executor.archiver_link import ArchiverLink
+from rai_executor.build_zip import write_zip
+from rai_executor.images import Images, NoSuchImage
+from rai_executor.marks import MarkReader
+from rai_executor.sandbox import Sandbox, Sandboxes, Shape
+from rai_executor.source import lay_out_source
+from rai_executor.transcript import Transcript
+from rai_shared.errors import Unavailable
+from rai_shared.jobs import Outcome, State
+from rai_shared.loops import alongside, unless, wait_for
+from rai_shared.messages import Assignment
+from rai_shared.output import Kind
+from rai_shared.scratch import scratch_file
+
+log = structlog.get_logger()
+
+_MEASURE_INTERVAL = 1
+_TOO_BRIEF_TO_MEASURE = 0.2  # seconds; such a job's disk use is measured only if it failed
+
+
+class Attempt:
+    def __init__(self, assignment: Assignment, sandboxes: Sandboxes, images: Images, link: ArchiverLink) -> None:
+        self._id, self._work = assignment.attempt, assignment.work
+        self._sandboxes, self._images, self._link = sandboxes, images, link
+        self._transcript = Transcript(self._work.limits.output)
+        self._sandbox: Sandbox | None = None
+        self._stopping, self._abandoned = asyncio.Event(), asyncio.Event()
+        self._stopped_for: Outcome | None = None
+        self._peak_memory = 0
+        self.gpus = assignment.gpus  # until its container is gone
+        self.disk_used = 0
+        self.outcome: Outcome | None = None
+
+    def stop(self, why: Outcome) -> None:
+        """Ends the job, which still gets its output and its zip."""
+        self._stopped_for = self._stopped_for or why
+        self._stopping.set()
+
+    def abandon(self, reason: str) -> None:
+        """Ends the job and hands nothing in."""
+        self.outcome = self.outcome or Outcome(state=State.ERROR, reason=reason)
+        self._abandoned.set()
+
+    async def run(self, on_change: Callable[[], None]) -> None:
+        structlog.contextvars.bind_contextvars(job=self._id.job, attempt=self._id.number)
+        log.info("attempt started", image=self._work.image)
+        try:
+            self.outcome = await unless(self._abandoned, self._run_and_hand_in()) or self.outcome
+        except (Unavailable, OSError) as error:
+            self.abandon(str(error))
+        except Exception:
+            log.exception("attempt failed")  # one job's trouble must not reach the others
+            self.abandon("the executor failed")
+        assert self.outcome
+        log.info("attempt ended", state=self.outcome.state, reason=self.outcome.reason)
+        on_change()
+        await self._clean_up(on_change)
+
+    async def _run_and_hand_in(self) -> Outcome:
+        shipped = asyncio.Event()
+        async with alongside(self._ship_output(shipped)):
+            try:
+                outcome = await self._run_job()
+            except NoSuchImage as error:
+                outcome = Outcome(state=State.FAILED, reason=str(error))
+            self._transcript.close()
+            await shipped.wait()
+        return outcome.but(chunks=self._transcript.chunks)
+
+    async def _run_job(self) -> Outcome:
+        sandbox = await unless(self._stopping, self._prepare())
+        if not sandbox:
+            return self._stopped_for or verdict.CANCELLED
+        nonce = secrets.token_hex(8)
+        marks = MarkReader(self._work, nonce, self._transcript.add)
+        began = time.monotonic()
+        await sandbox.begin(script.render(self._work, nonce))
+        async with alongside(self._enforce_limits(sandbox), self._measure(sandbox)):
+            status = await self._pass_output_on(sandbox, marks)
+            run_seconds = time.monotonic() - began
+        outcome = await self._judge(sandbox, marks, status, run_seconds)
+        peak = sandbox.memory if outcome.state is State.OUT_OF_MEMORY else max(self._peak_memory, marks.peak_memory)
+        return outcome.but(
+            run_seconds=round(run_seconds, 3),
+            peak_memory=min(peak, sandbox.memory) or None,
+            image_id=sandbox.shape.image.id,
+            build_size=await self._hand_in_build(sandbox),
+        )
+
+    async def _prepare(self) -> Sandbox:
+        work, site = self._work, self._sandboxes
+        image = await self._images.get(work.image, self._transcript.note)
+        if work.network and not await site.engine.has_network(site.settings.job_network):
+            self._transcript.note("This machine's engine has no network to give the job. Tell the operator.")
+        shape = Shape(image, work.limits, work.terminal, work.network, self.gpus)
+        self._sandbox = site.new(shape, {"rai.job": self._id.job, "rai.attempt": str(self._id.number)})
+        await self._sandbox.start()
+        await lay_out_source(self._link, self._sandbox.src)
+        return self._sandbox
+
+    async def _pass_output_on(self, sandbox: Sandbox, marks: MarkReader) -> int:
+        """Returns the container's status once every process in it is dead."""
+        while message := await sandbox.container.read():
+            marks.feed(Kind(message[0]), message[1])
+        marks.finish()
+        self._transcript.end_output()
+        return await sandbox.container.wait()
+
+    async def _enforce_limits(self, sandbox: Sandbox) -> None:
+        if not await wait_for(self._stopping, self._work.limits.time):
+            self.stop(verdict.timed_out(self._work))
+        await sandbox.container.kill()
+
+    async def _measure(self, sandbox: Sandbox) -> None:
+        while True:
+            await asyncio.sleep(_MEASURE_INTERVAL / 2 if not self._peak_memory else _MEASURE_INTERVAL)
+            with contextlib.suppress(Unavailable):  # the engine trips over files that come and go
+                self._peak_memory = max(self._peak_memory, await sandbox.container.memory_used())
+                self.disk_used = await sandbox.disk_used()
+            if self.disk_used >= self._work.limits.disk:
+                self.stop(verdict.out_of_disk(self._work))
+
+    async def _judge(self, sandbox: Sandbox, marks: MarkReader, status: int, run_seconds: float) -> Outcome:
+        killed = status in (128 + signal.SIGKILL, 128 + signal.SIGTERM) and not self._stopped_for
+        # The engine may learn of an OOM kill after it has recorded the exit, and then only its events tell.
+        events = await sandbox.container.events() if killed else set()
+        if not self._stopped_for and (status or marks.first_failure or run_seconds > _TOO_BRIEF_TO_MEASURE):
+            self.disk_used = await sandbox.disk_used()
+        evidence = verdict.Evidence(
+            status=status,
+            step=marks.step,
+            first_failure=marks.first_failure,
+            stopped_for=self._stopped_for,
+            killed_from_outside="kill" in events,
+            out_of_memory="oom" in events or await sandbox.container.ran_out_of_memory(),
+            memory_limit=sandbox.memory,
+            disk_used=self.disk_used,
+        )
+        return verdict.judge(self._work, evidence)
+
+    async def _hand_in_build(self, sandbox: Sandbox) -> int:
+        with scratch_file(sandbox.folder) as file:
+            try:
+                await self._zip(sandbox, file)
+            except PermissionError:
+                await self._sandboxes.janitor.reclaim(sandbox.folder)
+                file.seek(0)
+                file.truncate()
+                await self._zip(sandbox, file)
+            size = file.tell()
+            await self._link.send_build(file)
+        return size
+
+    async def _zip(self, sandbox: Sandbox, file: IO[bytes]) -> None:
+        for note in await asyncio.to_thread(write_zip, sandbox.build, file, self._work.limits):
+            self._transcript.note(note)
+
+    async def _ship_output(self, shipped: asyncio.Event) -> None:
+        async for frames in self._transcript.batches():
+            await self._link.send_output(frames)
+        shipped.set()
+
+    async def _clean_up(self, on_change: Callable[[], None]) -> None:
+        if self._sandbox:
+            try:
+                await self._sandbox.remove_container()
+                await self._sandbox.remove_workspace()
+            except Unavailable as error:
+                log.warning("left to the sweep", cause=str(error))
+            self._sandbox.release()
+        if self.gpus:
+            self.gpus = ()
+            on_change()

@@ -1,0 +1,101 @@
+"""Measures, opens up and removes what jobs wrote.
+
+coreutils do the walking: they follow no link and handle any depth. An executor that is not root cannot
+enter all that a job's root made, and then runs the same tools in a container. That container's image is
+empty and the tools are the host's own, mounted read-only, so nothing in it comes from a job.
+"""
+
+import asyncio
+import os
+import secrets
+import tarfile
+from pathlib import Path
+
+from rai_executor.engine import Engine
+from rai_shared.errors import Unavailable
+
+_EMPTY_IMAGE = "localhost/rai-empty:1"
+_SYSTEM_FOLDERS = ("/usr", "/bin", "/lib", "/lib64")
+_BYTES_PER_FILE = 4096  # at least, so that empty files cannot use up the disk's inodes for free
+_MEASURE = "{ du -sxB1 .; du -sx --inodes .; } 2>&1 | grep -m3 -E '^[0-9]|: Permission denied$'"
+_RECLAIM = "chown -hR --reference=. . && chmod -R u+rwX ."
+
+
+class Janitor:
+    def __init__(self, engine: Engine, labels: dict[str, str]) -> None:
+        self._engine, self._labels = engine, labels
+        self.containers: set[str] = set()
+
+    async def measure(self, folder: Path) -> int:
+        _, said = await _run_here(["sh", "-c", _MEASURE], folder)
+        if "Permission denied" in said:
+            said = await self._run_as_root(_MEASURE, folder)
+        try:
+            size, files = (int(line.split()[0]) for line in said.splitlines())
+        except ValueError:
+            raise Unavailable(f"a job's disk use could not be measured: {said[:200]}") from None
+        return max(size, files * _BYTES_PER_FILE)
+
+    async def reclaim(self, folder: Path) -> None:
+        """Makes everything in the folder ours to read and remove."""
+        await self._run_as_root(_RECLAIM, folder)
+
+    async def remove(self, folder: Path) -> None:
+        command = ["rm", "-rf", "--one-file-system", "--", folder.name]
+        if (await _run_here(command, folder.parent))[0]:
+            await self.reclaim(folder)
+            if (await _run_here(command, folder.parent))[0]:
+                raise Unavailable(f"{folder} could not be removed")
+
+    async def _run_as_root(self, script: str, folder: Path) -> str:
+        if not await self._engine.image(_EMPTY_IMAGE):
+            await self._engine.import_image(_EMPTY_IMAGE, bytes(tarfile.RECORDSIZE))
+        tools = [
+            {"Type": "bind", "Source": path, "Target": path, "ReadOnly": True} for path in _existing(_SYSTEM_FOLDERS)
+        ]
+        config = {
+            "Image": _EMPTY_IMAGE,
+            "Entrypoint": ["/bin/sh", "-c", f"{{ {script}; }} 2>&1 | tail -n 3"],
+            "WorkingDir": "/work",
+            "NetworkDisabled": True,
+            "Labels": self._labels,
+            "HostConfig": {
+                "Mounts": [*tools, {"Type": "bind", "Source": str(folder), "Target": "/work"}],
+                "NetworkMode": "none",
+                "CapDrop": ["ALL"],
+                "CapAdd": ["CHOWN", "DAC_OVERRIDE", "FOWNER"],
+                "SecurityOpt": ["no-new-privileges"],
+                "LogConfig": {"Type": "none"},
+            },
+        }
+        name = f"rai-janitor-{secrets.token_hex(6)}"
+        self.containers.add(name)
+        try:
+            container = await self._engine.start(name, config)
+            try:
+                said = b""
+                while message := await container.read():
+                    said += message[1]
+                return said.decode(errors="replace")
+            finally:
+                await container.detach()
+        finally:
+            self.containers.remove(name)
+            await self._engine.remove(name)
+
+
+def _existing(paths: tuple[str, ...]) -> list[str]:
+    return [path for path in paths if os.path.exists(path)]
+
+
+async def _run_here(command: list[str], folder: Path) -> tuple[int, str]:
+    process = await asyncio.create_subprocess_exec(
+        *command,
+        cwd=folder,
+        env={"PATH": os.defpath, "LC_ALL": "C"},
+        stdout=asyncio.subprocess.PIPE,
+        stderr=asyncio.subprocess.DEVNULL,
+        start_new_session=True,  # out of reach of the operator's Ctrl-C
+    )
+    said, _ = await asyncio.shield(process.communicate())  # a cancelled wait would leave a zombie and its pipe
+    return process.returncode or 0, said.decode(errors="replace")

@@ -1,0 +1,41 @@
+"""What this machine offers the fleet: what the engine says of it, unless the operator says otherwise."""
+
+import asyncio
+import hashlib
+from collections.abc import Mapping
+from typing import Any
+
+from rai_executor.gpus import find_gpus
+from rai_shared.errors import Misconfigured
+from rai_shared.fleet import Machine
+from rai_shared.hardware import architecture_named
+from rai_shared.settings import Settings
+
+
+async def describe_machine(settings: Settings, info: Mapping[str, Any]) -> Machine:
+    _check_fitness(settings, info)
+    gpus = await asyncio.to_thread(find_gpus, settings)
+    cores = settings.cores or info["NCPU"]
+    return Machine(
+        # With the host's name, because machines that were cloned from one disk image share an engine id.
+        host=hashlib.sha256(f"{info['ID']} {info['Name']} {info['DockerRootDir']}".encode()).hexdigest()[:12],
+        architecture=settings.architecture or architecture_named(info["Architecture"]),
+        cores=cores,
+        memory=settings.memory or info["MemTotal"],
+        slots=settings.slots or max(cores, len(gpus) * settings.jobs_per_gpu),
+        gpus=gpus,
+        jobs_per_gpu=settings.jobs_per_gpu,
+        labels=settings.labels,
+    )
+
+
+def _check_fitness(settings: Settings, info: Mapping[str, Any]) -> None:
+    # The engine would drop such a limit with no more than a warning.
+    for feature, what in (("MemoryLimit", "memory"), ("PidsLimit", "processes"), ("CpuCfsQuota", "CPU")):
+        if not info.get(feature):
+            raise Misconfigured(f"This engine cannot limit a job's {what}. Turn on that cgroup controller.")
+    if settings.runtime and settings.runtime not in info["Runtimes"]:
+        raise Misconfigured(f"The engine has no runtime {settings.runtime}; it has {', '.join(info['Runtimes'])}.")
+    for name, folder in settings.datasets.items():
+        if not folder.exists():
+            raise Misconfigured(f"The data set {name} is declared at {folder}, which does not exist.")

@@ -1,0 +1,185 @@
+"""A container with its workspace: made empty, filled, used once and destroyed. What a job may do is set here."""
+
+import secrets
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from rai_executor.engine import Container, Engine, Image
+from rai_executor.home import Home
+from rai_executor.janitor import Janitor
+from rai_executor.script import LAUNCHER, SCRIPT_PATH
+from rai_shared.fleet import Machine
+from rai_shared.jobs import Limits
+from rai_shared.settings import Settings
+
+EXECUTOR_LABEL, GPUS_LABEL = "rai.executor", "rai.gpus"
+_HOSTS = "127.0.0.1 localhost rai\n::1 localhost ip6-localhost\n"
+
+
+@dataclass(frozen=True)
+class Shape:
+    """All that is fixed when a container is created."""
+
+    image: Image
+    limits: Limits
+    terminal: bool
+    network: bool
+    gpus: tuple[str, ...]
+
+
+def labels_of(home: Home) -> dict[str, str]:
+    return {"rai.deployment": home.deployment, EXECUTOR_LABEL: home.name}
+
+
+class Sandboxes:
+    """Knows which sandboxes are in use, so that any other container or folder of this executor is an orphan."""
+
+    def __init__(self, settings: Settings, engine: Engine, home: Home, machine: Machine, engine_cores: int) -> None:
+        self.settings, self.engine, self.home, self.machine = settings, engine, home, machine
+        self.cores = min(machine.cores, engine_cores)  # the engine refuses a limit above what it has
+        self.janitor = Janitor(engine, labels_of(home))
+        self.in_use: set[str] = set()
+
+    def new(self, shape: Shape, labels: dict[str, str]) -> "Sandbox":
+        sandbox = Sandbox(self, shape, labels)
+        self.in_use.add(sandbox.name)
+        return sandbox
+
+    async def sweep(self) -> None:
+        """A crash leaves orphans, and so does a create that succeeds after its call has failed."""
+        await self._sweep(self.home)
+        for neighbour in self.home.neighbours():
+            if any(neighbour.folder.glob("rai-*")):
+                with neighbour.locked() as has_died:
+                    if has_died:
+                        await self._sweep(neighbour)
+
+    async def _sweep(self, home: Home) -> None:
+        for container in await self.engine.containers(f"{EXECUTOR_LABEL}={home.name}"):
+            ours = labels_of(home).items() <= container.labels.items()
+            if ours and container.name not in self.in_use | self.janitor.containers:
+                await self.engine.remove(container.name)
+        for folder in list(home.folder.glob("rai-*")):
+            if folder.name not in self.in_use:
+                await self.janitor.remove(folder)
+
+
+class Sandbox:
+    container: Container
+
+    def __init__(self, site: Sandboxes, shape: Shape, labels: dict[str, str]) -> None:
+        self._site, self.shape, self._labels = site, shape, labels
+        self.name = f"rai-{secrets.token_hex(8)}"
+        self.folder = site.home.folder / self.name
+        self.src, self.build = self.folder / "src", self.folder / "build"
+        self.memory = min(shape.limits.memory, site.machine.memory)
+        self._control = self.folder / "control"
+        self._volumes = {
+            path: self.folder / f"volume-{index}"
+            for index, path in enumerate(shape.image.volumes)
+            if path.rstrip("/") not in ("/src", "/build")
+        }
+
+    async def start(self) -> None:
+        """Afterwards its shell waits for `begin`."""
+        for folder in (self.folder, self.src, self.build, self._control, *self._volumes.values()):
+            folder.mkdir()
+        (self._control / "hosts").write_text(_HOSTS)
+        self.container = await self._site.engine.start(self.name, self._config())
+
+    async def begin(self, script: str) -> None:
+        # Handed over as a file, because a terminal would echo it and cut its long lines.
+        (self._control / Path(SCRIPT_PATH).name).write_bytes(script.encode())
+        await self.container.write(b"\n")
+
+    async def disk_used(self) -> int:
+        return await self._site.janitor.measure(self.folder) + await self.container.layer_size()
+
+    async def remove_container(self) -> None:
+        if hasattr(self, "container"):
+            await self.container.detach()
+        await self._site.engine.remove(self.name)
+
+    async def remove_workspace(self) -> None:
+        await self._site.janitor.remove(self.folder)
+
+    def release(self) -> None:
+        """Whatever is left of it now falls to the sweep."""
+        self._site.in_use.discard(self.name)
+
+    def _config(self) -> dict[str, Any]:
+        shape, site = self.shape, self._site
+        gpus = {GPUS_LABEL: ",".join(shape.gpus)} if shape.gpus else {}
+        return {
+            "Image": shape.image.id,
+            "Entrypoint": ["/bin/sh", "-c", LAUNCHER],
+            "Cmd": [],
+            "User": "0:0",
+            "WorkingDir": "/build",
+            "Hostname": "rai",
+            "Env": [f"{name}={value}" for name, value in self._environment().items()],
+            "Tty": shape.terminal,
+            "OpenStdin": True,
+            "Healthcheck": {"Test": ["NONE"]},
+            # Beyond NetworkMode `none`, this skips the engine's network set-up, which is half of a start.
+            "NetworkDisabled": not shape.network,
+            "Labels": labels_of(site.home) | gpus | self._labels,
+            "HostConfig": self._host_config(),
+        }
+
+    def _environment(self) -> dict[str, str]:
+        shape = self.shape
+        return {
+            # CUDA images say `all`, which shows every GPU where nvidia is the engine's default runtime.
+            "NVIDIA_VISIBLE_DEVICES": ",".join(shape.gpus) or "void",
+            "PAGER": "cat",  # nobody is there to press a key
+            "TERM": "xterm" if shape.terminal else "dumb",
+        }
+
+    def _host_config(self) -> dict[str, Any]:
+        shape, limits, site = self.shape, self.shape.limits, self._site
+        gpus = {"Driver": "nvidia", "DeviceIDs": shape.gpus, "Capabilities": [["gpu"]]}
+        return {
+            "Mounts": self._mounts(),
+            "NetworkMode": site.settings.job_network if shape.network else "none",
+            "DeviceRequests": [gpus] if shape.gpus else [],
+            "Runtime": site.settings.runtime or "",
+            "Init": True,
+            "CapDrop": ["ALL"],
+            # What pip, chown and tar need of root. apt, which needs the network, also changes its user.
+            "CapAdd": ["CHOWN", "DAC_OVERRIDE", "FOWNER", *(["SETUID", "SETGID"] if shape.network else [])],
+            "SecurityOpt": ["no-new-privileges"],
+            "Memory": self.memory,
+            "MemorySwap": self.memory,  # memory and swap together, so no swap
+            "ShmSize": self.memory,  # its pages count as the job's memory
+            "OomScoreAdj": 500,  # a machine that is short of memory loses a job, not a service
+            "NanoCpus": min(limits.cores or site.cores, site.cores) * 10**9,
+            "PidsLimit": limits.processes,
+            "Ulimits": [
+                {"Name": "fsize", "Soft": limits.disk, "Hard": limits.disk},
+                {"Name": "core", "Soft": 0, "Hard": 0},
+            ],
+            "LogConfig": {"Type": "none"},  # the engine would keep all of an endless output
+        }
+
+    def _mounts(self) -> list[dict[str, Any]]:
+        writable = {"/src": self.src, "/build": self.build}
+        read_only = {str(Path(SCRIPT_PATH).parent): self._control}
+        read_only |= {f"/data/{name}": folder for name, folder in self._site.settings.datasets.items()}
+        if not self.shape.network:
+            read_only["/etc/hosts"] = self._control / "hosts"
+        binds = [
+            {"Type": "bind", "Source": str(source), "Target": target, "ReadOnly": target in read_only}
+            for target, source in (writable | read_only).items()
+        ]
+        # An image's VOLUME would lie where no limit reaches. Backed by the workspace, it is measured with it.
+        return binds + [
+            {
+                "Type": "volume",
+                "Target": target,
+                "VolumeOptions": {"DriverConfig": {"Options": {"type": "none", "o": "bind", "device": str(folder)}}},
+            }
+            for target, folder in self._volumes.items()
+            if target.rstrip("/") not in read_only
+        ]

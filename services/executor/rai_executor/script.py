@@ -1,0 +1,79 @@
+"""The shell script that runs a job's steps, and marks in its output where each begins."""
+
+import re
+import shlex
+
+from rai_shared.jobs import Work
+
+SCRIPT_PATH = "/.rai/commands"
+
+# A container starts with this, and waits for a line that says that its script and /src are in place.
+LAUNCHER = f"read -r _ || exit; exec </dev/null; command -v bash >/dev/null && exec bash {SCRIPT_PATH}; . {SCRIPT_PATH}"
+
+# Descriptors 8 and 9 keep the way to the executor open when a step redirects the shell's own output.
+_PRELUDE = """
+exec 8>&1 9>&2;
+(exec >/dev/null 2>&1 8>&- 9>&-; (sleep {orphan_seconds} && kill -9 -1) &);
+_rai_step() {{
+  _rai_status=$?; {on_failure}
+  printf '\\036{nonce} step %d %d;' "$1" $_rai_status >&8;
+  {also_on_stderr}
+}};
+_rai_end() {{
+  read -r _rai_peak </sys/fs/cgroup/memory.peak ||
+    read -r _rai_peak </sys/fs/cgroup/memory/memory.max_usage_in_bytes || :;
+  printf '\\036{nonce} peak %d 0;' "${{_rai_peak:-0}}" >&8;
+}};
+trap '{{ _rai_end; }} 2>/dev/null' EXIT;
+"""
+
+_WORD = re.compile(r"""(?:\\.|'[^']*'|"(?:\\.|[^"\\])*"|[^\s\\'";&|<>()])+|[\n;&|<>()]""", re.DOTALL)
+_QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""", re.DOTALL)
+_INNER_SHELL = re.compile(r"(?:.*/)?(?:ba|da)?sh")
+
+
+def render(work: Work, nonce: str) -> str:
+    """Where it can, a step stands on the line that it has in the spec, so the shell's errors name that line."""
+    prelude = _PRELUDE.format(
+        nonce=nonce,
+        orphan_seconds=round(work.limits.time) + 60,  # ends the job even if its executor has died
+        on_failure="" if work.keep_going else "[ $_rai_status = 0 ] || exit $_rai_status;",
+        also_on_stderr="" if work.terminal else f"printf '\\036{nonce} step %d %d;' \"$1\" $_rai_status >&9;",
+    )
+    lines = [" ".join(prelude.split())]
+    for index, step in enumerate(work.steps):
+        # At the end of the line before: after a syntax error, bash does not know a `{` that starts a line.
+        lines[-1] += f" {{ _rai_step {index}; }} 2>/dev/null"
+        lines += [""] * ((step.line or 0) - 1 - len(lines))
+        # Inside eval, an unclosed quote is this step's error and cannot swallow the next steps.
+        lines += f"command eval {shlex.quote(leave_to_inner_shell(step.text))} 8>&- 9>&-;".split("\n")
+    return "\n".join(lines) + "\n"
+
+
+def leave_to_inner_shell(command: str) -> str:
+    """Keeps our shell from expanding the double-quoted text after `sh -c`, which the inner shell is meant to."""
+    in_shell = has_c_flag = takes_value = False
+
+    def rewrite(match: re.Match[str]) -> str:
+        nonlocal in_shell, has_c_flag, takes_value
+        word = match[0]
+        if not in_shell:
+            in_shell, has_c_flag = bool(_INNER_SHELL.fullmatch(word.strip("\"'"))), False
+        elif takes_value or word == "\\\n":
+            takes_value = False
+        elif word.startswith(("-", "+")):
+            has_c_flag |= bool(re.fullmatch(r"-[A-Za-z]*c[A-Za-z]*", word))
+            takes_value = bool(re.fullmatch(r"[-+][A-Za-z]*[oO]|--rcfile|--init-file", word))
+        else:
+            in_shell = False
+            if has_c_flag:
+                return _QUOTED.sub(_unexpanded, word)
+        return word
+
+    return _WORD.sub(rewrite, command)
+
+
+def _unexpanded(quoted: re.Match[str]) -> str:
+    if not quoted[0].startswith('"'):
+        return quoted[0]
+    return re.sub(r"\\.|([$`])", lambda found: f"\\{found[1]}" if found[1] else found[0], quoted[0], flags=re.DOTALL)

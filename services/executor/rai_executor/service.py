@@ -1,0 +1,195 @@
+"""The executor: tells the scheduler its whole state, obeys the answer, and stops its jobs if none comes."""
+
+import asyncio
+import contextlib
+import secrets
+import shutil
+import time
+from collections import deque
+from collections.abc import AsyncIterator
+from pathlib import Path
+from typing import Literal, Self
+
+import aiohttp
+import structlog
+from aiohttp import web
+from prometheus_client import Gauge
+
+from rai_executor import verdict
+from rai_executor.archiver_link import ArchiverLink
+from rai_executor.attempt import Attempt
+from rai_executor.engine import Engine
+from rai_executor.home import claim_home
+from rai_executor.images import Images
+from rai_executor.machine import describe_machine
+from rai_executor.sandbox import GPUS_LABEL, Sandboxes
+from rai_shared.bus import Bus
+from rai_shared.errors import Unavailable
+from rai_shared.jobs import Outcome, State
+from rai_shared.loops import alongside, every, wait_for
+from rai_shared.messages import Assignment, AttemptId, Heartbeat, Orders, Report, heartbeat_interval
+from rai_shared.settings import Settings
+from rai_shared.units import MINUTE, size_text
+from rai_shared.web import application
+
+log = structlog.get_logger()
+
+ATTEMPTS = Gauge("rai_executor_attempts", "Attempts on this executor")
+FREE_DISK = Gauge("rai_executor_free_disk_bytes", "On the fuller of its own disk and the engine's")
+
+
+class Executor:
+    def __init__(
+        self, settings: Settings, bus: Bus, session: aiohttp.ClientSession, sandboxes: Sandboxes, disks: list[Path]
+    ) -> None:
+        self._settings, self._bus, self._session, self._sandboxes, self._disks = (
+            settings,
+            bus,
+            session,
+            sandboxes,
+            disks,
+        )
+        self._images = Images(sandboxes.engine, settings.data / "pulled", settings.keep_images)
+        self._boot, self._booted_at = secrets.token_hex(8), time.time()
+        self._attempts: dict[AttemptId, Attempt] = {}  # those that the scheduler has not dropped
+        self._tasks: dict[Attempt, asyncio.Task[None]] = {}  # until each has cleaned up
+        self._dropped: deque[AttemptId] = deque(maxlen=1000)  # so that a late order cannot start one again
+        self._changed = asyncio.Event()
+        self._heard, self._lease = 0.0, 0.0
+        self._draining_since: float | None = None
+        self._trouble: str | None = None
+        self._strangers_gpus: list[str] = []
+
+    @classmethod
+    @contextlib.asynccontextmanager
+    async def open(
+        cls, settings: Settings, bus: Bus, session: aiohttp.ClientSession, engine: Engine
+    ) -> AsyncIterator[Self]:
+        info = await engine.info()
+        machine = await describe_machine(settings, info)
+        with claim_home(settings) as home:
+            sandboxes = Sandboxes(settings, engine, home, machine, info["NCPU"])
+            await sandboxes.sweep()
+            log.info("executor ready", name=home.name, machine=str(machine), slots=machine.slots)
+            yield cls(settings, bus, session, sandboxes, [home.folder, Path(info["DockerRootDir"])])
+
+    def app(self) -> web.Application:
+        return application(self._settings.idle_timeout, self._bus.check, self.check)
+
+    async def check(self) -> None:
+        if self._trouble:
+            raise Unavailable(f"The executor takes no jobs: {self._trouble}.")
+        if not self._holds_lease():
+            raise Unavailable("The executor has not joined: no scheduler has answered it.")
+
+    def drain(self) -> None:
+        """`run` returns once the jobs in hand have ended."""
+        self._draining_since = self._draining_since or time.monotonic()
+        self._changed.set()
+
+    async def run(self) -> None:
+        await self._examine()
+        chores = (every(1, self._examine), every(10, self._sandboxes.sweep), every(MINUTE, self._images.collect))
+        async with self._bus.as_executor(self._boot, self._obey), alongside(*chores):
+            try:
+                while not self._is_drained():
+                    await self._beat()
+            finally:
+                self._abandon_all(f"executor {self._sandboxes.home.name} was stopped")
+                await asyncio.gather(*self._tasks.values())
+                await self._bus.tell_scheduler(self._heartbeat("gone"))
+
+    async def _beat(self) -> None:
+        self._changed.clear()
+        if not self._holds_lease():  # by now the scheduler may be running these jobs elsewhere
+            self._abandon_all(f"executor {self._sandboxes.home.name} lost touch with the scheduler")
+        if any(attempt.outcome and attempt.outcome.state is State.ERROR for attempt in self._attempts.values()):
+            await self._examine()  # if we are to blame, the next attempt must not come here
+        await self._bus.tell_scheduler(
+            self._heartbeat("draining" if self._draining_since else "sick" if self._trouble else "ready")
+        )
+        await wait_for(self._changed, heartbeat_interval(self._lease if self._holds_lease() else 0))
+
+    def _heartbeat(self, status: Literal["ready", "draining", "sick", "gone"]) -> Heartbeat:
+        ATTEMPTS.set(len(self._attempts))
+        return Heartbeat(
+            executor=self._sandboxes.home.name,
+            boot=self._boot,
+            booted_at=self._booted_at,
+            clock=time.monotonic(),
+            machine=self._sandboxes.machine,
+            status=status,
+            trouble=self._trouble,
+            images=frozenset(self._images.names),
+            busy_gpus=(*self._strangers_gpus, *(uuid for attempt in self._tasks for uuid in attempt.gpus)),
+            reports=tuple(Report(attempt=key, outcome=attempt.outcome) for key, attempt in self._attempts.items()),
+        )
+
+    def _obey(self, orders: Orders) -> None:
+        self._heard, self._lease = max(self._heard, orders.heard), orders.lease
+        for assignment in orders.start:
+            if (
+                self._holds_lease()
+                and assignment.attempt not in self._attempts
+                and assignment.attempt not in self._dropped
+            ):
+                self._start(assignment)
+        for key in orders.cancel:
+            if attempt := self._attempts.get(key):
+                attempt.stop(verdict.CANCELLED)
+        for key in orders.drop:
+            if attempt := self._attempts.pop(key, None):
+                attempt.abandon("the scheduler no longer wants it")
+                self._dropped.append(key)
+        if self._is_drained():
+            self._changed.set()
+
+    def _start(self, assignment: Assignment) -> None:
+        attempt = Attempt(assignment, self._sandboxes, self._images, ArchiverLink(self._session, assignment.link))
+        self._attempts[assignment.attempt] = attempt
+        self._tasks[attempt] = asyncio.create_task(attempt.run(self._changed.set), name=f"job {assignment.attempt.job}")
+        self._tasks[attempt].add_done_callback(lambda _: self._tasks.pop(attempt))
+
+    def _abandon_all(self, reason: str) -> None:
+        for attempt in self._attempts.values():
+            attempt.abandon(reason)
+
+    def _holds_lease(self) -> bool:
+        return time.monotonic() < self._heard + self._lease
+
+    def _is_drained(self) -> bool:
+        """It waits for the scheduler to have heard of the drain, so that no assignment is still on its way."""
+        if not self._draining_since or any(not attempt.outcome for attempt in self._attempts.values()):
+            return False
+        if self._attempts:  # outcomes that the scheduler has yet to confirm
+            return not self._holds_lease()
+        return self._heard > self._draining_since or time.monotonic() > self._draining_since + 2
+
+    async def _examine(self) -> None:
+        try:
+            holders = await self._sandboxes.engine.containers(GPUS_LABEL)
+        except Unavailable as error:
+            trouble: str | None = f"its engine is down ({error})"
+        else:
+            # Orphans, and the jobs of a frozen neighbour, hold GPUs that the scheduler believes to be free.
+            self._strangers_gpus = [
+                uuid
+                for container in holders
+                if container.is_alive and container.name not in self._sandboxes.in_use
+                for uuid in container.labels[GPUS_LABEL].split(",")
+            ]
+            trouble = self._disk_trouble()
+        if bool(trouble) != bool(self._trouble):
+            log.warning("taking no jobs" if trouble else "taking jobs again", trouble=trouble)
+            self._changed.set()
+        self._trouble = trouble
+
+    def _disk_trouble(self) -> str | None:
+        # The engine's folder is out of sight from inside a container.
+        free = min(shutil.disk_usage(disk).free for disk in self._disks if disk.exists())
+        FREE_DISK.set(free)
+        reserve = self._settings.min_free_disk
+        largest = max(self._tasks, key=lambda attempt: attempt.disk_used, default=None)
+        if largest and free < reserve / 2 < free + largest.disk_used:
+            largest.stop(Outcome(state=State.ERROR, reason="its machine ran short of disk space"))
+        return f"only {size_text(free)} of disk is free" if free < reserve else None

@@ -1,0 +1,70 @@
+"""The default image, with a C++ compiler, make and CMake, for a machine that reaches no registry."""
+
+import asyncio
+import contextlib
+import os
+import platform
+import shutil
+import signal
+from collections.abc import AsyncIterator, Callable
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO
+
+from rai_executor.engine import Engine
+from rai_shared.errors import Unavailable
+from rai_shared.images import STOCK_IMAGE
+from rai_shared.units import MIB
+
+UPSTREAM = "mcr.microsoft.com/devcontainers/cpp:debian-12"
+_PACKAGES = "g++,make,cmake"
+
+
+async def build_from_packages(engine: Engine, scratch: Path, report: Callable[[str], None]) -> None:
+    """From the release and the mirror that this machine itself uses."""
+    if not shutil.which("mmdebstrap"):
+        raise Unavailable(
+            "the default image can be neither pulled nor built; "
+            "the operator can run `apt-get install mmdebstrap`, or set RAID_DEFAULT_IMAGE"
+        )
+    release = platform.freedesktop_os_release().get("VERSION_CODENAME", "stable")
+    command = ["mmdebstrap", "--variant=essential", f"--include={_PACKAGES}", release, "-", *await _mirror_of(release)]
+    with TemporaryFile(dir=scratch) as root:
+        process = await asyncio.create_subprocess_exec(
+            *command,
+            stdin=asyncio.subprocess.DEVNULL,
+            stdout=root,
+            stderr=asyncio.subprocess.PIPE,
+            start_new_session=True,
+        )
+        assert process.stderr
+        said = ""
+        try:
+            async for line in process.stderr:
+                report(said := line.decode(errors="replace").strip().removeprefix("I: "))
+        except asyncio.CancelledError:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGINT)  # it unmounts and removes what it has made
+            raise
+        finally:
+            await process.communicate()
+        if process.returncode:
+            raise Unavailable(f"the default image could not be built (mmdebstrap: {said})")
+        report("importing it into the engine")
+        await engine.import_image(STOCK_IMAGE, _blocks(root))
+
+
+async def _mirror_of(release: str) -> list[str]:
+    query = ["apt-get", "indextargets", "--format", "$(REPO_URI)", f"Release: {release}", "Component: main"]
+    process = await asyncio.create_subprocess_exec(*query, "Origin: " + _vendor(), stdout=asyncio.subprocess.PIPE)
+    return (await process.communicate())[0].decode().split()[:1]
+
+
+def _vendor() -> str:
+    return platform.freedesktop_os_release()["ID"].capitalize()
+
+
+async def _blocks(file: IO[bytes]) -> AsyncIterator[bytes]:
+    file.seek(0)
+    while block := await asyncio.to_thread(file.read, MIB):
+        yield block

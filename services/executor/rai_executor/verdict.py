@@ -1,0 +1,57 @@
+"""Why a job ended, from what was seen of it. No I/O."""
+
+import signal
+from dataclasses import dataclass
+
+from rai_shared.jobs import Outcome, State, Work
+from rai_shared.units import duration_text, size_text
+
+CANCELLED = Outcome(state=State.CANCELLED, reason="it was cancelled")
+
+
+@dataclass(frozen=True)
+class Evidence:
+    status: int  # of the container
+    step: int  # the last that began; -1 for none
+    first_failure: tuple[int, int] | None = None
+    stopped_for: Outcome | None = None  # if we ended it
+    killed_from_outside: bool = False
+    out_of_memory: bool = False
+    memory_limit: int = 0
+    disk_used: int = 0
+
+
+def timed_out(work: Work) -> Outcome:
+    return Outcome(state=State.TIMED_OUT, reason=f"it reached its time limit of {duration_text(work.limits.time)}")
+
+
+def out_of_disk(work: Work) -> Outcome:
+    return Outcome(state=State.OUT_OF_DISK, reason=f"it reached its disk limit of {size_text(work.limits.disk)}")
+
+
+def judge(work: Work, seen: Evidence) -> Outcome:
+    if seen.stopped_for:
+        return seen.stopped_for
+    if seen.killed_from_outside:
+        return Outcome(state=State.ERROR, reason="its container was stopped from outside")
+    step, status = seen.first_failure or (seen.step, seen.status)
+    if seen.out_of_memory:
+        reason = f"it reached its memory limit of {size_text(seen.memory_limit)}"
+        return Outcome(state=State.OUT_OF_MEMORY, reason=reason, exit_code=status or None)
+    if seen.disk_used >= work.limits.disk or status == 128 + signal.SIGXFSZ:
+        return out_of_disk(work).but(exit_code=status or None)
+    if step < 0:
+        reason = f"the image {work.image} could not start a shell; it needs a /bin/sh for this machine's CPU"
+        return Outcome(state=State.FAILED, reason=reason, exit_code=status or None)
+    if status:
+        return Outcome(state=State.FAILED, reason=_failure(work, step, status), exit_code=status)
+    unrun = len(work.steps) - 1 - step
+    reason = f"command {step + 1} ended the shell, so {unrun} more did not run" if unrun else "every command succeeded"
+    return Outcome(state=State.SUCCEEDED, reason=reason, exit_code=0)
+
+
+def _failure(work: Work, step: int, status: int) -> str:
+    line = work.steps[step].line
+    command = f"command {step + 1}" + (f" (line {line})" if line else "")
+    meaning = signal.strsignal(status - 128) if 128 < status < 160 else {127: "not found"}.get(status)
+    return f"{command} failed with status {status}" + (f" ({meaning.lower()})" if meaning else "")

@@ -1,0 +1,131 @@
+"""What a user's spec is given, and what stands against it. No I/O."""
+
+import shlex
+from collections import Counter
+from collections.abc import Callable, Iterator
+from fnmatch import fnmatchcase
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+from rai_shared.errors import Refusal
+from rai_shared.fleet import Board, Machine, OnDemand, describe
+from rai_shared.hardware import architecture_named
+from rai_shared.images import canonical
+from rai_shared.jobs import Limits, Needs, Work
+from rai_shared.settings import Name, Settings
+from rai_shared.spec import SPEC_NAME, Spec
+from rai_shared.units import duration_text, size_text
+from rai_shared.users import User
+
+
+class Options(BaseModel):
+    """What a request says beside the spec. Each wins over the spec."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    spec_name: str = Field(SPEC_NAME, max_length=255, pattern=r"^[^\x00]+$")
+    keep_going: bool = False
+    terminal: bool = False
+    architecture: Annotated[str, AfterValidator(architecture_named)] | None = None
+    queue: Name | None = None
+
+
+class Terms(NamedTuple):
+    work: Work
+    needs: Needs
+    objections: list[Refusal]  # a submission is refused with the first; a check shows all as warnings
+
+
+def settings_for(user: User, settings: Settings) -> Settings:
+    return settings.model_copy(update=user.grants.model_dump(exclude_none=True))
+
+
+def terms_for(spec: Spec, options: Options, user: User, settings: Settings) -> Terms:
+    allowed = settings_for(user, settings)
+    needs = _needs(spec, options, settings)
+    longest = min(allowed.max_time, allowed.max_exclusive_time) if needs.exclusive else allowed.max_time
+    work = Work(
+        image=canonical(spec.image or settings.default_image),
+        steps=spec.build,
+        keep_going=spec.keep_going or options.keep_going,
+        terminal=options.terminal,
+        network=spec.network,
+        limits=Limits(
+            time=spec.time or longest,
+            memory=spec.memory or allowed.max_memory,
+            disk=spec.disk or allowed.max_disk,
+            cores=spec.cores or (0 if needs.exclusive else allowed.max_cores),
+            processes=allowed.max_processes,
+            output=allowed.max_output,
+            files=allowed.max_files,
+        ),
+    )
+    return Terms(work, needs, [Refusal(403, text) for text in _beyond_grants(work, needs, user, allowed)])
+
+
+def fleet_objection(needs: Needs, board: Board, settings: Settings) -> Refusal | None:
+    """A fleet that no executor has joined yet objects to nothing: its first one may be starting."""
+    machines = [row.machine for row in board.executors]
+    possible: list[Machine | OnDemand] = [*machines, *settings.on_demand]
+    if not machines or any(kind.could_run(needs) for kind in possible):
+        return None
+    kinds = Counter(map(str, machines)).most_common(8)
+    fleet = "; ".join(f"{count} of [{kind}]" for kind, count in kinds)
+    return Refusal(
+        422, f"No machine can run a job that needs {describe(needs)}. The fleet has {fleet}. Ask for what one has."
+    )
+
+
+def _needs(spec: Spec, options: Options, settings: Settings) -> Needs:
+    needs = Needs(
+        architecture=spec.architecture, cores=spec.cores or 0, memory=spec.memory or 0, exclusive=spec.exclusive
+    )
+    if spec.gpus:
+        needs = needs.but(gpus=spec.gpus, gpu_generation=spec.gpu_generation, gpu_memory=spec.gpu_memory or 0)
+    if options.queue in settings.queue_aliases:
+        for word in settings.queue_aliases[options.queue].split("+"):
+            needs = needs.but(**_meaning(word))
+    else:
+        needs = needs.but(queue=options.queue)
+    return needs.but(architecture=options.architecture or needs.architecture)
+
+
+def _meaning(word: str) -> dict[str, object]:
+    """Of one word of a queue's alias."""
+    if word in ("any", "exclusive"):
+        return {"exclusive": True} if word == "exclusive" else {}
+    try:
+        return {"architecture": architecture_named(word)}
+    except ValueError:
+        return {"queue": word}
+
+
+def _beyond_grants(work: Work, needs: Needs, user: User, allowed: Settings) -> Iterator[str]:
+    limits, grant = work.limits, f"raid user set {shlex.quote(user.name)}"
+    ceilings: list[tuple[str, str, float, float, Callable[[Any], str]]] = [
+        ("resources.limits.time", "--max-time", limits.time, allowed.max_time, duration_text),
+        ("resources.limits.memory", "--max-memory", limits.memory, allowed.max_memory, size_text),
+        ("resources.limits.disk", "--max-disk", limits.disk, allowed.max_disk, size_text),
+        ("resources.cpu.count", "--max-cores", limits.cores, allowed.max_cores, str),
+    ]
+    for key, flag, asked, ceiling, show in ceilings:
+        if asked > ceiling:
+            yield (
+                f"{key} asks for {show(asked)}, and your limit is {show(ceiling)}. "
+                f"Ask for less, or have the operator run `{grant} {flag} {show(asked)}`."
+            )
+    if needs.exclusive and limits.time > allowed.max_exclusive_time:
+        longest = duration_text(allowed.max_exclusive_time)
+        yield f"A job that takes a whole machine has a time limit of {longest}. Lower resources.limits.time."
+    if work.network and not allowed.network:
+        yield f"You have no grant for the network. Set `network: false`, or have the operator run `{grant} --network`."
+    if not _is_allowed(work.image, allowed):
+        yield f"The image {work.image} is not allowed here. Use one of: {', '.join(allowed.allowed_images)}."
+
+
+def _is_allowed(image: str, settings: Settings) -> bool:
+    if not settings.allowed_images or image == canonical(settings.default_image):
+        return True
+    patterns = (canonical(pattern, default_tag="*") for pattern in settings.allowed_images)
+    return any(fnmatchcase(image, pattern) for pattern in patterns)

@@ -1,0 +1,55 @@
+"""The gateway's calls to the archiver."""
+
+import contextlib
+from collections.abc import AsyncIterable, AsyncIterator, Mapping
+
+import aiohttp
+from yarl import URL
+
+from rai_shared import output
+from rai_shared.errors import Refusal, Unavailable
+from rai_shared.links import Signer
+from rai_shared.sources import Source
+from rai_shared.units import HOUR, MINUTE
+
+# No limit on a whole transfer. Repacking the largest upload is the longest silence.
+_TIMEOUT = aiohttp.ClientTimeout(connect=5, sock_read=10 * MINUTE)
+
+
+class Archive:
+    def __init__(self, session: aiohttp.ClientSession, url: str, signer: Signer) -> None:
+        self._session, self._url, self._signer = session, url, signer
+
+    async def add_source(self, owner: str, blocks: AsyncIterable[bytes]) -> Source:
+        async with self.request("POST", self._signer.link(f"/sources/{owner}", HOUR), body=blocks) as response:
+            return Source.model_validate_json(await response.read())
+
+    async def log(self, job_id: str, attempt: int) -> AsyncIterator[list[output.Chunk]]:
+        async with self.request("GET", self._signer.link(f"/logs/{job_id}/{attempt}", HOUR)) as response:
+            async for chunks in output.decode_stream(response.content.iter_any()):
+                yield chunks
+
+    @contextlib.asynccontextmanager
+    async def request(
+        self,
+        method: str,
+        link: str,
+        *,
+        body: AsyncIterable[bytes] | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        """What the archiver refuses is refused in its words."""
+        url = URL(self._url + link, encoded=True)
+        try:
+            async with self._session.request(method, url, data=body, headers=headers, timeout=_TIMEOUT) as response:
+                if not response.ok:
+                    raise Refusal(response.status, (await response.json(content_type=None))["detail"])
+                yield response
+        except (aiohttp.ClientError, ValueError) as error:
+            raise _explained(error) from None
+
+
+def _explained(error: Exception) -> Exception:
+    if isinstance(error.__cause__, Refusal):  # of the user's body, raised while we passed it on
+        return error.__cause__
+    return Unavailable(f"The archiver is not answering ({type(error).__name__}).")  # its text would hold the link

@@ -1,0 +1,299 @@
+openapi: 3.1.0
+info:
+  title: RAI
+  version: "1"
+  description: Run a folder in a container on another machine. Sizes are bytes, durations seconds, instants UTC.
+security: [{keys: []}]
+paths:
+  /v1/jobs:
+    post:
+      summary: Submit a job
+      description: >-
+        The body is JSON that names a source, or an archive of the project with its spec at the top.
+        The query parameters apply to an archive. A job that is answered with 201 is never lost.
+      parameters:
+        - name: Idempotency-Key
+          in: header
+          description: A second request with the same key is answered with the first one's job.
+          schema: {type: string, maxLength: 255}
+        - $ref: "#/components/parameters/keep_going"
+        - $ref: "#/components/parameters/terminal"
+        - $ref: "#/components/parameters/architecture"
+        - $ref: "#/components/parameters/queue"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [source]
+              additionalProperties: false
+              properties:
+                source: {type: string, pattern: "^[0-9a-f]{32}$"}
+                spec: {type: [string, "null"], description: "The text of a spec, in place of the source's own."}
+                spec_name: {type: string, description: What messages call that spec.}
+                keep_going: {type: boolean}
+                terminal: {type: boolean}
+                architecture: {type: [string, "null"]}
+                queue: {type: [string, "null"]}
+          application/octet-stream: {schema: {$ref: "#/components/schemas/Archive"}}
+      responses:
+        "201": {$ref: "#/components/responses/Job"}
+        default: {$ref: "#/components/responses/Problem"}
+    get:
+      summary: Your own jobs, newest first
+      parameters:
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 500, default: 50}}
+        - {name: before, in: query, description: The `next` of the previous page., schema: {type: string}}
+      responses:
+        "200":
+          description: One page.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [jobs, next]
+                properties:
+                  jobs: {type: array, items: {$ref: "#/components/schemas/Job"}}
+                  next: {type: [string, "null"]}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/jobs/{job}:
+    parameters: [{$ref: "#/components/parameters/job"}]
+    get:
+      summary: A job, with a new link to its zip
+      parameters:
+        - name: wait
+          in: query
+          description: Hold the answer until the job has ended, for this long and an hour at most.
+          schema: {type: number, minimum: 0}
+      responses:
+        "200": {$ref: "#/components/responses/Job"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      summary: Cancel a job
+      description: The job ends shortly after, with its output so far and its zip. An ended job stays as it is.
+      responses:
+        "200": {$ref: "#/components/responses/Job"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/jobs/{job}/log:
+    parameters: [{$ref: "#/components/parameters/job"}]
+    get:
+      summary: The job's stdout and stderr together, as plain bytes
+      parameters:
+        - {name: follow, in: query, description: Stream until the job ends., schema: {type: boolean, default: false}}
+      responses:
+        "200": {description: The latest attempt's output., content: {text/plain: {}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/jobs/{job}/events:
+    parameters: [{$ref: "#/components/parameters/job"}]
+    get:
+      summary: The job as server-sent events
+      description: |
+        Each event's data is JSON. A comment is sent every few seconds to show that the stream is alive.
+
+        | event | data |
+        |---|---|
+        | `queued` | `place` (may be null) and `reason` |
+        | `attempt` | `attempt` and `reason`: the job starts again, and so does its output |
+        | `step` | `text`: the command that starts now |
+        | `stdout`, `stderr` | `base64` |
+        | `note`, `progress` | `text`: the service's words; each `progress` replaces the last |
+        | `end` | the job; the stream ends |
+      parameters:
+        - {name: Last-Event-ID, in: header, description: Resume after this event., schema: {type: string}}
+        - {name: follow, in: query, description: False ends with what there is now., schema: {type: boolean, default: true}}
+      responses:
+        "200": {description: The events., content: {text/event-stream: {}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/builds/{job}/{attempt}/build.zip:
+    get:
+      summary: A job's /build
+      description: Use a job's `build_url` as it is. One byte range is honoured.
+      security: []
+      parameters:
+        - $ref: "#/components/parameters/job"
+        - {name: attempt, in: path, required: true, schema: {type: integer, minimum: 1, maximum: 3}}
+        - {name: expires, in: query, required: true, schema: {type: integer}}
+        - {name: signature, in: query, required: true, schema: {type: string}}
+      responses:
+        "200": {description: The zip., content: {application/zip: {}}}
+        "206": {description: A range of it., content: {application/zip: {}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/sources:
+    post:
+      summary: Upload a tree, which your jobs can name for a day
+      requestBody:
+        required: true
+        content: {application/octet-stream: {schema: {$ref: "#/components/schemas/Archive"}}}
+      responses:
+        "201":
+          description: It is stored.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [id, files, size]
+                properties: {id: {type: string}, files: {type: integer}, size: {type: integer}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/check:
+    post:
+      summary: Read a spec without running it
+      description: What this user or this fleet cannot have is a warning, unless `strict` is set.
+      parameters:
+        - {name: spec_name, in: query, description: What messages call the spec., schema: {type: string}}
+        - {name: strict, in: query, schema: {type: boolean}}
+        - $ref: "#/components/parameters/architecture"
+        - $ref: "#/components/parameters/queue"
+      requestBody:
+        required: true
+        content:
+          text/plain: {schema: {type: string, examples: ["commands: {build: [make]}"]}}
+      responses:
+        "200":
+          description: The spec as the service reads it, in the standard key names.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [spec, warnings, limits]
+                properties:
+                  spec: {type: object}
+                  warnings: {type: array, items: {type: string}}
+                  limits: {$ref: "#/components/schemas/Limits"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/queue:
+    get:
+      summary: The fleet, and what waits for it
+      responses:
+        "200":
+          description: At most a second old.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [executors, waiting]
+                properties:
+                  executors:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        name: {type: string}
+                        status: {enum: [ready, draining, sick, silent]}
+                        summary: {type: string}
+                        architecture: {type: string}
+                        cores: {type: integer}
+                        memory: {type: integer}
+                        slots: {type: integer}
+                        running: {type: integer}
+                        gpus: {type: array, items: {type: object}}
+                        busy_gpus: {type: integer}
+                        labels: {type: array, items: {type: string}}
+                  waiting:
+                    type: array
+                    items:
+                      type: object
+                      properties: {needs: {type: string}, jobs: {type: integer}, reason: {type: string}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/whoami:
+    get:
+      summary: Whose keys these are, and that user's limits
+      responses:
+        "200":
+          description: The user.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [username, team, access_key, limits]
+                properties:
+                  username: {type: string}
+                  team: {type: [string, "null"]}
+                  access_key: {type: string}
+                  limits: {$ref: "#/components/schemas/Limits"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/openapi.yaml:
+    get:
+      summary: This file
+      security: []
+      responses: {"200": {description: This file., content: {application/yaml: {}}}}
+  /healthz:
+    get:
+      summary: Whether this service can do its work
+      security: []
+      responses:
+        "200": {description: It can., content: {application/json: {}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /metrics:
+    get:
+      summary: Prometheus metrics
+      security: []
+      responses: {"200": {description: The metrics., content: {text/plain: {}}}}
+components:
+  securitySchemes:
+    keys: {type: http, scheme: basic, description: The access key and the secret key.}
+  parameters:
+    job: {name: job, in: path, required: true, schema: {type: string, pattern: "^[a-z0-9]+$"}}
+    keep_going: {name: keep_going, in: query, description: Go on after a command fails., schema: {type: boolean}}
+    terminal: {name: terminal, in: query, description: Give the job a terminal., schema: {type: boolean}}
+    architecture: {name: architecture, in: query, description: In place of the spec's., schema: {type: string}}
+    queue: {name: queue, in: query, description: "An executors' label, or an alias.", schema: {type: string}}
+  responses:
+    Job:
+      description: The job.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Job"}}}
+    Problem:
+      description: A refusal (4xx) or a fault of the service (5xx). 429 and 503 carry Retry-After.
+      content:
+        application/problem+json:
+          schema:
+            type: object
+            required: [title, status, detail]
+            properties:
+              title: {type: string}
+              status: {type: integer}
+              detail: {type: string, description: The cause and the next step.}
+  schemas:
+    Archive: {type: string, format: binary, description: "A tar, tar.gz or zip of the folder's contents."}
+    Limits:
+      type: object
+      properties:
+        max_time: {type: number}
+        max_memory: {type: integer}
+        max_disk: {type: integer}
+        max_cores: {type: integer}
+        max_upload: {type: integer}
+        max_unpacked: {type: integer}
+        max_files: {type: integer}
+        max_rate: {type: integer}
+        max_waiting: {type: integer}
+        max_running: {type: [integer, "null"]}
+        network: {type: boolean}
+    Job:
+      type: object
+      required: [id, state, exit_code, attempt, submitted_at, started_at, ended_at, build_url]
+      additionalProperties: false
+      properties:
+        id: {type: string}
+        state:
+          description: "`error` is the service's fault, never the user's."
+          enum: [queued, running, succeeded, failed, timed_out, out_of_memory, out_of_disk, cancelled, error]
+        reason: {type: [string, "null"], description: "Why it waits, or why it ended."}
+        place: {type: [integer, "null"], description: "In the line, from 1."}
+        exit_code: {type: [integer, "null"], description: The first failing command's status.}
+        attempt: {type: integer}
+        cancel_requested: {type: boolean}
+        image: {type: string}
+        image_id: {type: [string, "null"], description: The digest of the image that ran.}
+        executor: {type: [string, "null"]}
+        gpus: {type: array, items: {type: string}}
+        source: {type: string}
+        warnings: {type: array, items: {type: string}}
+        submitted_at: {type: string, format: date-time}
+        started_at: {type: [string, "null"], format: date-time}
+        ended_at: {type: [string, "null"], format: date-time}
+        run_seconds: {type: [number, "null"], description: "Without the wait, the pull and the transfers."}
+        peak_memory: {type: [integer, "null"]}
+        build_size: {type: [integer, "null"]}
+        build_url: {type: [string, "null"], description: "Absolute; needs no keys; expires."}
+        build_url_expires_at: {type: [string, "null"], format: date-time}

@@ -1,0 +1,32 @@
+"""Reads a request's query or JSON body into a model, or refuses it in a sentence."""
+
+from typing import TypeVar
+
+from aiohttp import web
+from pydantic import BaseModel, ValidationError
+
+from rai_shared.errors import Refusal
+from rai_shared.web import whole_body
+
+M = TypeVar("M", bound=BaseModel)
+
+
+def query_of(request: web.Request, model: type[M]) -> M:
+    try:
+        return model.model_validate(dict(request.query))
+    except ValidationError as error:
+        raise _refusal("query", error) from None
+
+
+async def json_of(request: web.Request, model: type[M]) -> M:
+    try:
+        return model.model_validate_json(await whole_body(request), strict=True)
+    except ValidationError as error:
+        raise _refusal("body", error) from None
+
+
+def _refusal(part: str, error: ValidationError) -> Refusal:
+    problem = error.errors()[0]
+    where = ".".join(map(str, problem["loc"]))[:100] or "as a whole"
+    cause = problem["msg"].removeprefix("Value error, ")[:300]
+    return Refusal(400, f"The request's {part} is not valid ({where}: {cause}). See /v1/openapi.yaml.")

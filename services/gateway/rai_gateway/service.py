@@ -1,0 +1,91 @@
+"""The gateway: its routes, and the loop that keeps its waiting requests informed."""
+
+from collections.abc import Awaitable, Callable
+from importlib.resources import files
+from typing import NoReturn
+
+import aiohttp
+from aiohttp import web
+from aiohttp.typedefs import Handler
+from prometheus_client import Counter
+
+from rai_gateway import views
+from rai_gateway.admission import settings_for
+from rai_gateway.archive import Archive
+from rai_gateway.authentication import Authenticator
+from rai_gateway.job_routes import JobRoutes
+from rai_gateway.submissions import Submissions
+from rai_gateway.watching import Watcher
+from rai_shared.bus import Bus
+from rai_shared.links import Signer
+from rai_shared.settings import Settings
+from rai_shared.store import Store
+from rai_shared.users import User
+from rai_shared.web import HealthCheck, application
+
+RESPONSES = Counter("rai_http_responses", "The gateway's answers", ["route", "status"])
+
+
+class Gateway:
+    def __init__(
+        self, settings: Settings, store: Store, bus: Bus, signer: Signer, session: aiohttp.ClientSession
+    ) -> None:
+        self._settings, self._store, self._bus = settings, store, bus
+        self._authenticator = Authenticator(store, settings.max_failed_logins)
+        self._watcher = Watcher(store, settings.max_streams)
+        archive = Archive(session, settings.archiver_url, signer)
+        show = views.Views(settings, signer, self._watcher)
+        self._submissions = Submissions(settings, store, bus, archive, self._watcher, show)
+        self._jobs = JobRoutes(store, bus, archive, self._watcher, show)
+
+    def app(self, *checks: HealthCheck) -> web.Application:
+        app = application(self._settings.idle_timeout, self._store.check, self._bus.check, *checks)
+        app.on_response_prepare.append(_count_response)
+        keyed, submissions, jobs = self._with_user, self._submissions, self._jobs
+        app.add_routes(
+            [
+                web.post("/v1/check", keyed(submissions.check)),
+                web.post("/v1/sources", keyed(submissions.add_source)),
+                web.post("/v1/jobs", keyed(submissions.submit)),
+                web.get("/v1/jobs", keyed(jobs.history)),
+                web.get("/v1/jobs/{job}", keyed(jobs.status)),
+                web.delete("/v1/jobs/{job}", keyed(jobs.cancel)),
+                web.get("/v1/jobs/{job}/log", keyed(jobs.log)),
+                web.get("/v1/jobs/{job}/events", keyed(jobs.events)),
+                web.get("/v1/builds/{job:[a-z0-9]+}/{attempt:[0-9]}/build.zip", jobs.build),
+                web.get("/v1/queue", keyed(self._queue)),
+                web.get("/v1/whoami", keyed(self._whoami)),
+                web.get("/v1/openapi.yaml", _openapi),
+            ]
+        )
+        return app
+
+    async def run(self) -> NoReturn:
+        async with self._bus.as_gateway(self._watcher.receive):
+            await self._watcher.run()
+
+    def _with_user(self, route: Callable[[web.Request, User], Awaitable[web.StreamResponse]]) -> Handler:
+        async def handler(request: web.Request) -> web.StreamResponse:
+            return await route(request, await self._authenticator.user_of(request))
+
+        return handler
+
+    async def _queue(self, request: web.Request, user: User) -> web.Response:
+        return web.json_response(views.queue(await self._watcher.read_board()))
+
+    async def _whoami(self, request: web.Request, user: User) -> web.Response:
+        limits = views.limits(settings_for(user, self._settings))
+        return web.json_response(
+            {"username": user.name, "team": user.team, "access_key": user.access_key, "limits": limits}
+        )
+
+
+async def _openapi(request: web.Request) -> web.Response:
+    return web.Response(
+        body=files("rai_gateway").joinpath("openapi.yaml").read_bytes(), content_type="application/yaml"
+    )
+
+
+async def _count_response(request: web.Request, response: web.StreamResponse) -> None:
+    resource = request.match_info.route.resource
+    RESPONSES.labels(resource.canonical if resource else "none", response.status).inc()

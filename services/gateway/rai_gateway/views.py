@@ -1,0 +1,134 @@
+"""How jobs, events and the fleet look in the API. The OpenAPI file describes the same."""
+
+import base64
+import json
+import time
+from datetime import UTC, datetime
+from typing import Any
+
+from aiohttp import web
+
+from rai_gateway.following import Ended, Event, Output, Restarted, Waiting
+from rai_gateway.watching import Watcher
+from rai_shared.fleet import Board, describe
+from rai_shared.jobs import Job, State
+from rai_shared.links import Signer
+from rai_shared.output import Chunk, Kind
+from rai_shared.settings import Settings
+
+Json = dict[str, Any]
+_LIMITS = {
+    "max_time", "max_memory", "max_disk", "max_cores", "max_upload", "max_unpacked", "max_files",
+    "max_rate", "max_waiting", "max_running", "network",
+}  # fmt: skip
+
+
+class Views:
+    def __init__(self, settings: Settings, signer: Signer, watcher: Watcher) -> None:
+        self._settings, self._signer, self._watcher = settings, signer, watcher
+
+    def job(self, job: Job, request: web.Request) -> Json:
+        outcome = job.outcome
+        place, waiting_for = self._watcher.place_of(job) if job.state is State.QUEUED else (None, None)
+        return {
+            "id": job.id,
+            "state": job.state,
+            "reason": outcome.reason if outcome else waiting_for,
+            "place": place,
+            "exit_code": outcome and outcome.exit_code,
+            "attempt": job.attempt,
+            "cancel_requested": job.cancel_requested,
+            "image": job.work.image,
+            "image_id": outcome and outcome.image_id,
+            "executor": job.placements[0].executor if job.placements else None,
+            "gpus": [uuid for placement in job.placements for uuid in placement.gpus],
+            "source": job.source,
+            "warnings": job.warnings,
+            "submitted_at": _instant(job.submitted_at),
+            "started_at": _instant(job.started_at),
+            "ended_at": _instant(job.ended_at),
+            "run_seconds": outcome and outcome.run_seconds,
+            "peak_memory": outcome and outcome.peak_memory,
+            "build_size": outcome and outcome.build_size,
+            **self._build_link(job, request),
+        }
+
+    def event(self, event: Event, request: web.Request) -> bytes:
+        match event:
+            case Output(attempt, chunks):
+                return b"".join(_chunk_event(attempt, chunk) for chunk in chunks)
+            case Waiting():
+                return _server_sent("queued", event._asdict())
+            case Restarted(attempt):
+                return _server_sent("attempt", event._asdict(), f"{attempt}.0")
+            case Ended(job):
+                return _server_sent("end", self.job(job, request))
+            case None:
+                return b": alive\n\n"
+
+    def _build_link(self, job: Job, request: web.Request) -> Json:
+        now = time.time()
+        kept_until = (job.ended_at or 0) + self._settings.keep_builds
+        if not (job.outcome and job.outcome.build_size and now < kept_until):
+            return {"build_url": None, "build_url_expires_at": None}
+        lifetime = min(self._settings.link_ttl, kept_until - now)
+        link = self._signer.link(f"/v1/builds/{job.id}/{job.attempt}/build.zip", lifetime)
+        return {
+            "build_url": (self._settings.public_url or _origin(request)) + link,
+            "build_url_expires_at": _instant(now + lifetime),
+        }
+
+
+def limits(allowed: Settings) -> Json:
+    return allowed.model_dump(include=_LIMITS)
+
+
+def queue(board: Board) -> Json:
+    return {
+        "executors": [
+            {
+                "name": row.name,
+                "status": row.status,
+                "running": row.running,
+                "busy_gpus": row.busy_gpus,
+                "summary": str(row.machine),
+                **row.machine.model_dump(include={"architecture", "cores", "memory", "slots", "gpus", "labels"}),
+            }
+            for row in board.executors
+            if row.status != "gone"
+        ],
+        "waiting": [{"needs": describe(row.needs), "jobs": row.jobs, "reason": row.reason} for row in board.waiting],
+    }
+
+
+def plain(event: Event) -> bytes:
+    chunks = event.chunks if isinstance(event, Output) else []
+    return b"".join(chunk.data for chunk in chunks if chunk.kind in (Kind.STDOUT, Kind.STDERR))
+
+
+def _origin(request: web.Request) -> str:
+    """As the asker reached us. A forged header misleads only whoever sent it, so no proxy needs to be listed."""
+    forwarded = request.forwarded[0] if request.forwarded else {}
+
+    def told(name: str) -> str:
+        return forwarded.get(name) or request.headers.get(f"X-Forwarded-{name}", "").partition(",")[0].strip()
+
+    return f"{told('proto') or request.scheme}://{told('host') or request.host}{told('prefix').rstrip('/')}"
+
+
+def _chunk_event(attempt: int, chunk: Chunk) -> bytes:
+    if chunk.kind in (Kind.STDOUT, Kind.STDERR):
+        data = {"base64": base64.b64encode(chunk.data).decode()}
+    else:
+        data = {"text": chunk.data.decode(errors="replace")}
+    return _server_sent(chunk.kind.name.lower(), data, f"{attempt}.{chunk.number + 1}")
+
+
+def _server_sent(name: str, data: Json, resume_at: str | None = None) -> bytes:
+    return ((f"id: {resume_at}\n" if resume_at else "") + f"event: {name}\ndata: {json.dumps(data)}\n\n").encode()
+
+
+def _instant(seconds: float | None) -> str | None:
+    if seconds is None:
+        return None
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")

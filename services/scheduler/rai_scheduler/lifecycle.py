@@ -1,0 +1,44 @@
+"""Every change of a job's state, as pure functions. None means that the change no longer applies."""
+
+from rai_shared.fleet import describe
+from rai_shared.jobs import MAX_ATTEMPTS, Job, Outcome, Placement, Setback, State
+from rai_shared.units import duration_text
+
+
+def start(job: Job, attempt: int, placements: tuple[Placement, ...], now: float) -> Job | None:
+    if job.state is not State.QUEUED or job.attempt != attempt or job.cancel_requested:
+        return None
+    return job.but(state=State.RUNNING, placements=placements, started_at=now)
+
+
+def finish(job: Job, attempt: int, outcome: Outcome, now: float) -> Job | None:
+    """Ends the job, or queues it for another attempt if the fault was ours."""
+    if not job.is_running(attempt):
+        return None
+    if outcome.state is not State.ERROR:
+        return _ended(job, outcome, now)
+    if job.cancel_requested:
+        return _ended(job, outcome.but(state=State.CANCELLED, reason="it was cancelled"), now)
+    if attempt >= MAX_ATTEMPTS:
+        return _ended(job, outcome.but(reason=f"{outcome.reason}; gave up after {attempt} attempts"), now)
+    setback = Setback(executor=job.placements[0].executor, reason=outcome.reason)
+    return job.but(
+        state=State.QUEUED, attempt=attempt + 1, placements=(), started_at=None, setbacks=(*job.setbacks, setback)
+    )
+
+
+def withdraw(job: Job, now: float) -> Job | None:
+    if job.state is not State.QUEUED:
+        return None
+    return _ended(job, Outcome(state=State.CANCELLED, reason="it was cancelled while it waited", chunks=0), now)
+
+
+def give_up(job: Job, max_wait: float, now: float) -> Job | None:
+    if job.state is not State.QUEUED:
+        return None
+    reason = f"no machine with {describe(job.needs)} came free in {duration_text(max_wait)}"
+    return _ended(job, Outcome(state=State.ERROR, reason=reason, chunks=0), now)
+
+
+def _ended(job: Job, outcome: Outcome, now: float) -> Job:
+    return job.but(state=outcome.state, outcome=outcome, ended_at=now)

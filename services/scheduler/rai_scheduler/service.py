@@ -1,0 +1,74 @@
+"""The scheduler: stands by until it holds the store's lease, then runs rounds for as long as it does."""
+
+import asyncio
+import contextlib
+import time
+from typing import NoReturn
+
+import structlog
+from aiohttp import web
+
+from rai_scheduler import metrics
+from rai_scheduler.term import Term
+from rai_shared.bus import Bus
+from rai_shared.errors import Unavailable
+from rai_shared.links import Signer
+from rai_shared.loops import every, wait_for
+from rai_shared.messages import ForScheduler
+from rai_shared.settings import Settings
+from rai_shared.store import Store
+from rai_shared.web import application
+
+log = structlog.get_logger()
+
+RECONCILE_INTERVAL = 1
+LEADERSHIP = 5  # seconds that a standby waits for a leader that has died
+
+
+class Scheduler:
+    def __init__(self, settings: Settings, store: Store, bus: Bus, signer: Signer, name: str) -> None:
+        self._settings, self._store, self._bus, self._signer = settings, store, bus, signer
+        self._name = name
+        self._news: list[ForScheduler] = []
+        self._woken = asyncio.Event()
+
+    def app(self) -> web.Application:
+        return application(self._settings.idle_timeout, self._store.check, self._bus.check)
+
+    async def run(self) -> NoReturn:
+        try:
+            await every(RECONCILE_INTERVAL / 2, self._lead_if_free)
+        finally:
+            with contextlib.suppress(Unavailable):
+                await self._store.lead(self._name, time.time(), until=0)  # a standby need not wait
+
+    async def _lead_if_free(self) -> None:
+        if not await self._hold_the_lease():
+            return
+        term = await Term.begin(self._settings, self._store, self._bus, self._signer)
+        log.info("leading")
+        with metrics.LEADING.track_inprogress():
+            async with self._bus.as_scheduler(self._receive):
+                await self._run_rounds(term)
+        log.warning("another scheduler has taken over")
+
+    async def _run_rounds(self, term: Term) -> None:
+        reconcile_at = time.monotonic()
+        while True:
+            await wait_for(self._woken, reconcile_at - time.monotonic())
+            if reconcile := time.monotonic() >= reconcile_at:
+                if not await self._hold_the_lease():
+                    return
+                reconcile_at = time.monotonic() + RECONCILE_INTERVAL
+            # All that came during the last round makes one batch, so a burst costs few trips to the store.
+            news, self._news = self._news, []
+            self._woken.clear()
+            await term.round(news, reconcile)
+
+    async def _hold_the_lease(self) -> bool:
+        now = time.time()
+        return await self._store.lead(self._name, now, until=now + LEADERSHIP)
+
+    def _receive(self, message: ForScheduler) -> None:
+        self._news.append(message)
+        self._woken.set()

@@ -1,0 +1,187 @@
+"""One scheduler's time in charge: rounds that turn news into recorded changes, and those into orders."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import takewhile
+from typing import Self
+
+import structlog
+
+from rai_scheduler import lifecycle, metrics
+from rai_scheduler.board import draw_board
+from rai_scheduler.ledger import Ledger
+from rai_scheduler.placement import place
+from rai_scheduler.roster import Roster
+from rai_shared.bus import Bus
+from rai_shared.fleet import Board
+from rai_shared.jobs import Job, Outcome, Placement, State
+from rai_shared.links import Signer
+from rai_shared.messages import Assignment, AttemptId, BoardChanged, ForScheduler, Heartbeat, JobChanged, Orders
+from rai_shared.settings import Settings
+from rai_shared.store import Store
+from rai_shared.units import DAY
+
+log = structlog.get_logger()
+
+Change = tuple[Job, Callable[[Job], Job | None]]
+
+
+class Term:
+    """Rounds never overlap. If the store fails, the term is over, and the next one reads everything anew."""
+
+    def __init__(self, settings: Settings, store: Store, bus: Bus, signer: Signer, board: Board) -> None:
+        self._settings, self._store, self._bus, self._signer = settings, store, bus, signer
+        self._ledger = Ledger()
+        self._roster = Roster(board, settings.lease, time.time())
+        self._board = board
+        self._reconciled_at = time.time()
+        self._changed: set[str] = set()  # jobs that gateways have yet to be told of
+        self._to_brief: set[str] = set()  # executors that are owed orders
+
+    @classmethod
+    async def begin(cls, settings: Settings, store: Store, bus: Bus, signer: Signer) -> Self:
+        term = cls(settings, store, bus, signer, await store.board())
+        for job in await store.live_jobs():
+            term._ledger.note(job)
+        return term
+
+    async def round(self, news: list[ForScheduler], reconcile: bool) -> None:
+        heartbeats = [message for message in news if isinstance(message, Heartbeat)]
+        newcomers = any(self._is_newcomer(heartbeat) for heartbeat in heartbeats)
+        heard = {beat.executor: beat for beat in heartbeats if self._roster.hear(beat, time.time())}
+        self._to_brief.update(heard)
+
+        await self._read(news, heard.values(), reconcile)
+        await self._record(self._endings(heard.values(), reconcile, time.time()))
+        await self._record(self._withdrawals(reconcile, time.time()))
+        await self._record(self._starts(time.time()))
+        if reconcile or newcomers:  # a gateway must know of a machine before that machine calls itself ready
+            await self._post_board()
+        await self._tell()
+
+    def _is_newcomer(self, heartbeat: Heartbeat) -> bool:
+        member = self._roster.members.get(heartbeat.executor)
+        return not (member and member.heartbeat and member.heartbeat.boot == heartbeat.boot)
+
+    async def _read(self, news: list[ForScheduler], heard: Iterable[Heartbeat], reconcile: bool) -> None:
+        wanted = {message.job for message in news if isinstance(message, JobChanged)}
+        # No executor is told to drop an attempt on our memory alone: another scheduler may have started it.
+        wanted.update(
+            report.attempt.job for beat in heard for report in beat.reports if not self._current(report.attempt)
+        )
+        jobs = [job for job in await asyncio.gather(*map(self._store.job, wanted)) if job]
+        if reconcile:
+            jobs += await self._store.take_unread_jobs()
+            self._roster.draining = await self._store.draining()
+            now = time.time()
+            self._roster.forget_the_long_gone(now)
+            self._ledger.fade_usage(now - self._reconciled_at)
+            self._reconciled_at = now
+        for job in sorted(jobs, key=lambda job: job.submitted_at):
+            self._ledger.note(job)
+            if job.cancel_requested and job.state is State.RUNNING:
+                self._to_brief.update(placement.executor for placement in job.placements)
+
+    def _endings(self, heard: Iterable[Heartbeat], reconcile: bool, now: float) -> Iterator[Change]:
+        outcomes = {report.attempt: report.outcome for beat in heard for report in beat.reports}
+        for executor in self._ledger.running if reconcile else [beat.executor for beat in heard]:
+            for job in self._ledger.running[executor].values():
+                outcome = outcomes.get(_attempt_of(job))
+                if not outcome and (loss := self._roster.loss(job.placements[0], now)):
+                    outcome = Outcome(state=State.ERROR, reason=loss)
+                if outcome:
+                    yield job, partial(lifecycle.finish, attempt=job.attempt, outcome=outcome, now=now)
+
+    def _withdrawals(self, reconcile: bool, now: float) -> Iterator[Change]:
+        for job_id in self._ledger.to_withdraw:
+            yield self._ledger.jobs[job_id], partial(lifecycle.withdraw, now=now)
+        max_wait = self._settings.max_wait
+        for lane in self._ledger.lanes() if reconcile else ():
+            for job in takewhile(lambda job: now - job.submitted_at > max_wait, lane):
+                yield job, partial(lifecycle.give_up, max_wait=max_wait, now=now)
+
+    def _starts(self, now: float) -> Iterator[Change]:
+        ledger, roster = self._ledger, self._roster
+        if not (lanes := list(ledger.lanes())):
+            return
+        plan = place(lanes, roster.offers(now), roster.load(ledger, now), ledger.usage, ledger.passed_over)
+        ledger.passed_over.update(plan.passed_over)
+        for job, executor, gpus in plan.starts:
+            heartbeat = roster.members[executor].heartbeat
+            assert heartbeat, "only executors that were heard make offers"
+            placements = (Placement(executor=executor, boot=heartbeat.boot, gpus=gpus),)
+            self._to_brief.add(executor)
+            yield job, partial(lifecycle.start, attempt=job.attempt, placements=placements, now=now)
+
+    async def _record(self, changes: Iterable[Change]) -> None:
+        await asyncio.gather(*(self._apply(job, transition) for job, transition in list(changes)))
+
+    async def _apply(self, job: Job, transition: Callable[[Job], Job | None]) -> None:
+        while changed := transition(job):
+            if written := await self._store.advance_job(changed):
+                self._ledger.note(written)
+                self._changed.add(job.id)
+                _observe(written)
+                return
+            job = await self._store.job(job.id) or job  # someone wrote first, most likely a cancel
+            self._ledger.note(job)
+
+    async def _post_board(self) -> None:
+        board = draw_board(self._ledger, self._roster, time.time())
+        metrics.show(board)
+        if board != self._board:
+            await self._store.post_board(board)
+            self._board = board
+            await self._bus.tell_gateways(BoardChanged())
+
+    async def _tell(self) -> None:
+        members = (self._roster.members.get(name) for name in self._to_brief)
+        heartbeats = [member.heartbeat for member in members if member and member.heartbeat]
+        sending = [self._bus.tell_executor(beat.boot, self._orders_for(beat)) for beat in heartbeats]
+        sending += [self._bus.tell_gateways(JobChanged(job=job_id)) for job_id in self._changed]
+        self._to_brief, self._changed = set(), set()
+        await asyncio.gather(*sending)
+
+    def _orders_for(self, heartbeat: Heartbeat) -> Orders:
+        jobs = self._ledger.running[heartbeat.executor].values()
+        due = {_attempt_of(job): job for job in jobs if job.placements[0].boot == heartbeat.boot}
+        reported = {report.attempt for report in heartbeat.reports}
+        return Orders(
+            heard=heartbeat.clock,
+            lease=self._settings.lease,
+            start=tuple(self._assignment(job) for attempt, job in due.items() if attempt not in reported),
+            cancel=tuple(attempt for attempt, job in due.items() if job.cancel_requested),
+            drop=tuple(reported - due.keys()),
+        )
+
+    def _assignment(self, job: Job) -> Assignment:
+        # The archiver honours the link only while this attempt runs; the day is for pulls and transfers.
+        link = self._signer.link(f"/attempts/{job.id}/{job.attempt}", job.work.limits.time + DAY)
+        return Assignment(
+            attempt=_attempt_of(job),
+            work=job.work,
+            gpus=job.placements[0].gpus,
+            link=self._settings.archiver_url + link,
+        )
+
+    def _current(self, attempt: AttemptId) -> bool:
+        job = self._ledger.jobs.get(attempt.job)
+        return job is not None and job.is_running(attempt.number)
+
+
+def _attempt_of(job: Job) -> AttemptId:
+    return AttemptId(job=job.id, number=job.attempt)
+
+
+def _observe(job: Job) -> None:
+    if job.outcome:
+        metrics.ENDED.labels(job.state).inc()
+        log.info("job ended", job=job.id, state=job.state, reason=job.outcome.reason)
+    elif job.started_at:
+        metrics.WAIT.observe(job.started_at - job.submitted_at)
+        log.info("job placed", job=job.id, attempt=job.attempt, executor=job.placements[0].executor)
+    else:
+        metrics.RETRIED.inc()
+        log.warning("job queued again", job=job.id, attempt=job.attempt, reason=job.setbacks[-1].reason)
