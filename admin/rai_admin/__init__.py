@@ -1,0 +1,1 @@
+"""The `raid` command: wires services to adapters, and manages users and the fleet."""

@@ -1,0 +1,3 @@
+from rai_admin.cli import main
+
+main()

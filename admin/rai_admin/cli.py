@@ -1,0 +1,113 @@
+"""The `raid` command line."""
+
+import argparse
+import sys
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Any, NoReturn
+
+import uvloop
+
+from rai_admin import users
+from rai_admin.adapters import open_store
+from rai_admin.configuration import add_setting_flags, flag_of, load_settings
+from rai_client import __version__
+from rai_shared.errors import Misconfigured, Unavailable
+from rai_shared.logs import configure_logging
+from rai_shared.settings import Settings
+from rai_shared.store import Store
+from rai_shared.users import Grants
+
+Command = Callable[[Settings, argparse.Namespace], Awaitable[int | None]]
+StoreCommand = Callable[[Store, Settings, argparse.Namespace], Awaitable[int | None]]
+
+
+def main() -> NoReturn:
+    arguments = _parser().parse_args()
+    try:
+        settings = load_settings(arguments)
+        configure_logging(settings.log_level if "log_level" in settings.model_fields_set else arguments.log_level)
+        sys.exit(uvloop.run(arguments.command(settings, arguments)))
+    except (Misconfigured, Unavailable) as error:
+        sys.exit(f"raid: {error}")
+    except OSError as error:
+        sys.exit(f"raid: {error.filename or 'a call to the system failed'}: {error.strerror or error}.")
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("raid", description="Run and manage a RAI service.", allow_abbrev=False)
+    parser.add_argument("--version", action="version", version=f"raid {__version__}")
+    parser.set_defaults(log_level="warning")
+    add_setting_flags(parser, listed=False)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    _add(commands, "serve", "run all four services in this process", _serve, serves=True)
+    for service, job in (
+        ("gateway", "the HTTP API"),
+        ("scheduler", "decides which job runs where"),
+        ("executor", "runs jobs on this machine"),
+        ("archiver", "keeps sources, logs and zips"),
+    ):
+        _add(commands, service, f"one service of a cluster: {job}", _serve, serves=True).set_defaults(service=service)
+    demo = _add(commands, "demo", "start the service, run an example job and stop", _demo)
+    demo.add_argument("--output", type=Path, default=Path("rai-demo"), metavar="DIR", help="for the job's results")
+    _add_user_commands(commands.add_parser("user", help="add and change users").add_subparsers(required=True))
+    return parser
+
+
+def _add_user_commands(commands: Any) -> None:
+    for name, summary, command in (
+        ("add", "add a user and print the profile", users.add),
+        ("set", "change a user's team or limits; `default` takes a grant back", users.change),
+    ):
+        parser = _add(commands, name, summary, _on_store(command), leave_out=tuple(Grants.model_fields))
+        parser.add_argument("name")
+        parser.add_argument("--team", help="a team's members count as one when the fleet is shared out")
+        for grant, field in Grants.model_fields.items():
+            description = Settings.model_fields[grant].description
+            if field.annotation == bool | None:
+                parser.add_argument(flag_of(grant), action=argparse.BooleanOptionalAction, help=description)
+            else:
+                parser.add_argument(flag_of(grant), metavar="X", help=description)
+    _add(commands, "list", "list the users", _on_store(users.show_all))
+    _add(commands, "rotate", "replace a user's keys and print the profile", _on_store(users.rotate)).add_argument(
+        "name"
+    )
+    for name, summary in (("disable", "refuse a user's keys"), ("enable", "accept them again")):
+        parser = _add(commands, name, summary, _on_store(users.switch))
+        parser.add_argument("name")
+        parser.set_defaults(disabled=name == "disable")
+
+
+def _add(
+    commands: Any, name: str, summary: str, command: Command, *, serves: bool = False, leave_out: tuple[str, ...] = ()
+) -> argparse.ArgumentParser:
+    parser: argparse.ArgumentParser = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+    parser.set_defaults(command=command, log_level="info" if serves else "warning")
+    add_setting_flags(parser, listed=serves, leave_out=leave_out)
+    return parser
+
+
+def _on_store(command: StoreCommand) -> Command:
+    async def run(settings: Settings, arguments: argparse.Namespace) -> int | None:
+        async with open_store(settings) as store:
+            return await command(store, settings, arguments)
+
+    return run
+
+
+# The services are imported on demand, which keeps the other commands quick.
+
+
+async def _serve(settings: Settings, arguments: argparse.Namespace) -> None:
+    from rai_admin.serving import SERVICES, serve
+
+    await serve(settings, [arguments.service] if "service" in arguments else SERVICES)
+
+
+async def _demo(settings: Settings, arguments: argparse.Namespace) -> int:
+    from rai_admin.demo import demo
+
+    return await demo(settings, arguments.output)

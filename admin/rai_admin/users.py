@@ -1,0 +1,104 @@
+"""`raid user`: each change is a write to the store, so it works whether or not the service runs."""
+
+import argparse
+import re
+import sys
+
+import yaml
+
+from rai_admin.configuration import checked
+from rai_admin.listening import default_address, public_address
+from rai_client.tables import table
+from rai_shared.errors import Misconfigured
+from rai_shared.settings import Settings
+from rai_shared.store import Store
+from rai_shared.units import duration_text, size_text
+from rai_shared.users import Grants, User, hash_secret, new_keys
+
+
+async def add(store: Store, settings: Settings, arguments: argparse.Namespace) -> None:
+    print(
+        await add_user(store, settings, arguments.name, team=arguments.team, grants=_granted(Grants(), arguments)),
+        end="",
+    )
+
+
+async def add_user(store: Store, settings: Settings, name: str, *, team: str | None = None, grants: Grants) -> str:
+    """Returns the profile, which is the only place where the secret key is ever written."""
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._@-]{0,63}", name):
+        raise Misconfigured(f"{name!r} cannot be a user's name. Use up to 64 letters, digits and . _ @ -")
+    access_key, secret_key = new_keys()
+    user = User(name=name, access_key=access_key, secret_hash=hash_secret(secret_key), team=team, grants=grants)
+    profile = await _profile(store, settings, user, secret_key)
+    if not await store.add_user(user):
+        raise Misconfigured(f"The user {name} exists. For new keys, run `raid user rotate {name}`.")
+    return profile
+
+
+async def rotate(store: Store, settings: Settings, arguments: argparse.Namespace) -> None:
+    access_key, secret_key = new_keys()
+    user = (await _named(store, arguments.name)).but(access_key=access_key, secret_hash=hash_secret(secret_key))
+    profile = await _profile(store, settings, user, secret_key)
+    await store.replace_user(user)
+    print(profile, end="")
+    if user.disabled:
+        print(f"{user.name} is still disabled. `raid user enable {user.name}` lets the new keys in.", file=sys.stderr)
+
+
+async def switch(store: Store, settings: Settings, arguments: argparse.Namespace) -> None:
+    await store.replace_user((await _named(store, arguments.name)).but(disabled=arguments.disabled))
+    print(f"{arguments.name} is {'disabled' if arguments.disabled else 'enabled'}.")
+
+
+async def change(store: Store, settings: Settings, arguments: argparse.Namespace) -> None:
+    user = await _named(store, arguments.name)
+    team = user.team if arguments.team is None else arguments.team or None
+    user = user.but(grants=_granted(user.grants, arguments), team=team)
+    await store.replace_user(user)
+    print(f"{user.name} has {_grants_text(user.grants) or 'the limits that all have'}.")
+
+
+async def show_all(store: Store, settings: Settings, arguments: argparse.Namespace) -> None:
+    rows = [
+        (
+            user.name,
+            user.team or "",
+            user.access_key,
+            "disabled" if user.disabled else "active",
+            _grants_text(user.grants),
+        )
+        for user in await store.users()
+    ]
+    print(table(("NAME", "TEAM", "ACCESS KEY", "STATE", "GRANTS"), rows))
+
+
+async def _named(store: Store, name: str) -> User:
+    if not (user := await store.user(name)):
+        raise Misconfigured(f"There is no user {name}. `raid user list` shows who there is.")
+    return user
+
+
+def _granted(grants: Grants, arguments: argparse.Namespace) -> Grants:
+    """A grant is checked as the setting that it overrides. `default` takes it back."""
+    given = {name: value for name in Grants.model_fields if (value := getattr(arguments, name)) is not None}
+    valid = checked({name: value for name, value in given.items() if value != "default"})
+    return grants.but(**{name: None if value == "default" else getattr(valid, name) for name, value in given.items()})
+
+
+def _grants_text(grants: Grants) -> str:
+    shown = {"max_time": duration_text, "max_memory": size_text, "max_disk": size_text}
+    values = grants.model_dump(exclude_none=True)
+    return ", ".join(f"{name.replace('_', '-')} {shown.get(name, str)(value)}" for name, value in values.items())
+
+
+async def _profile(store: Store, settings: Settings, user: User, secret_key: str) -> str:
+    address = public_address(settings, settings.listen or default_address("gateway"))
+    # The gateway knows best, unless this command was told an address: it may have been started with flags.
+    if posted := await store.address():
+        told = settings.public_url or (settings.listen and settings.listen.port and not posted.certificate)
+        address = address.but(certificate=address.certificate or posted.certificate) if told else posted
+    profile = {"username": user.name, "access_key": user.access_key, "secret_key": secret_key, "url": address.url}
+    text = yaml.safe_dump({"profile": profile | ({"team": {"name": user.team}} if user.team else {})}, sort_keys=False)
+    if address.certificate:
+        text += "  certificate: |\n" + "".join(f"    {line}\n" for line in address.certificate.splitlines())
+    return text

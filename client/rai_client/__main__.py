@@ -1,0 +1,3 @@
+from rai_client.cli import main
+
+main()

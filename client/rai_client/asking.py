@@ -1,0 +1,118 @@
+"""The commands that ask the service something and print the answer, as text or as JSON."""
+
+from __future__ import annotations
+
+import json
+from argparse import Namespace
+from datetime import datetime
+
+from rai_client import tables
+from rai_client.following import waiting_text
+from rai_client.service import SILENCE, Json, Service
+
+
+def status(service: Service, arguments: Namespace) -> int:
+    job = service.call("GET", f"/v1/jobs/{arguments.id}")
+    return _print(arguments, job, _job_text(job))
+
+
+def cancel(service: Service, arguments: Namespace) -> int:
+    job = service.call("DELETE", f"/v1/jobs/{arguments.id}")
+    if job["ended_at"]:
+        return _print(arguments, job, f"Job {job['id']} had already ended: {job['state']}.")
+    job = service.call("GET", f"/v1/jobs/{arguments.id}", query={"wait": SILENCE // 2})
+    return _print(arguments, job, f"Job {job['id']}: {job['state'] if job['ended_at'] else 'being cancelled'}.")
+
+
+def history(service: Service, arguments: Namespace) -> int:
+    jobs: list[Json] = []
+    before = None
+    while len(jobs) < arguments.count:
+        page = service.call("GET", "/v1/jobs", query={"limit": min(arguments.count - len(jobs), 500), "before": before})
+        jobs += page["jobs"]
+        if not (before := page["next"]):
+            break
+    rows = [(job["id"], _local(job["submitted_at"]), job["state"], _run_time(job), job["reason"] or "") for job in jobs]
+    text = tables.table(("ID", "SUBMITTED", "STATE", "TIME", "REASON"), rows) if jobs else "You have no jobs yet."
+    return _print(arguments, jobs, text)
+
+
+def queue(service: Service, arguments: Namespace) -> int:
+    board = service.call("GET", "/v1/queue")
+    return _print(arguments, board, queue_text(board))
+
+
+def queue_text(board: Json) -> str:
+    executors = [
+        (
+            row["name"],
+            row["status"],
+            f"{row['running']}/{row['slots']}",
+            f"{row['busy_gpus']}/{len(row['gpus'])}",
+            row["summary"],
+        )
+        for row in board["executors"]
+    ]
+    waiting = [(row["jobs"], row["needs"], row["reason"]) for row in board["waiting"]]
+    fleet = (
+        tables.table(("EXECUTOR", "STATUS", "JOBS", "GPUS", "MACHINE"), executors)
+        if executors
+        else "No executor has joined."
+    )
+    return fleet + "\n\n" + (tables.table(("WAITING", "FOR", "WHY"), waiting) if waiting else "No job is waiting.")
+
+
+def whoami(service: Service, arguments: Namespace) -> int:
+    user: Json = service.call("GET", "/v1/whoami") | {"url": service.url}
+    limits = user["limits"]
+    facts = {name: user[name] for name in ("username", "team", "access_key", "url")} | {
+        "profile": service.profile.path,
+        "limits": f"{tables.duration(limits['max_time'])}, {tables.size(limits['max_memory'])} of memory, "
+        f"{tables.size(limits['max_disk'])} of disk, {'network on request' if limits['network'] else 'no network'}",
+    }
+    return _print(arguments, user, _facts(facts))
+
+
+def check(service: Service, arguments: Namespace) -> int:
+    from rai_client import submitting
+
+    spec = submitting.spec_of(arguments)
+    checked = submitting.check(service, spec, arguments, strict=False)
+    for warning in checked["warnings"]:
+        service.console.warn(warning)
+    return _print(arguments, checked["spec"], f"{spec[0]} is valid.")
+
+
+def _job_text(job: Json) -> str:
+    return _facts(
+        {
+            "id": job["id"],
+            "state": job["state"],
+            "reason": waiting_text(job),
+            "exit code": job["exit_code"],
+            "attempt": job["attempt"],
+            "image": job["image"],
+            "executor": job["executor"],
+            "submitted": _local(job["submitted_at"]),
+            "run time": _run_time(job),
+            "peak memory": job["peak_memory"] and tables.size(job["peak_memory"]),
+            "results": job["build_url"],
+        }
+    )
+
+
+def _facts(facts: Json) -> str:
+    return "\n".join(f"{name + ':':<13}{value}" for name, value in facts.items() if value not in (None, ""))
+
+
+def _run_time(job: Json) -> str:
+    return "" if job["run_seconds"] is None else tables.duration(job["run_seconds"])
+
+
+def _local(instant: str) -> str:
+    return datetime.fromisoformat(instant.replace("Z", "+00:00")).astimezone().strftime("%Y-%m-%d %H:%M:%S")
+
+
+def _print(arguments: Namespace, data: object, text: str) -> int:
+    print(json.dumps(data, indent=2) if arguments.json else text)
+    return 0

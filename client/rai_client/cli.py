@@ -1,0 +1,51 @@
+"""The client's entry point: whatever goes wrong ends in one sentence and an exit status."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import sys
+from argparse import Namespace
+from typing import NoReturn
+
+from rai_client import options
+from rai_client.console import RED, Console
+from rai_client.errors import INTERRUPTED, REFUSED, Failure
+
+
+def main() -> NoReturn:
+    arguments = options.parse(sys.argv[1:])
+    console = Console(color=arguments.color, verbose=arguments.verbose, debug=arguments.debug)
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        status = _run(arguments, console)
+        sys.stdout.flush()
+    except Failure as failure:
+        console.say(f"Error: {failure}", RED)
+        status = REFUSED
+    except KeyboardInterrupt:
+        console.say("Interrupted.", RED)
+        status = INTERRUPTED
+    except BrokenPipeError:  # as in `rai logs ID | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python's last flush would complain
+        status = 141
+    except OSError as error:
+        console.say(f"Error: {error.filename or 'A file'} cannot be used: {error.strerror or error}.", RED)
+        status = REFUSED
+    sys.exit(status)
+
+
+def _run(arguments: Namespace, console: Console) -> int:
+    module, _, name = arguments.function.rpartition(".")
+    command = getattr(importlib.import_module(f"rai_client.{module}"), name)
+    if module == "about":
+        return int(command(arguments))
+
+    from rai_client.profile import load_profile
+    from rai_client.service import Service
+
+    service = Service(load_profile(), console)
+    try:
+        return int(command(service, arguments))
+    finally:
+        service.close()

@@ -1,0 +1,105 @@
+"""Shows a job as it runs, cancels it on Ctrl-C, and says how it ended."""
+
+from __future__ import annotations
+
+import base64
+import signal
+import sys
+from typing import TextIO
+
+from rai_client import tables
+from rai_client.console import BOLD, GREEN, RED, YELLOW, Console
+from rai_client.errors import INTERRUPTED, REFUSED
+from rai_client.events import events_of
+from rai_client.service import Json, Service
+
+_ENDINGS = {
+    "succeeded": ("succeeded", 0),
+    "failed": ("failed", None),
+    "timed_out": ("timed out", 124),
+    "out_of_memory": ("ran out of memory", 137),
+    "out_of_disk": ("ran out of disk", 137),
+    "cancelled": ("was cancelled", INTERRUPTED),
+    "error": ("ended by the service's fault", REFUSED),
+}
+
+
+class CancelOnInterrupt:
+    """The first Ctrl-C cancels the job and the stream goes on, so no byte of it is lost. The second leaves."""
+
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._job_id: str | None = None
+        self._interrupted = False
+
+    def __enter__(self) -> CancelOnInterrupt:
+        self._earlier = signal.signal(signal.SIGINT, self._on_interrupt)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        signal.signal(signal.SIGINT, self._earlier)
+
+    def guard(self, job_id: str) -> None:
+        self._job_id = job_id
+        if self._interrupted:  # while the submission was on its way
+            self._cancel()
+
+    def _on_interrupt(self, *_: object) -> None:
+        if self._interrupted:
+            raise KeyboardInterrupt
+        self._interrupted = True
+        if self._job_id:
+            self._cancel()
+
+    def _cancel(self) -> None:
+        # On a connection of its own, and in silence: the interrupted code may be in the midst of using either.
+        other = Service(self._service.profile, Console())
+        other.call("DELETE", f"/v1/jobs/{self._job_id}")
+        other.close()
+
+
+def show_output(service: Service, job_id: str, stdout: TextIO, *, follow: bool = True) -> Json | None:
+    """Returns the job, if it has ended."""
+    console, job, last_wait = service.console, None, ""
+    for name, data in events_of(service, job_id, follow=follow):
+        if name in ("stdout", "stderr"):
+            console.pass_on(base64.b64decode(data["base64"]), stdout if name == "stdout" else sys.stderr)
+        elif name == "step":
+            console.say("Running " + data["text"].replace("\n", "\n  "), BOLD)
+        elif name == "note":
+            console.say(data["text"], YELLOW)
+        elif name == "progress":
+            (console.progress if console.is_live else console.detail)(data["text"])
+        elif name == "queued":
+            text = f"Waiting: {waiting_text(data)}"
+            if console.is_live:
+                console.progress(text)
+            elif text != last_wait:
+                console.say(last_wait := text)
+        elif name == "attempt":
+            console.say(f"The job starts again as attempt {data['attempt']}, because {data['reason']}.", YELLOW)
+        elif name == "end":
+            job = data
+    return job
+
+
+def waiting_text(job: Json) -> str:
+    place = job["place"] and f"{tables.ordinal(job['place'])} in line"
+    return "; ".join(filter(None, [place, job["reason"]]))
+
+
+def say_how_it_ended(console: Console, job: Json) -> None:
+    text = f"Job {job['id']} {_ENDINGS[job['state']][0]}"
+    if job["run_seconds"] is not None:
+        text += f" after {tables.duration(job['run_seconds'])}"
+    if job["peak_memory"]:
+        text += f" (peak memory {tables.size(job['peak_memory'])})"
+    if job["reason"] not in ("every command succeeded", "it was cancelled"):
+        text += f": {job['reason']}"
+    link = f" Results: {job['build_url']}" if job["build_url"] else ""
+    console.say(f"{text}.{link}", GREEN if job["state"] == "succeeded" else RED)
+
+
+def exit_status(job: Json) -> int:
+    status = _ENDINGS[job["state"]][1]
+    return int(job["exit_code"] or REFUSED) if status is None else status

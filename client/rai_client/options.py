@@ -1,0 +1,98 @@
+"""The command line's grammar. Flags may stand before or after the command."""
+
+from __future__ import annotations
+
+import argparse
+import re
+from typing import Any, NoReturn
+
+from rai_client import __version__
+from rai_client.errors import REFUSED
+
+_SWITCH_VALUES = {"true": True, "1": True, "false": False, "0": False}
+
+# Each command's summary and function, which is imported only if it is the one that runs.
+COMMANDS = {
+    "attach": ("follow a job from its first line; Ctrl-C cancels it", "running.attach"),
+    "logs": ("print a job's output so far", "running.logs"),
+    "status": ("show where a job stands", "asking.status"),
+    "cancel": ("cancel a job", "asking.cancel"),
+    "download": ("save a job's zip, or unpack it with --output, and print a new link", "running.download"),
+    "history": ("list your jobs", "asking.history"),
+    "queue": ("show the fleet and what waits for it", "asking.queue"),
+    "whoami": ("check your keys and show your limits", "asking.whoami"),
+    "check": ("read the spec as the service does, and run nothing", "asking.check"),
+    "version": ("print the client's version", "about.version"),
+    "buildtime": ("print when the client was built", "about.buildtime"),
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        # Not argparse's 2, which a job's command could have returned.
+        self.exit(REFUSED, f"{self.prog}: {message}. See `{self.prog} --help`.\n")
+
+
+def parse(words: list[str]) -> argparse.Namespace:
+    words = [_with_value(word, following) for word, following in zip(words, [*words[1:], ""])]
+    parser = _Parser(
+        "rai",
+        description="Run a folder in a container on a remote machine. With no command, submit the project.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"rai {__version__}")
+    parser.set_defaults(function="running.run")
+    _add_common_flags(parser)
+    commands = parser.add_subparsers(metavar="COMMAND", title="commands")
+    for name, (summary, function) in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        command.set_defaults(function=function)
+        if name in words:  # building all of them would slow every start
+            _add_own_arguments(name, command)
+            _add_common_flags(command, default=argparse.SUPPRESS)
+    return parser.parse_args(words)
+
+
+def _add_common_flags(parser: argparse.ArgumentParser, **inherited: Any) -> None:
+    def flag(*names: str, **options: Any) -> None:
+        parser.add_argument(*names, **(options | inherited))
+
+    flag("-p", "--path", default=".", metavar="DIR", help="the project's folder (default: the current one)")
+    flag("-f", "--build", dest="spec", metavar="SPEC", help="the spec (default: the project's rai_build.yml)")
+    flag("-o", "--output", metavar="DIR", help="unpack the job's /build into this folder")
+    flag("--detach", action="store_true", help="print the job's id and return")
+    flag("--keep-going", action="store_true", help="run the remaining commands after one fails")
+    flag("--arch", metavar="NAME", help="the CPU architecture, in place of the spec's")
+    flag("-q", "--queue", metavar="NAME", help="run on the executors that carry this label")
+    flag("--json", action="store_true", help="print JSON on stdout, and nothing else there")
+    flag("-c", "--color", type=_switch, default=True, metavar="false", help="no colour and no progress bars")
+    flag("-v", "--verbose", action="store_true", help="say more, with the time on each line")
+    flag("-d", "--debug", action="store_true", help="show each request")
+    flag("-s", "--secret", help=argparse.SUPPRESS)
+
+
+def _add_own_arguments(name: str, parser: argparse.ArgumentParser) -> None:
+    if name in ("attach", "logs", "status", "cancel", "download"):
+        parser.add_argument("id", type=_job_id, metavar="ID", help="as `rai history` lists it")
+    if name == "logs":
+        parser.add_argument("--follow", action="store_true", help="go on until the job ends")
+    if name == "download":
+        parser.add_argument("--link", action="store_true", help="only print the link")
+    if name == "history":
+        parser.add_argument("-n", "--count", type=int, default=20, help="how many (default: 20)")
+
+
+def _with_value(word: str, following: str) -> str:
+    return "--color=true" if word in ("-c", "--color") and following.lower() not in _SWITCH_VALUES else word
+
+
+def _switch(text: str) -> bool:
+    if text.lower() not in _SWITCH_VALUES:
+        raise argparse.ArgumentTypeError("write -c=false or -c=true")
+    return _SWITCH_VALUES[text.lower()]
+
+
+def _job_id(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9]+", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a job's id; `rai history` lists yours")
+    return text.lower()

@@ -1,0 +1,77 @@
+"""A project as a stream of tar.gz, which is never whole in memory or on disk."""
+
+from __future__ import annotations
+
+import os
+import stat
+import tarfile
+import zlib
+from collections.abc import Iterable, Iterator
+from typing import Callable
+
+from rai_client.errors import Failure
+from rai_client.project import Item
+
+_BLOCK = 1 << 20
+_SAMPLE = 1 << 14
+
+
+def packed(items: Iterable[Item], on_progress: Callable[[int], None]) -> Iterator[bytes]:
+    pending, done = bytearray(), 0
+    for piece in _tar(items):
+        pending += piece
+        if len(pending) >= _BLOCK:
+            yield _gzip_member(pending)
+            on_progress(done := done + len(pending))
+            pending.clear()
+    yield _gzip_member(pending)
+
+
+def _gzip_member(data: bytearray) -> bytes:
+    """A gzip file may be many members in a row, so data that does not shrink need not be deflated."""
+    middle = data[len(data) // 2 :][:_SAMPLE]
+    shrinks = len(data) < _BLOCK or len(zlib.compress(middle, 1)) < 0.9 * len(middle)
+    compressor = zlib.compressobj(1 if shrinks else 0, wbits=31)
+    return compressor.compress(data) + compressor.flush()
+
+
+def _tar(items: Iterable[Item]) -> Iterator[bytes]:
+    for item in items:
+        try:
+            yield _header(item).tobuf(tarfile.PAX_FORMAT, "utf-8", "surrogateescape")
+            if item.size:
+                yield from _content(item)
+                yield bytes(-item.size % tarfile.BLOCKSIZE)
+        except OSError as error:  # as an OSError, it would be taken for a broken connection
+            raise Failure(
+                f"{item.path} cannot be read: {error.strerror}. Mend that, or list it in .raiignore."
+            ) from None
+    yield bytes(2 * tarfile.BLOCKSIZE)
+
+
+def _header(item: Item) -> tarfile.TarInfo:
+    info = tarfile.TarInfo(item.name)
+    info.mode, info.mtime, info.size = item.status.st_mode & 0o777, int(item.status.st_mtime), item.size
+    if stat.S_ISDIR(item.status.st_mode):
+        info.type = tarfile.DIRTYPE
+    elif stat.S_ISLNK(item.status.st_mode):
+        info.type, info.linkname = tarfile.SYMTYPE, _link_target(item)
+    return info
+
+
+def _link_target(item: Item) -> str:
+    """An absolute link into the project must still lead there once the project is /src."""
+    target, root = os.readlink(item.path), item.path[: -len(item.name)]
+    if os.path.isabs(target) and (target + os.sep).startswith(root):
+        target = os.path.relpath(target, os.path.dirname(item.path))
+    return target.replace(os.sep, "/")
+
+
+def _content(item: Item) -> Iterator[bytes]:
+    left = item.size
+    with open(item.path, "rb") as file:
+        while left and (block := file.read(min(left, _BLOCK))):
+            left -= len(block)
+            yield block
+    if left:
+        raise Failure(f"{item.path} shrank while it was being sent. Submit again.")

@@ -1,0 +1,85 @@
+"""The user's keys and the service's address: from the profile file, overridden by RAI_* variables."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from rai_client.errors import Failure
+from rai_client.textfile import read_text
+
+_STEMS = (".rai_profile", ".rai_env", ".rai.profile", ".rai.env")
+_SUFFIXES = ("", ".txt", ".yml", ".yaml")
+PROFILE_NAMES = [stem + suffix for stem in _STEMS for suffix in _SUFFIXES]
+
+
+class Profile(NamedTuple):
+    path: Path | None
+    url: str
+    access_key: str
+    secret_key: str
+    certificate: str = ""  # trusted beside the system's authorities
+    allow_http: bool = False
+
+
+def home() -> Path:
+    return Path(os.environ.get("HOME") or Path.home())
+
+
+def load_profile() -> Profile:
+    path = _find()
+    fields = read_profile(path) if path else {}
+
+    def value(name: str) -> str:
+        return str(os.environ.get(f"RAI_{name.upper()}") or fields.get(name) or "").strip()
+
+    for name in ("access_key", "secret_key", "url"):
+        if not value(name):
+            lack = f"{path} has no `{name}:` line" if path else f"There is no {home() / _STEMS[0]}"
+            raise Failure(f"{lack}. Save the profile that you were given there, or set RAI_{name.upper()}.")
+    allow_http = value("allow_http").lower() in ("1", "true", "yes")
+    return Profile(path, value("url"), value("access_key"), value("secret_key"), value("certificate"), allow_http)
+
+
+def read_profile(path: Path) -> dict[str, Any]:
+    """The keys of the `profile:` section, in lower case. No message quotes the file, which holds a secret."""
+    import yaml
+
+    text = read_text(path).replace("\u00a0", " ").expandtabs(4)  # as it comes when pasted from an e-mail
+    # `secret_key:abc`, and the `RAI_SECRET_KEY=abc` of the oldest profiles
+    text = re.sub(
+        r"(?m)^( *)(?:export +)?([A-Za-z_]+)(?: *:(?=[^\s/])|(?<=_KEY) *= *|(?<=_URL) *= *|(?<=_NAME) *= *)",
+        r"\1\2: ",
+        text,
+    )
+    try:
+        document = yaml.load(text, yaml.BaseLoader) or {}
+    except (yaml.YAMLError, RecursionError, ValueError) as error:
+        line = f", line {mark.line + 1}" if (mark := getattr(error, "problem_mark", None)) else ""
+        raise Failure(
+            f"{path}{line}: this is not valid YAML. Under `profile:`, indent each `name: value` alike."
+        ) from None
+    if not isinstance(document, dict):
+        raise Failure(f"{path} must hold `profile:`, and under it lines such as `access_key: ...`.")
+    fields = _normal(document)
+    return fields | _normal(fields["profile"]) if isinstance(fields.get("profile"), dict) else fields
+
+
+def _normal(section: dict[str, Any]) -> dict[str, Any]:
+    return {re.sub("[- ]", "_", key.lower()).removeprefix("rai_"): value for key, value in section.items()}
+
+
+def _find() -> Path | None:
+    if named := os.environ.get("RAI_PROFILE"):
+        if not os.path.exists(os.path.expanduser(named)):
+            raise Failure(f"RAI_PROFILE names {named}, which does not exist.")
+        return Path(named).expanduser()
+    for folder in (home(), *map(Path, filter(None, [os.environ.get("USERPROFILE")]))):
+        if (folder / _STEMS[0]).is_file():
+            return folder / _STEMS[0]
+        present = {path.name.lower(): path for path in folder.glob(".[Rr][Aa][Ii]*") if path.is_file()}
+        if name := next((name for name in PROFILE_NAMES if name in present), None):
+            return present[name]
+    return None

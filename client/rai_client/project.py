@@ -1,0 +1,116 @@
+"""A project folder: its spec, and the files that are sent."""
+
+from __future__ import annotations
+
+import os
+import re
+import stat
+from collections import Counter
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from rai_client import tables
+from rai_client.console import Console
+from rai_client.errors import Failure
+from rai_client.profile import PROFILE_NAMES
+from rai_client.textfile import read_text
+
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
+
+_SPEC_NAME = re.compile(r"(rai_build|\.?rai-build)\.ya?ml(\.txt)?", re.IGNORECASE)
+_NEVER_SENT = {".git", ".rai_secret", ".rai_secret.txt", *PROFILE_NAMES}
+
+
+class Item(NamedTuple):
+    name: str  # relative, with forward slashes
+    path: str
+    status: os.stat_result
+
+    @property
+    def size(self) -> int:
+        return self.status.st_size if stat.S_ISREG(self.status.st_mode) else 0
+
+
+def find_spec(folder: Path) -> Path:
+    found = sorted(name for name in os.listdir(folder) if _SPEC_NAME.fullmatch(name))
+    if not found:
+        raise Failure(f"There is no rai_build.yml in {folder}. Name the project's folder with -p, or the spec with -f.")
+    if len(found) > 1:
+        raise Failure(f"{folder} has both {found[0]} and {found[1]}. Remove one, or choose with -f.")
+    return folder / found[0]
+
+
+def scan(folder: Path, left_out: Collection[Path], max_files: int, console: Console) -> list[Item]:
+    """Stops as soon as there are too many, so that a whole home folder is refused quickly."""
+    items: list[Item] = []
+    for item in _walk(folder, {str(path) for path in left_out}, console):
+        items.append(item)
+        if len(items) > max_files:
+            counts = Counter(_top(item) for item in items).most_common(5)
+            most = ", ".join(f"{name} ({count:,})" for name, count in counts)
+            raise _too_large(f"more than {max_files:,} files and folders. Most are in: {most}")
+    return items
+
+
+def too_large(items: list[Item], limit: int) -> Failure:
+    sizes: Counter[str] = Counter()
+    for item in items:
+        sizes[_top(item)] += item.size
+    largest = max(items, key=lambda item: item.size)
+    entries = sizes.most_common(5) + ([(largest.name, largest.size)] if "/" in largest.name else [])
+    biggest = ", ".join(f"{name} ({tables.size(size)})" for name, size in entries)
+    total = tables.size(sum(sizes.values()))
+    return _too_large(f"{total}, and the limit is {tables.size(limit)}. Its biggest entries: {biggest}")
+
+
+def _too_large(what: str) -> Failure:
+    return Failure(f"Nothing was sent: the project has {what}. List what the job does not need in .raiignore.")
+
+
+def _top(item: Item) -> str:
+    return "".join(item.name.partition("/")[:2])
+
+
+def _walk(root: Path, left_out: set[str], console: Console) -> Iterator[Item]:
+    pending: list[tuple[str, str, list[tuple[str, GitIgnoreSpec]]]] = [(str(root), "", [])]
+    while pending:
+        folder, prefix, rules = pending.pop()
+        with os.scandir(folder) as listing:
+            entries = sorted(listing, key=lambda entry: entry.name)
+        for entry in entries:
+            if entry.name.lower() in (".raiignore", ".raiignore.txt") and entry.is_file():
+                rules = [(prefix, _read_rules(Path(entry))), *rules]
+        for entry in entries:
+            name, is_folder = prefix + entry.name, entry.is_dir(follow_symlinks=False)
+            if entry.name.lower() in _NEVER_SENT or _is_ignored(name + "/" * is_folder, rules):
+                continue
+            if entry.path in left_out:
+                console.say(f"Not sending {name}, which holds {'results' if is_folder else 'your keys'}.")
+                continue
+            item = Item(name, entry.path, entry.stat(follow_symlinks=False))
+            if is_folder:
+                pending.append((entry.path, name + "/", rules))
+            elif entry.is_symlink():
+                if root not in (target := Path(os.path.realpath(entry))).parents and target != root:
+                    console.warn(f"{name} is a link to a place outside the project, which is not sent")
+            elif not stat.S_ISREG(item.status.st_mode):
+                console.warn(f"{name} is not sent, because it is a socket, FIFO or device")
+                continue
+            yield item
+
+
+def _read_rules(path: Path) -> GitIgnoreSpec:
+    from pathspec import GitIgnoreSpec
+
+    try:
+        return GitIgnoreSpec.from_lines(read_text(path).splitlines())
+    except (ValueError, re.error) as error:
+        raise Failure(f"{path}: {error}. Its rules are those of .gitignore.") from None
+
+
+def _is_ignored(name: str, rules: list[tuple[str, GitIgnoreSpec]]) -> bool:
+    """The nearest file with a matching rule decides."""
+    verdicts = (spec.check_file(name[len(prefix) :]).include for prefix, spec in rules)
+    return next((verdict for verdict in verdicts if verdict is not None), False)

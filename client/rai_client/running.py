@@ -1,0 +1,81 @@
+"""The commands that run or follow a job. Each returns the client's exit status."""
+
+from __future__ import annotations
+
+import json
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+from rai_client.errors import Failure
+from rai_client.following import CancelOnInterrupt, exit_status, say_how_it_ended, show_output
+from rai_client.service import Json, Service
+
+
+def run(service: Service, arguments: Namespace) -> int:
+    from rai_client import submitting
+
+    spec = submitting.spec_of(arguments)
+    if arguments.output and (arguments.detach or Path(arguments.output).is_file()):
+        cause = "--detach does not wait for results; use `rai download`" if arguments.detach else "it is a file"
+        raise Failure(f"--output {arguments.output} cannot be used: {cause}.")
+    checked = submitting.check(service, spec, arguments, strict=True)  # so that a typo costs no upload
+    for warning in checked["warnings"]:
+        service.console.warn(warning)
+    source = submitting.upload(service, arguments, checked["limits"])
+    with CancelOnInterrupt(service) as interrupt:
+        terminal = sys.stdout.isatty() and not arguments.detach and not arguments.json
+        job = submitting.submit(service, source, spec, arguments, terminal=terminal)
+        interrupt.guard(job["id"])
+        if arguments.detach:
+            print(json.dumps(job, indent=2) if arguments.json else job["id"])
+            return 0
+        service.console.say(f"Job {job['id']} is accepted.")
+        ended = _follow(service, job["id"], arguments)
+    return _conclude(service, ended, arguments)
+
+
+def attach(service: Service, arguments: Namespace) -> int:
+    with CancelOnInterrupt(service) as interrupt:
+        interrupt.guard(arguments.id)
+        ended = _follow(service, arguments.id, arguments)
+    return _conclude(service, ended, arguments)
+
+
+def logs(service: Service, arguments: Namespace) -> int:
+    if job := show_output(service, arguments.id, sys.stdout, follow=arguments.follow):
+        say_how_it_ended(service.console, job)
+    return 0
+
+
+def download(service: Service, arguments: Namespace) -> int:
+    from rai_client import results
+
+    job = service.call("GET", f"/v1/jobs/{arguments.id}")
+    link = results.link_of(job)
+    if arguments.output:
+        results.unpack_results(service, job, Path(arguments.output))
+    elif not arguments.link:
+        results.save_zip(service, job, Path(f"build-{job['id']}.zip"))
+    print(json.dumps(job, indent=2) if arguments.json else link)
+    return 0
+
+
+def _follow(service: Service, job_id: str, arguments: Namespace) -> Json:
+    job = show_output(service, job_id, sys.stderr if arguments.json else sys.stdout)
+    assert job, "a followed stream ends with the job"
+    return job
+
+
+def _conclude(service: Service, job: Json, arguments: Namespace) -> int:
+    try:
+        if arguments.output and job["build_size"]:
+            from rai_client.results import unpack_results
+
+            unpack_results(service, job, Path(arguments.output))
+    finally:
+        if arguments.json:
+            print(json.dumps(job, indent=2))
+        service.console.detail(f"It ran on {job['executor']}, in the image {job['image']} ({job['image_id']}).")
+        say_how_it_ended(service.console, job)
+    return exit_status(job)

@@ -1,0 +1,8 @@
+rai:
+  version: 0.2
+  # With no `image`, the job runs in the service's default image, which has g++, make and CMake.
+commands:
+  build:
+    - cmake /src
+    - make
+    - ./primes 1000000 result.txt
