@@ -1,0 +1,118 @@
+"""Servers start when a test first needs them, and stop when the run ends."""
+
+import contextlib
+import os
+import secrets
+import shutil
+import tempfile
+from pathlib import Path
+
+import hypothesis
+import pytest
+
+from tests.harness import servers
+from tests.harness.deployment import Deployment
+from tests.harness.images import import_test_images
+
+hypothesis.settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(hypothesis.HealthCheck)
+)
+hypothesis.settings.load_profile("seeded")
+
+
+@contextlib.contextmanager
+def running(thing, **options):
+    try:
+        yield thing.start(**options)
+    finally:
+        thing.stop()
+
+
+@pytest.fixture(scope="session")
+def scratch():
+    """Short, because the path of a socket has at most 108 bytes."""
+    folder = Path(tempfile.mkdtemp(prefix="rai-"))
+    folder.chmod(0o755)
+    yield folder
+    if not os.environ.get("RAI_TEST_KEEP"):
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+@pytest.fixture(scope="session")
+def engine(scratch):
+    with running(servers.DockerEngine(scratch / "docker")) as engine:
+        import_test_images(engine)
+        yield engine
+
+
+@pytest.fixture(scope="session")
+def amqp_url(scratch):
+    if url := os.environ.get("RAI_TEST_AMQP_URL"):
+        yield url
+    else:
+        with running(servers.RabbitMQ(scratch / "rabbitmq")) as broker:
+            yield broker.url
+
+
+@pytest.fixture(scope="session")
+def mongo_url(scratch):
+    if url := os.environ.get("RAI_TEST_MONGO_URL"):
+        yield url.rstrip("/")
+    else:
+        with running(servers.MongoDB(scratch / "mongodb")) as database:
+            yield database.url
+
+
+@pytest.fixture(scope="session")
+def s3(scratch):
+    with running(servers.S3(scratch / "s3")) as service:
+        yield service
+
+
+@pytest.fixture(scope="session")
+def registry(scratch):
+    with running(servers.Registry(scratch / "registry")) as registry:
+        yield registry
+
+
+def _deployment(request, size, settings):
+    folder = request.getfixturevalue("scratch") / secrets.token_hex(4)
+    folder.mkdir()
+    if size == "cluster":
+        settings = {
+            name: settings.get(name) or request.getfixturevalue(name) for name in ("amqp_url", "mongo_url")
+        } | settings
+    return Deployment(folder, settings.pop("engine", None) or request.getfixturevalue("engine"), **settings)
+
+
+@pytest.fixture(scope="module", params=["embedded", "cluster"])
+def size(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def service(request, size):
+    """Shared by a module's tests, with the module's SETTINGS. The cluster keeps its blobs on S3 where there is one."""
+    settings = dict(getattr(request.module, "SETTINGS", {}))
+    if size == "cluster" and shutil.which("weed"):
+        settings |= request.getfixturevalue("s3").settings(secrets.token_hex(4))
+    with running(_deployment(request, size, settings)) as deployment:
+        yield deployment
+
+
+@pytest.fixture
+def student(service):
+    return service.student()
+
+
+@pytest.fixture
+def deploy(request):
+    """For a test that needs a service of its own. Do not mix a cluster of these with `service` in one module."""
+    with contextlib.ExitStack() as stack:
+
+        def deploy(size="embedded", *, executors=1, start=True, **settings):
+            deployment = _deployment(request, size, settings)
+            stack.callback(deployment.stop)
+            return deployment.start(executors) if start else deployment
+
+        yield deploy

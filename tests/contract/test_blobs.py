@@ -1,0 +1,60 @@
+"""What blobs must do, in a folder and on S3."""
+
+import io
+import random
+import secrets
+
+import pytest
+
+from rai_admin.adapters import open_blobs
+from rai_shared.blobs import MissingBlob
+from rai_shared.errors import Refusal
+from rai_shared.settings import Settings
+from rai_shared.units import MIB
+
+LARGE = random.Random(1).randbytes(12 * MIB)  # several parts
+
+
+@pytest.fixture(params=["folder", "s3"])
+def blobs(request, tmp_path):
+    s3 = request.getfixturevalue("s3").settings(secrets.token_hex(4)) if request.param == "s3" else {}
+    return open_blobs(Settings(data=tmp_path, **s3))
+
+
+async def read(blobs, *arguments):
+    return b"".join([block async for block in blobs.read(*arguments)])
+
+
+async def in_blocks(data, then=None):
+    for start in range(0, len(data), MIB):
+        yield data[start : start + MIB]
+    if then:
+        raise then
+
+
+@pytest.mark.parametrize("content", [b"", b"small", LARGE], ids=["empty", "small", "large"])
+@pytest.mark.parametrize("form", [io.BytesIO, in_blocks])
+async def test_what_is_put_is_read(blobs, content, form):
+    await blobs.put("some/key", form(content))
+    assert await blobs.size("some/key") == len(content)
+    assert await read(blobs, "some/key") == content
+
+
+async def test_a_range_is_read(blobs):
+    await blobs.put("key", io.BytesIO(b"0123456789"))
+    assert await read(blobs, "key", 3, 7) == b"3456"
+
+
+async def test_a_write_that_breaks_off_leaves_nothing_and_keeps_its_error(blobs):
+    with pytest.raises(Refusal, match="too large"):
+        await blobs.put("key", in_blocks(LARGE, then=Refusal(413, "too large")))
+    with pytest.raises(MissingBlob):
+        await blobs.size("key")
+
+
+async def test_deleting_is_safe_to_repeat(blobs):
+    await blobs.put("key", io.BytesIO(b"x"))
+    await blobs.delete("key")
+    await blobs.delete("key")
+    with pytest.raises(MissingBlob):
+        await read(blobs, "key")

@@ -1,0 +1,65 @@
+"""What every bus adapter must do."""
+
+import asyncio
+import secrets
+
+import pytest
+
+from rai_admin.adapters import open_bus
+from rai_shared.messages import BoardChanged, JobChanged, Orders
+from rai_shared.settings import Settings
+from tests.harness import records
+
+
+@pytest.fixture(params=["memory", "rabbitmq"])
+def url(request):
+    return request.getfixturevalue("amqp_url") if request.param == "rabbitmq" else None
+
+
+@pytest.fixture
+async def bus(url, tmp_path):
+    async with open_bus(Settings(data=tmp_path, amqp_url=url)) as bus:
+        await bus.check()
+        yield bus
+
+
+class Inbox(asyncio.Queue):
+    async def until(self, wanted):
+        """All that came before it."""
+        earlier = []
+        while (message := await asyncio.wait_for(self.get(), 30)) != wanted:
+            earlier.append(message)
+        return earlier
+
+
+def news():
+    return JobChanged(job=secrets.token_hex(4))
+
+
+async def test_a_message_waits_for_the_scheduler_and_is_delivered_once(bus):
+    inbox, heartbeat, last = Inbox(), records.heartbeat(images=frozenset("ab")), news()
+    async with bus.as_scheduler(inbox.put_nowait):
+        pass
+    await bus.tell_scheduler(heartbeat)
+    async with bus.as_scheduler(inbox.put_nowait):
+        await bus.tell_scheduler(last)
+        assert (await inbox.until(last)).count(heartbeat) == 1
+
+
+async def test_orders_reach_only_the_executor_that_they_are_for(bus):
+    one, two = Inbox(), Inbox()
+    first, second = Orders(heard=1, lease=9), Orders(heard=2, lease=9)
+    async with bus.as_executor("one", one.put_nowait), bus.as_executor("two", two.put_nowait):
+        await bus.tell_executor("nobody", Orders(heard=0, lease=9))
+        await bus.tell_executor("one", first)
+        await bus.tell_executor("two", second)
+        assert (await one.until(first), await two.until(second)) == ([], [])
+
+
+async def test_every_listening_gateway_hears_the_news_and_none_hears_old_news(bus):
+    one, two, last = Inbox(), Inbox(), news()
+    await bus.tell_gateways(news())
+    async with bus.as_gateway(one.put_nowait), bus.as_gateway(two.put_nowait):
+        await bus.tell_gateways(BoardChanged())
+        await bus.tell_gateways(last)
+        assert await one.until(last) == await two.until(last) == [BoardChanged()]

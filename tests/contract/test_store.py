@@ -1,0 +1,166 @@
+"""What every store adapter must do."""
+
+import asyncio
+import secrets
+
+import pytest
+
+from rai_admin.adapters import open_store
+from rai_shared.fleet import Board, ExecutorRow
+from rai_shared.jobs import State
+from rai_shared.output import Batch
+from rai_shared.settings import Settings
+from rai_shared.sources import Source
+from rai_shared.store import Address
+from rai_shared.users import Grants, User
+from tests.harness import records
+
+
+@pytest.fixture(params=["sqlite", "mongodb"])
+def settings(request, tmp_path):
+    if request.param == "sqlite":
+        return Settings(data=tmp_path)
+    return Settings(data=tmp_path, mongo_url=f"{request.getfixturevalue('mongo_url')}/rai-{secrets.token_hex(4)}")
+
+
+@pytest.fixture
+async def store(settings):
+    async with open_store(settings) as store:
+        yield store
+
+
+def user(name, key):
+    return User(name=name, access_key=key, secret_hash="hash", grants=Grants(max_memory=1 << 40))
+
+
+def source(name, owner="ada", created_at=1):
+    specs = (("rai_build.yml", b"\xff\xfe\0"),)
+    return Source(id=name, owner=owner, files=1, size=2, packs=("p",), specs=specs, created_at=created_at, kept_until=9)
+
+
+async def test_users_are_found_by_name_and_by_their_current_key(store):
+    assert await store.add_user(user("bo", "k2"))
+    assert await store.add_user(user("ada", "k1"))
+    assert not await store.add_user(user("ada", "k3"))
+    await store.replace_user(user("ada", "k4"))
+
+    assert await store.user("ada") == await store.user_with_key("k4") == user("ada", "k4")
+    assert await store.user_with_key("k1") is None
+    assert await store.user("nobody") is None
+    assert [each.name for each in await store.users()] == ["ada", "bo"]
+
+
+async def test_a_job_comes_back_whole_from_another_connection(store, settings):
+    job = records.job(work=records.work("echo '$é' \"a.b\""), submitted_at=1798222109.123456)
+    assert await store.add_job(job)
+    assert not await store.add_job(job.but(owner="bo"))
+    async with open_store(settings) as other:
+        assert await other.job(job.id) == job
+        assert await other.job("missing") is None
+
+
+async def test_of_many_writers_of_one_revision_exactly_one_wins(store):
+    await store.add_job(job := records.job())
+    results = await asyncio.gather(*(store.advance_job(job.but(attempt=number)) for number in range(10)))
+
+    [winner] = filter(None, results)
+    assert winner.revision == 1
+    assert await store.job(job.id) == winner
+
+
+async def test_a_cancel_is_not_overwritten_by_a_writer_who_has_not_seen_it(store):
+    await store.add_job(job := records.job())
+    await store.request_cancel(job.id)
+
+    assert await store.advance_job(job.but(state=State.RUNNING)) is None
+    assert await store.job(job.id) == job.but(cancel_requested=True, revision=1)
+
+
+async def test_a_cancel_leaves_an_ended_job_alone(store):
+    await store.add_job(job := records.job(state=State.FAILED))
+    await store.request_cancel(job.id)
+    assert await store.job(job.id) == job
+
+
+async def test_new_and_cancelled_jobs_are_unread_once(store):
+    await store.add_job(job := records.job())
+    running = await store.advance_job(job.but(state=State.RUNNING))
+    assert await store.take_unread_jobs() == [running]
+    assert await store.take_unread_jobs() == []
+
+    await store.request_cancel(job.id)
+    assert [each.cancel_requested for each in await store.take_unread_jobs()] == [True]
+
+
+async def test_live_and_waiting_jobs_follow_the_state(store):
+    jobs = [records.job(), records.job(), records.job(), records.job("bo")]
+    for job in reversed(jobs):
+        await store.add_job(job)
+    await store.advance_job(jobs[0].but(state=State.RUNNING))
+    await store.advance_job(jobs[1].but(state=State.SUCCEEDED))
+
+    assert [job.id for job in await store.live_jobs()] == [jobs[0].id, jobs[2].id, jobs[3].id]
+    assert await store.count_waiting("ada") == 1
+    assert await store.submission_times("ada", since=jobs[0].submitted_at) == [job.submitted_at for job in jobs[1:3]]
+
+
+async def test_pages_miss_no_job_even_among_those_of_one_instant(store):
+    jobs = [records.job(submitted_at=time) for time in (1, 2, 2, 2, 3)]
+    for job in [*jobs, records.job("bo")]:
+        await store.add_job(job)
+
+    first = await store.jobs_of("ada", 2)
+    assert first + await store.jobs_of("ada", 10, before=first[-1]) == jobs[::-1]
+
+
+async def test_output_is_read_in_order_from_any_chunk_and_repeats_are_ignored(store):
+    early, late = Batch(0, 3, b"\0\xff"), Batch(3, 4, b"late")
+    for batch in (late, early, early):
+        await store.add_output("job", 1, batch)
+    await store.add_output("job", 2, Batch(0, 1, b"retry"))
+
+    assert await store.output("job", 1, 2, limit=9) == [early, late]
+    assert await store.output("job", 1, 0, limit=1) == [early]
+    assert await store.output("job", 1, 3, limit=9) == [late]
+    assert await store.output("job", 1, 4, limit=9) == []
+    await store.drop_output("job", 1)
+    assert await store.attempts_with_output() == [("job", 2)]
+
+
+async def test_sources_are_listed_by_owner_and_forgotten_by_age(store):
+    old, new = source("old"), source("new", created_at=5)
+    for each in (old, new, source("other", "bo")):
+        await store.add_source(each)
+    assert await store.sources_of("ada", 5) == [new, old]
+
+    await store.forget_sources(created_before=3)
+    assert (await store.source("old"), await store.source("new")) == (None, new)
+
+
+async def test_a_blobs_life_is_only_ever_extended(store):
+    await store.keep_blobs(["a", "b", "c"], until=10)
+    await store.keep_blobs(["a"], until=20)
+    await store.keep_blobs(["b"], until=5)
+    await store.forget_blob("c")
+
+    assert await store.blobs_expiring(before=15, limit=9) == [("b", 10)]
+    assert await store.blobs_expiring(before=25, limit=9) == [("b", 10), ("a", 20)]
+
+
+async def test_one_scheduler_leads_until_its_lease_is_over(store):
+    assert sum(await asyncio.gather(*(store.lead(name, now=0, until=5) for name in "abc"))) == 1
+    assert await store.lead("d", now=5, until=10)
+    assert await store.lead("d", now=6, until=11)
+    assert not await store.lead("a", now=10, until=15)
+
+
+async def test_the_fleets_and_the_deployments_facts_are_kept(store):
+    assert (await store.board(), await store.address(), await store.draining()) == (Board(), None, set())
+    row = ExecutorRow(name="one", machine=records.machine(gpus=2), status="ready", seen_at=1)
+    await store.post_board(board := Board(executors=(row,), places={"job": 1}))
+    await store.post_address(address := Address(url="https://example.edu"))
+    for name, draining in (("one", True), ("one", True), ("two", True), ("two", False)):
+        await store.set_draining(name, draining)
+
+    assert (await store.board(), await store.address(), await store.draining()) == (board, address, {"one"})
+    assert [await store.signing_key("first"), await store.signing_key("second")] == ["first", "first"]

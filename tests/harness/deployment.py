@@ -1,0 +1,156 @@
+"""A running RAI of either size, made of real `raid` processes."""
+
+import asyncio
+import itertools
+import os
+import secrets
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import aio_pika
+import yaml
+
+from rai_admin.adapters import open_store
+from rai_admin.users import add_user
+from rai_shared.settings import Settings
+from rai_shared.users import Grants
+from tests.harness.clients import Student, http
+from tests.harness.images import BASH
+from tests.harness.processes import Process, eventually, free_port
+
+RAID = Path(sys.executable).with_name("raid")
+
+
+def clean_environment():
+    return {name: value for name, value in os.environ.items() if not name.startswith(("RAI_", "RAID_", "DOCKER_"))}
+
+
+def variables(settings):
+    return {f"RAID_{name.upper()}": str(value) for name, value in settings.items()}
+
+
+def run_async(coroutine):
+    """From a plain test or an async one."""
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(asyncio.run, coroutine).result()
+
+
+class Service(Process):
+    def __init__(self, command, log, env, **options):
+        super().__init__([RAID, command], log, env, **options)
+        self.url = f"http://{env['RAID_LISTEN']}"
+
+    def is_healthy(self):
+        try:
+            return http("GET", f"{self.url}/healthz").status == 200
+        except OSError:
+            return False
+
+    def wait_until_healthy(self):
+        self.wait_until(self.is_healthy)
+        return self
+
+    def stop(self):
+        super().stop(signal.SIGINT)
+
+
+class Deployment:
+    """Embedded, or a cluster if it is given `amqp_url` and `mongo_url`. A broker serves one cluster at a time."""
+
+    def __init__(self, folder, engine, **settings):
+        self.folder, self.engine = folder, engine
+        self.is_cluster = "amqp_url" in settings
+        self.settings = {
+            "data": folder / "data",
+            "listen": f"127.0.0.1:{free_port()}",
+            "default_image": BASH,
+            "docker_host": engine.url,
+            "slots": 4,
+            "gpus": "none",
+            "log_level": "debug",
+        } | settings
+        if self.is_cluster:
+            self.settings["mongo_url"] += f"/rai-{secrets.token_hex(4)}"
+            self.settings["archiver_url"] = f"http://127.0.0.1:{free_port()}"
+        self.url = f"http://{self.settings['listen']}"
+        self.services = {}
+        self._names = itertools.count()
+
+    def start(self, executors=1):
+        if not self.is_cluster:
+            self.launch("serve", listen=self.settings["listen"])
+        else:
+            run_async(_forget_old_messages(self.settings["amqp_url"]))
+            self.launch("gateway", listen=self.settings["listen"])
+            self.launch("archiver", listen=self.settings["archiver_url"].removeprefix("http://"))
+            self.launch("scheduler")
+            for number in range(executors):
+                self.launch("executor", f"executor-{number}", name=f"executor-{number}")
+        for service in self.services.values():
+            service.wait_until_healthy()
+        return self
+
+    def launch(self, command, key=None, /, *, options=None, **settings):
+        settings = self.settings | {"listen": f"127.0.0.1:{free_port()}"} | settings
+        if command == "executor":  # it must get by without these
+            settings = {
+                name: value for name, value in settings.items() if not name.startswith(("mongo", "s3", "archiver"))
+            }
+        env = clean_environment() | variables(settings)
+        service = Service(command, self.folder / f"{key or command}.log", env, **(options or {}))
+        self.services[key or command] = service
+        return service.start()
+
+    def stop(self):
+        for service in reversed(self.services.values()):
+            service.stop()
+        assert "Traceback" not in self.logs(), self.logs()[self.logs().find("Traceback") :][:5000]
+
+    def logs(self):
+        return "".join(service.log.read_text() for service in self.services.values())
+
+    def raid(self, *words, check=True, **settings):
+        env = clean_environment() | variables(self.settings | settings)
+        result = subprocess.run([RAID, *map(str, words)], env=env, capture_output=True, text=True)
+        assert "Traceback" not in result.stderr, result.stderr
+        assert not (check and result.returncode), result.stderr
+        return result
+
+    def student(self, team=None, **grants):
+        """A new user. Quicker than `raid user add`, which has tests of its own."""
+        name = f"student{next(self._names)}"
+
+        async def add():
+            settings = Settings(**self.settings)
+            async with open_store(settings) as store:
+                return await add_user(store, settings, name, team=team, grants=Grants(**grants))
+
+        return self.student_with(run_async(add()))
+
+    def student_with(self, profile):
+        fields = yaml.safe_load(profile)["profile"]
+        home = self.folder / f"home-{fields['username']}-{secrets.token_hex(2)}"
+        home.mkdir()
+        (home / ".rai_profile").write_text(profile)
+        return Student(home, fields, clean_environment())
+
+    def containers_of(self, job_id):
+        return self.engine.containers(f"rai.job={job_id}")
+
+    def wait_until_nothing_is_left(self):
+        """Of any job: no container, no mount and no file."""
+        work = Path(self.settings["data"], "work")
+
+        def leftovers():
+            mounts = [line for line in Path("/proc/mounts").read_text().splitlines() if str(work) in line]
+            return self.engine.containers("rai.job") + mounts + list(work.glob("*/rai-*"))
+
+        eventually(lambda: not leftovers(), what="the jobs' containers, mounts and files to go")
+
+
+async def _forget_old_messages(url):
+    async with await aio_pika.connect(url) as connection:
+        await (await connection.channel()).queue_delete("rai.scheduler")
