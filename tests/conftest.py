@@ -12,20 +12,13 @@ import pytest
 
 from tests.harness import servers
 from tests.harness.deployment import Deployment
-from tests.harness.images import import_test_images
+from tests.harness.images import debian_root, import_test_images
+from tests.harness.processes import running
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(hypothesis.HealthCheck)
 )
 hypothesis.settings.load_profile("seeded")
-
-
-@contextlib.contextmanager
-def running(thing, **options):
-    try:
-        yield thing.start(**options)
-    finally:
-        thing.stop()
 
 
 @pytest.fixture(scope="session")
@@ -43,6 +36,13 @@ def engine(scratch):
     with running(servers.DockerEngine(scratch / "docker")) as engine:
         import_test_images(engine)
         yield engine
+
+
+@pytest.fixture(scope="session")
+def debian(request, engine):
+    """The name of an image with GNU tools, Python and pip."""
+    engine.docker("import", debian_root(request.config.cache.mkdir("images"), "python3-pip"), "rai-test/debian:1")
+    return "rai-test/debian:1"
 
 
 @pytest.fixture(scope="session")

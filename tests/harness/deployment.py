@@ -39,8 +39,8 @@ def run_async(coroutine):
 
 
 class Service(Process):
-    def __init__(self, command, log, env, **options):
-        super().__init__([RAID, command], log, env, **options)
+    def __init__(self, command, log, env, prefix=()):
+        super().__init__([*prefix, RAID, command], log, env)
         self.url = f"http://{env['RAID_LISTEN']}"
 
     def is_healthy(self):
@@ -93,14 +93,14 @@ class Deployment:
             service.wait_until_healthy()
         return self
 
-    def launch(self, command, key=None, /, *, options=None, **settings):
+    def launch(self, command, key=None, /, *, prefix=(), **settings):
         settings = self.settings | {"listen": f"127.0.0.1:{free_port()}"} | settings
         if command == "executor":  # it must get by without these
             settings = {
                 name: value for name, value in settings.items() if not name.startswith(("mongo", "s3", "archiver"))
             }
         env = clean_environment() | variables(settings)
-        service = Service(command, self.folder / f"{key or command}.log", env, **(options or {}))
+        service = Service(command, self.folder / f"{key or command}.log", env, prefix)
         self.services[key or command] = service
         return service.start()
 

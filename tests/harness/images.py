@@ -2,6 +2,7 @@
 
 import io
 import os
+import platform
 import re
 import shutil
 import subprocess
@@ -46,3 +47,15 @@ def import_image(engine, name, root, *changes):
 def import_test_images(engine):
     import_image(engine, BUSYBOX, root_tar())
     import_image(engine, BASH, root_tar("bash"), "ENV FROM_THE_IMAGE=kept", 'ENTRYPOINT ["/bin/false"]')
+
+
+def debian_root(cache, *packages):
+    """A real Debian, from this machine's mirror. It takes a while, so it is kept between runs."""
+    path = cache / f"debian-{'-'.join(packages)}.tar"
+    if not path.exists():
+        release = platform.freedesktop_os_release()["VERSION_CODENAME"]
+        components = "main,universe" if platform.freedesktop_os_release()["ID"] == "ubuntu" else "main"
+        command = ["mmdebstrap", "--variant=essential", f"--include={','.join(packages)}", f"--components={components}"]
+        subprocess.run([*command, release, path.with_suffix(".part.tar")], check=True, capture_output=True)
+        path.with_suffix(".part.tar").rename(path)
+    return path

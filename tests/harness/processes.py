@@ -33,6 +33,14 @@ def eventually(condition, timeout=60, what=None):
     return value
 
 
+@contextlib.contextmanager
+def running(thing):
+    try:
+        yield thing.start()
+    finally:
+        thing.stop()
+
+
 class Process:
     """Can be stopped and started again. Its output goes to a file."""
 

@@ -1,0 +1,54 @@
+"""Runs the benchmarks on servers of their own and prints one table."""
+
+import argparse
+import contextlib
+import importlib
+import sys
+import tempfile
+from collections import defaultdict
+from pathlib import Path
+
+from tests.harness import servers
+from tests.harness.deployment import Deployment
+from tests.harness.images import import_test_images
+from tests.harness.processes import running
+
+PARTS = ["footprint"]
+SIZES = ["embedded", "cluster"]
+
+
+def main():
+    parser = argparse.ArgumentParser("scripts/bench", description=__doc__)
+    parser.add_argument("--part", action="append", choices=PARTS)
+    parser.add_argument("--size", action="append", choices=SIZES)
+    arguments = parser.parse_args()
+    sizes, rows = arguments.size or SIZES, defaultdict(dict)
+    for size, figure in figures(arguments.part or PARTS, sizes):
+        print(f"{size}: {figure.name}: {figure}", file=sys.stderr)
+        rows[figure.name, figure.target][size] = figure
+    print(f"| measure | target | {' | '.join(sizes)} |\n" + "|---" * (2 + len(sizes)) + "|")
+    for (name, target), row in rows.items():
+        print(f"| {name} | {target} | {' | '.join(str(row.get(size, '')) for size in sizes)} |")
+
+
+def figures(parts, sizes):
+    with contextlib.ExitStack() as stack:
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="rai-")))
+        engine = stack.enter_context(running(servers.DockerEngine(scratch / "docker")))
+        import_test_images(engine)
+        for size in sizes:
+            settings = {"log_level": "info", "max_rate": 10**6, "max_waiting": 10**6}
+            if size == "cluster":
+                settings["amqp_url"] = stack.enter_context(running(servers.RabbitMQ(scratch / "rabbitmq"))).url
+                settings["mongo_url"] = stack.enter_context(running(servers.MongoDB(scratch / "mongodb"))).url
+            for part in parts:
+                module = importlib.import_module(f"tests.bench.{part}")
+                with (
+                    tempfile.TemporaryDirectory(dir=scratch) as folder,
+                    running(Deployment(Path(folder), engine, **settings | getattr(module, "SETTINGS", {}))) as service,
+                ):
+                    for figure in module.measure(service):
+                        yield size, figure
+
+
+main()

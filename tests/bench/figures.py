@@ -1,0 +1,24 @@
+"""A benchmark's result, beside its target."""
+
+from typing import NamedTuple
+
+
+class Figure(NamedTuple):
+    name: str
+    value: float
+    at_most: float | None = None
+    at_least: float | None = None
+    parts: tuple[float, float] | None = None  # of a ratio
+    unit: str = "s"
+
+    @property
+    def target(self):
+        return f"≤ {self.at_most:g}" if self.at_most else f"≥ {self.at_least:g}" if self.at_least else ""
+
+    @property
+    def is_met(self):
+        return (self.at_least or self.value) <= self.value <= (self.at_most or self.value)
+
+    def __str__(self):
+        text = f"{self.value:.3g}" if self.is_met else f"**{self.value:.3g}, missed**"
+        return f"{text} ({self.parts[0]:.3g} ÷ {self.parts[1]:.3g} {self.unit})" if self.parts else text
