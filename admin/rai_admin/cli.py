@@ -1,6 +1,7 @@
 """The `raid` command line."""
 
 import argparse
+import importlib
 import sys
 from collections.abc import Awaitable, Callable
 from pathlib import Path
@@ -8,18 +9,15 @@ from typing import Any, NoReturn
 
 import uvloop
 
-from rai_admin import users
 from rai_admin.adapters import open_store
 from rai_admin.configuration import add_setting_flags, flag_of, load_settings
 from rai_client import __version__
 from rai_shared.errors import Misconfigured, Unavailable
 from rai_shared.logs import configure_logging
 from rai_shared.settings import Settings
-from rai_shared.store import Store
 from rai_shared.users import Grants
 
 Command = Callable[[Settings, argparse.Namespace], Awaitable[int | None]]
-StoreCommand = Callable[[Store, Settings, argparse.Namespace], Awaitable[int | None]]
 
 
 def main() -> NoReturn:
@@ -54,13 +52,30 @@ def _parser() -> argparse.ArgumentParser:
     demo = _add(commands, "demo", "start the service, run an example job and stop", _demo)
     demo.add_argument("--output", type=Path, default=Path("rai-demo"), metavar="DIR", help="for the job's results")
     _add_user_commands(commands.add_parser("user", help="add and change users").add_subparsers(required=True))
+    _add_fleet_commands(commands)
     return parser
+
+
+def _add_fleet_commands(commands: Any) -> None:
+    fleet = _add(commands, "fleet", "show the executors, their load, and what waits", _on_store("fleet.show"))
+    fleet.add_argument("--json", action="store_true")
+    drain = _add(commands, "drain", "let executors finish their jobs and take no more", _on_store("fleet.drain"))
+    drain.add_argument("names", nargs="*", metavar="NAME", help="as `raid fleet` lists them")
+    drain.add_argument("--all", action="store_true", help="every executor")
+    drain.add_argument("--wait", action="store_true", help="return only when their jobs have ended")
+    drain.add_argument("--undo", action="store_true", help="let them take jobs again")
+    cancel = _add(commands, "cancel", "cancel anyone's jobs", _on_store("fleet.cancel"))
+    cancel.add_argument("ids", nargs="*", metavar="ID")
+    cancel.add_argument("--user", metavar="NAME", help="all of this user's")
+    _add(commands, "doctor", "check each part, and say how to mend it", _imported("doctor.doctor"))
+    for name, summary in (("backup", "write users, jobs and results to a file"), ("restore", "read such a file")):
+        _add(commands, name, summary, _on_store(f"backup.{name}")).add_argument("file", type=Path, metavar="FILE")
 
 
 def _add_user_commands(commands: Any) -> None:
     for name, summary, command in (
-        ("add", "add a user and print the profile", users.add),
-        ("set", "change a user's team or limits; `default` takes a grant back", users.change),
+        ("add", "add a user and print the profile", "users.add"),
+        ("set", "change a user's team or limits; `default` takes a grant back", "users.change"),
     ):
         parser = _add(commands, name, summary, _on_store(command), leave_out=tuple(Grants.model_fields))
         parser.add_argument("name")
@@ -71,12 +86,12 @@ def _add_user_commands(commands: Any) -> None:
                 parser.add_argument(flag_of(grant), action=argparse.BooleanOptionalAction, help=description)
             else:
                 parser.add_argument(flag_of(grant), metavar="X", help=description)
-    _add(commands, "list", "list the users", _on_store(users.show_all))
-    _add(commands, "rotate", "replace a user's keys and print the profile", _on_store(users.rotate)).add_argument(
+    _add(commands, "list", "list the users", _on_store("users.show_all"))
+    _add(commands, "rotate", "replace a user's keys and print the profile", _on_store("users.rotate")).add_argument(
         "name"
     )
     for name, summary in (("disable", "refuse a user's keys"), ("enable", "accept them again")):
-        parser = _add(commands, name, summary, _on_store(users.switch))
+        parser = _add(commands, name, summary, _on_store("users.switch"))
         parser.add_argument("name")
         parser.set_defaults(disabled=name == "disable")
 
@@ -90,15 +105,20 @@ def _add(
     return parser
 
 
-def _on_store(command: StoreCommand) -> Command:
+# A command's module is imported only when it runs, because the services take half a second to load.
+
+
+def _imported(name: str) -> Callable[..., Awaitable[int | None]]:
+    module, _, function = name.partition(".")
+    return lambda *given: getattr(importlib.import_module(f"rai_admin.{module}"), function)(*given)
+
+
+def _on_store(name: str) -> Command:
     async def run(settings: Settings, arguments: argparse.Namespace) -> int | None:
         async with open_store(settings) as store:
-            return await command(store, settings, arguments)
+            return await _imported(name)(store, settings, arguments)
 
     return run
-
-
-# The services are imported on demand, which keeps the other commands quick.
 
 
 async def _serve(settings: Settings, arguments: argparse.Namespace) -> None:

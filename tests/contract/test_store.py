@@ -164,3 +164,5 @@ async def test_the_fleets_and_the_deployments_facts_are_kept(store):
 
     assert (await store.board(), await store.address(), await store.draining()) == (board, address, {"one"})
     assert [await store.signing_key("first"), await store.signing_key("second")] == ["first", "first"]
+    await store.replace_signing_key("restored")
+    assert await store.signing_key("third") == "restored"

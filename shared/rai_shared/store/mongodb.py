@@ -183,6 +183,9 @@ class MongoStore:
     async def signing_key(self, candidate: str) -> str:
         return await self._first_value("signing_key", candidate)
 
+    async def replace_signing_key(self, key: str) -> None:
+        await _sent(self._db.facts.replace_one({"_id": "signing_key"}, {"value": key}, upsert=True))
+
     async def post_address(self, address: Address) -> None:
         await _sent(self._db.facts.replace_one({"_id": "address"}, _fields(address), upsert=True))
 

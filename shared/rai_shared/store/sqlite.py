@@ -190,6 +190,9 @@ class SqliteStore:
                     ON CONFLICT (name) DO UPDATE SET value = value RETURNING value"""
         return str((await self._run(upsert, candidate))[0][0])
 
+    async def replace_signing_key(self, key: str) -> None:
+        await self._run("INSERT OR REPLACE INTO facts VALUES ('signing_key', ?)", key)
+
     async def post_address(self, address: Address) -> None:
         await self._run("INSERT OR REPLACE INTO facts VALUES ('address', ?)", address.model_dump_json())
 
