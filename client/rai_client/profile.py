@@ -47,7 +47,10 @@ def read_profile(path: Path) -> dict[str, Any]:
     """The keys of the `profile:` section, in lower case. No message quotes the file, which holds a secret."""
     import yaml
 
-    text = read_text(path).replace("\u00a0", " ").expandtabs(4)  # as it comes when pasted from an e-mail
+    # As it comes when pasted from an e-mail or a chat. A tab lines up with the keys that are indented by spaces.
+    text = re.sub("(?m)^```.*", "", read_text(path).replace("\u00a0", " "))
+    indented = re.search(r"(?m)^( +)(?:username|access_key|secret_key|url)\b", text)
+    text = text.expandtabs(len(indented[1]) if indented else 2)
     # `secret_key:abc`, and the `RAI_SECRET_KEY=abc` of the oldest profiles
     text = re.sub(
         r"(?m)^( *)(?:export +)?([A-Za-z_]+)(?: *:(?=[^\s/])|(?<=_KEY) *= *|(?<=_URL) *= *|(?<=_NAME) *= *)",

@@ -106,7 +106,7 @@ class Service:
             connection.connect()
         connection.sock.settimeout(silence)
         # The service may refuse an upload before it has all of it, and its answer then says why.
-        with contextlib.suppress(BrokenPipeError, ConnectionResetError):
+        with contextlib.suppress(BrokenPipeError, ConnectionResetError, ssl.SSLEOFError):
             connection.request(
                 method, self._prefix + target, body() if callable(body) else body, self._headers | (headers or {})
             )

@@ -44,6 +44,7 @@ class _Unzipper:
         self._archive, self._warn, self._windows = archive, warn, windows
         self._folders: dict[tuple[str, ...], str] = {(): os.path.abspath(root)}
         self._written: set[int] = set()  # inodes, by which a name that the disk takes for another's shows itself
+        self._is_repository = os.path.lexists(root / ".git")
         self._warnings = 0
 
     def run(self) -> int:
@@ -74,9 +75,7 @@ class _Unzipper:
         parts = tuple(part for part in name.split("/") if part not in ("", "."))
         if not parts or name.startswith("/") or ".." in parts or len(parts) > 256:
             raise _Skipped("it lies outside the folder")
-        if any(part.lower() == ".git" for part in parts[:1]) and os.path.lexists(
-            os.path.join(self._folders[()], ".git")
-        ):
+        if self._is_repository and parts[0].lower() == ".git":
             raise _Skipped("it would change a repository's hooks and settings")
         held = tuple(map(_for_windows, parts)) if self._windows else parts
         if held[-1] != parts[-1]:
@@ -86,10 +85,8 @@ class _Unzipper:
     def _folder(self, parts: tuple[str, ...]) -> str:
         if parts not in self._folders:
             path = os.path.join(self._folder(parts[:-1]), parts[-1])
-            if os.path.islink(path):
-                os.unlink(path)
-            if not os.path.isdir(path):
-                os.mkdir(path)
+            if os.path.islink(path) or not os.path.isdir(path):
+                os.mkdir(path := self._vacant(parts))
             self._folders[parts] = path
         return self._folders[parts]
 

@@ -1,6 +1,7 @@
 """Image references."""
 
 import re
+from fnmatch import fnmatchcase
 
 # The image with compilers that an executor provides by itself. No registry has this name.
 STOCK_IMAGE = "localhost/rai-default:1"
@@ -19,7 +20,24 @@ def image_named(text: str) -> str:
     return text
 
 
-def canonical(reference: str, default_tag: str = "latest") -> str:
+def canonical(reference: str) -> str:
     """The one spelling of `ubuntu`, `ubuntu:latest` and `docker.io/library/ubuntu`, as the engine lists it."""
     name = reference.removeprefix("index.docker.io/").removeprefix("docker.io/").removeprefix("library/")
-    return name if ":" in name.rpartition("/")[2] else f"{name}:{default_tag}"
+    return name if ":" in name.rpartition("/")[2] else f"{name}:latest"
+
+
+def matches(reference: str, pattern: str) -> bool:
+    """A pattern without a tag allows every version. A digest overrides a tag, so no tag's pattern vouches for it."""
+    (name, version), (names, versions) = _split(canonical(reference)), _split(pattern)
+    return pattern == "*" or (fnmatchcase(name, names) and (versions in ("", ":*") or fnmatchcase(version, versions)))
+
+
+def _split(reference: str) -> tuple[str, str]:
+    """The repository with its registry written out, and `:tag`, `@digest` or nothing."""
+    name, at, digest = reference.partition("@")
+    tag = "".join(name.rpartition("/")[2].partition(":")[1:])
+    name = name.removesuffix(tag).removeprefix("index.docker.io/").removeprefix("docker.io/")
+    first, slash, _ = name.partition("/")
+    if not (slash and re.search(r"[.:A-Z]|^localhost$", first)):
+        name = f"docker.io/{name}" if slash or name == "*" else f"docker.io/library/{name}"
+    return name, at + digest or tag

@@ -5,11 +5,12 @@ import re
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
 MINUTE, HOUR, DAY = 60, 3600, 86400
 
-_NUMBER = r"[0-9]{1,15}(?:\.[0-9]{1,9})?"
+_NUMBER = r"[0-9]{1,19}(?:\.[0-9]{1,9})?"
 _SIZE = re.compile(rf"({_NUMBER})\s*(?:([kmgt])i?)?b?")
 _SPAN = re.compile(rf"({_NUMBER})\s*(d(?:ays?)?|h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)\s*")
 _CLOCK = re.compile(r"([0-9]{1,4}):([0-5][0-9]):([0-5][0-9])")
 _LARGEST_SIZE = 1 << 60  # past every limit, and within the integers that a database holds
+_LONGEST = 1000 * 365 * DAY  # past every limit, and still exact to the millisecond
 _SECONDS_IN = {"d": DAY, "h": HOUR, "m": MINUTE, "s": 1}
 
 
@@ -23,6 +24,10 @@ def parse_size(text: str) -> int:
 
 def parse_duration(text: str) -> float:
     """Seconds, from `90`, `90s`, `1h30m` or `1:30:00`."""
+    return round(min(_seconds_in(text), _LONGEST), 3)
+
+
+def _seconds_in(text: str) -> float:
     spelled = text.strip().lower()
     if re.fullmatch(_NUMBER, spelled):
         return float(spelled)
@@ -36,14 +41,19 @@ def parse_duration(text: str) -> float:
 def size_text(size: float) -> str:
     for unit, factor in (("TiB", 1 << 40), ("GiB", GIB), ("MiB", MIB), ("KiB", KIB)):
         if size >= factor:
-            return f"{round(size / factor, 2):g}{unit}"
+            return f"{round(size / factor, 2):.15g}{unit}"
     return f"{size:g}B"
 
 
+def exact_size_text(size: int) -> str:
+    """Reads back as the same size."""
+    return size_text(size) if parse_size(size_text(size)) == size else f"{size}B"
+
+
 def duration_text(seconds: float) -> str:
-    hours, rest = divmod(seconds, HOUR)
+    hours, rest = divmod(round(seconds, 3), HOUR)
     parts = zip((hours, *divmod(rest, MINUTE)), "hms", strict=True)
-    return "".join(f"{round(count, 3):g}{unit}" for count, unit in parts if count) or "0s"
+    return "".join(f"{round(count, 3):.15g}{unit}" for count, unit in parts if count) or "0s"
 
 
 def counted(count: int, noun: str) -> str:

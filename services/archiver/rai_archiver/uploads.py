@@ -16,7 +16,8 @@ from rai_shared.errors import Refusal
 from rai_shared.sources import MAX_PATH_BYTES
 from rai_shared.units import KIB, MIB
 
-_TAR_HEADER_BUDGET = 256 * KIB
+_TAR_HEADER_BUDGET = 256 * KIB  # for one member
+_TAR_HEADER_AVERAGE = 16 * KIB
 _UNIX, _UTF8_NAMES = 3, 0x800  # a zip's "made by" value and flag bit
 _DAMAGE = (
     tarfile.TarError, zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, lzma.LZMAError,
@@ -83,17 +84,20 @@ def _tar_members(file: IO[bytes]) -> Iterator[Member]:
         while info := tar.next():
             tar.members.clear()  # type: ignore[attr-defined]
             tar.pax_headers = {}  # global headers would pile up too
-            metered.budget = float("inf")
+            header_budget, metered.budget = metered.budget, float("inf")
             member = Member(info.name, "special", info.mode, info.mtime, target=info.linkname)
             if info.isreg():
                 yield member._replace(kind="file", size=info.size, content=tar.extractfile(info))
             elif info.isdir() or info.issym() or info.islnk():
                 yield member._replace(kind="folder" if info.isdir() else "link" if info.issym() else "hard link")
             elif info.size:
-                raise ValueError(f"{info.name!r} is of a kind that we do not know")
+                raise ValueError(f"{info.name[:200]!r} is of a kind that we do not know")
             else:
                 yield member
-            metered.budget = _TAR_HEADER_BUDGET
+            # Skipping ahead in a gzip means inflating what no limit has counted.
+            if not 0 <= tar.offset - metered.tell() < tarfile.BLOCKSIZE:
+                raise ValueError(f"{info.name[:200]!r} does not have the size that its header says")
+            metered.budget = min(header_budget + _TAR_HEADER_AVERAGE, _TAR_HEADER_BUDGET)
     # tarfile takes a damaged or missing header for the end, which would drop the remaining files silently.
     if metered.last_read != bytes(tarfile.BLOCKSIZE):
         raise ValueError("it is cut short or damaged")

@@ -3,7 +3,6 @@
 import shlex
 from collections import Counter
 from collections.abc import Callable, Iterator
-from fnmatch import fnmatchcase
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
@@ -11,11 +10,11 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from rai_shared.errors import Refusal
 from rai_shared.fleet import Board, Machine, OnDemand, describe
 from rai_shared.hardware import architecture_named
-from rai_shared.images import canonical
+from rai_shared.images import canonical, matches
 from rai_shared.jobs import Limits, Needs, Work
 from rai_shared.settings import Name, Settings
 from rai_shared.spec import SPEC_NAME, Spec
-from rai_shared.units import duration_text, size_text
+from rai_shared.units import duration_text, exact_size_text
 from rai_shared.users import User
 
 
@@ -105,8 +104,8 @@ def _beyond_grants(work: Work, needs: Needs, user: User, allowed: Settings) -> I
     limits, grant = work.limits, f"raid user set {shlex.quote(user.name)}"
     ceilings: list[tuple[str, str, float, float, Callable[[Any], str]]] = [
         ("resources.limits.time", "--max-time", limits.time, allowed.max_time, duration_text),
-        ("resources.limits.memory", "--max-memory", limits.memory, allowed.max_memory, size_text),
-        ("resources.limits.disk", "--max-disk", limits.disk, allowed.max_disk, size_text),
+        ("resources.limits.memory", "--max-memory", limits.memory, allowed.max_memory, exact_size_text),
+        ("resources.limits.disk", "--max-disk", limits.disk, allowed.max_disk, exact_size_text),
         ("resources.cpu.count", "--max-cores", limits.cores, allowed.max_cores, str),
     ]
     for key, flag, asked, ceiling, show in ceilings:
@@ -127,5 +126,4 @@ def _beyond_grants(work: Work, needs: Needs, user: User, allowed: Settings) -> I
 def _is_allowed(image: str, settings: Settings) -> bool:
     if not settings.allowed_images or image == canonical(settings.default_image):
         return True
-    patterns = (canonical(pattern, default_tag="*") for pattern in settings.allowed_images)
-    return any(fnmatchcase(image, pattern) for pattern in patterns)
+    return any(matches(image, pattern) for pattern in settings.allowed_images)

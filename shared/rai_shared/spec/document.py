@@ -12,9 +12,12 @@ from rai_shared.units import KIB, size_text
 
 MAX_SPEC_SIZE = 128 * KIB  # also with every alias written out
 MAX_NESTING = 20
+_HINTED_WIDTH = 500  # of a line; the patterns below are slow on a very long one
+_COMMENT = re.compile(" +#.*")
 
 # What is most often wrong on or just above the line where YAML gives up.
 _HINTS = (
+    ("^```", "remove the ``` that came along when the text was copied"),
     (r"^ *\t|^\s*-\t|:\t", "YAML takes no tabs here: use spaces"),
     ("[\u00a0\u200b]", "there is an invisible non-breaking space: retype the spaces on this line"),
     (r"^\s*[\w-]+:[^\s/]", "put a space after the colon"),
@@ -42,6 +45,11 @@ class Document:
         while isinstance(last, yaml.MappingNode) and not last.flow_style:
             last = last.value[-1][1]  # a block's own end lies past the comments that follow it
         return self.text[node.start_mark.index : last.end_mark.index].strip()
+
+    def comment_after(self, node: yaml.Node) -> str:
+        """With the spaces before it."""
+        comment = _COMMENT.match(self.text, node.start_mark.index + len(self.as_typed(node)))
+        return comment[0].rstrip() if comment else ""
 
 
 def line_of(node: yaml.Node) -> int:
@@ -78,7 +86,7 @@ def _explained(name: str, text: str, error: yaml.MarkedYAMLError) -> SpecError:
     cause = " ".join(filter(None, [error.problem, error.context and f"({error.context})"]))
     for suspect in (line, max(line - 1, 0)):
         for pattern, hint in _HINTS:
-            if re.search(pattern, lines[min(suspect, len(lines) - 1)]):
+            if re.search(pattern, lines[min(suspect, len(lines) - 1)][:_HINTED_WIDTH]):
                 return SpecError(name, line + 1, f"{cause}. On line {suspect + 1}, {hint}.")
     return SpecError(name, line + 1, f"{cause}. Check that this line and the one above are indented as they belong.")
 

@@ -8,7 +8,7 @@ from rai_shared.hardware import architecture_named, generation_named
 from rai_shared.images import image_named
 from rai_shared.jobs import MIN_SIZE, MIN_TIME, Step
 from rai_shared.record import Record
-from rai_shared.units import MIB, duration_text, parse_duration, parse_size, size_text
+from rai_shared.units import MIB, duration_text, exact_size_text, parse_duration, parse_size, size_text
 
 
 class Spec(Record):
@@ -76,10 +76,6 @@ def _at_least(floor: float, read: Callable[[str], float], show: Callable[[float]
     return read_and_check
 
 
-def _exact_size(size: int) -> str:
-    return size_text(size) if parse_size(size_text(size)) == size else f"{size}B"
-
-
 KEYS = {
     "rai.version": Key("version", str),
     "rai.image": Key("image", image_named),
@@ -87,12 +83,12 @@ KEYS = {
     "resources.cpu.count": Key("cores", _at_least(1, _count, str)),
     "resources.gpu.architecture": Key("gpu_generation", generation_named),
     "resources.gpu.count": Key("gpus", _count),
-    "resources.gpu.memory": Key("gpu_memory", _size, _exact_size),
+    "resources.gpu.memory": Key("gpu_memory", _size, exact_size_text),
     "resources.network": Key("network", _switch),
     "resources.exclusive": Key("exclusive", _switch),
     "resources.limits.time": Key("time", _at_least(MIN_TIME, parse_duration, duration_text), duration_text),
-    "resources.limits.memory": Key("memory", _at_least(MIN_SIZE, _size, size_text), _exact_size),
-    "resources.limits.disk": Key("disk", _at_least(MIN_SIZE, _size, size_text), _exact_size),
+    "resources.limits.memory": Key("memory", _at_least(MIN_SIZE, _size, size_text), exact_size_text),
+    "resources.limits.disk": Key("disk", _at_least(MIN_SIZE, _size, size_text), exact_size_text),
     "commands.build": Key("build", None, lambda steps: [step.text for step in steps]),
     "commands.keep_going": Key("keep_going", _switch),
 }

@@ -8,11 +8,12 @@ from typing import Any
 import yaml
 
 from rai_shared.jobs import Step
-from rai_shared.spec.document import Document, SpecError, line_of, parse
+from rai_shared.spec.document import MAX_NESTING, Document, SpecError, line_of, parse
 from rai_shared.spec.keys import ALIASES, KEYS, Spec
 
 MAX_STEPS = 2000
 _MAX_WARNINGS = 20
+_QUOTES_CLOSED = re.compile(r"""(?:[^'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*+")*+""")  # as a shell reads them
 _SECTIONS = {path.rsplit(".", cut)[0] for path in KEYS for cut in range(1, path.count(".") + 1)}
 
 
@@ -38,14 +39,16 @@ class _Reader:
             self._warn(self._lines[min(named)], "the job gets no GPU until you add `count: 1` under `gpu:`")
         return Spec(**fields, warnings=tuple(self._warnings))
 
-    def _section(self, section: str, node: yaml.Node) -> None:
+    def _section(self, section: str, node: yaml.Node, merges: int = 0) -> None:
+        if merges > MAX_NESTING:
+            raise self._document.error(node, f"`<<` is nested more than {MAX_NESTING} deep")
         for key, value in self._pairs(section, node):
             name = key.value.strip().lower().replace("-", "_")
             path = f"{section}.{name}".lstrip(".")
             path = ALIASES.get(path, path)
             if name == "<<":
                 for merged in reversed(value.value) if isinstance(value, yaml.SequenceNode) else [value]:
-                    self._section(section, merged)
+                    self._section(section, merged, merges + 1)
             elif path in _SECTIONS:
                 self._section(path, value)
             elif path in KEYS:
@@ -97,8 +100,12 @@ class _Reader:
 
     def _command(self, node: yaml.Node) -> str:
         typed = self._document.as_typed(node)
-        if isinstance(node, yaml.ScalarNode) and not typed.startswith("! "):
-            if not node.style and re.search(r"\n\s*-( |$)", typed):
+        if not _QUOTES_CLOSED.fullmatch(typed) and "\n" not in typed:
+            whole = typed + self._document.comment_after(node)
+            if whole != typed and typed[0] not in "'\"" and _QUOTES_CLOSED.fullmatch(whole):
+                return whole  # to YAML, `echo "Step #1"` ends in a comment
+        if isinstance(node, yaml.ScalarNode) and not re.match("![^!]", typed):
+            if not node.style and re.search(r"\n *-( |$)", typed):
                 self._warn(line_of(node), "the next line's dash is indented further, so it joins this command")
             return self._text(node).strip()
         # To YAML, `echo Result: ok` is a mapping, `[ -f x ]` a list, and `! grep x` has a tag.

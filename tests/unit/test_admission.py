@@ -1,0 +1,86 @@
+"""What a spec is given, and what stands against it."""
+
+import pytest
+
+from rai_gateway.admission import Options, terms_for
+from rai_gateway.rates import wait_needed
+from rai_shared.settings import Settings
+from rai_shared.spec import Spec
+from rai_shared.units import GIB, HOUR
+from rai_shared.users import Grants, User
+
+DIGEST = "@sha256:" + "0" * 64
+
+
+def terms(grants=None, settings=None, options=None, **spec):
+    user = User(name="ada", access_key="a", secret_hash="s", grants=Grants(**grants or {}))
+    return terms_for(Spec(**spec), Options(**options or {}), user, Settings(**settings or {}))
+
+
+def test_a_job_gets_its_owners_ceilings_unless_it_asks_for_less():
+    limits = terms({"max_memory": 16 * GIB}, disk=GIB).work.limits
+    assert (limits.time, limits.memory, limits.disk, limits.cores) == (HOUR, 16 * GIB, GIB, 8)
+
+
+@pytest.mark.parametrize(
+    ("field", "ceiling", "said"),
+    [
+        ("time", HOUR, "limit is 1h. Ask for less, or have the operator run `raid user set ada --max-time 1h1s`"),
+        ("memory", 8 * GIB, "resources.limits.memory asks for 8589934593B, and your limit is 8GiB"),
+        ("disk", 10 * GIB, "--max-disk 10737418241B"),
+        ("cores", 8, "resources.cpu.count asks for 9, and your limit is 8"),
+    ],
+)
+def test_more_than_a_ceiling_is_refused_with_the_limit_named_until_it_is_granted(field, ceiling, said):
+    assert not terms(**{field: ceiling}).objections
+    [objection] = terms(**{field: ceiling + 1}).objections
+    assert objection.status == 403
+    assert said in str(objection)
+    assert not terms({f"max_{field}": ceiling + 1}, **{field: ceiling + 1}).objections
+
+
+@pytest.mark.parametrize(
+    ("for_all", "for_ada", "allowed"),
+    [(False, None, False), (False, True, True), (True, None, True), (True, False, False)],
+)
+def test_a_users_own_network_grant_wins(for_all, for_ada, allowed):
+    assert (not terms({"network": for_ada}, {"network": for_all}, network=True).objections) is allowed
+
+
+def test_a_grant_alone_gives_no_job_the_network():
+    assert not terms({"network": True}).work.network
+
+
+def test_a_whole_machine_comes_with_a_shorter_time():
+    assert terms(exclusive=True).work.limits.time == 300
+    by_alias = terms(settings={"queue_aliases": "timing=amd64+exclusive"}, options={"queue": "timing"}, time=301)
+    assert by_alias.needs.architecture == "amd64"
+    assert "time limit of 5m" in str(by_alias.objections[0])
+
+
+@pytest.mark.parametrize(
+    ("pattern", "allowed", "refused"),
+    [
+        ("ubuntu", ["ubuntu", "docker.io/library/ubuntu:24.04", f"ubuntu{DIGEST}"], ["ubuntu2", "ubuntu:5000/x"]),
+        ("ubuntu:24.*", ["ubuntu:24.04"], ["ubuntu", f"ubuntu:24.04{DIGEST}"]),
+        (f"ubuntu{DIGEST}", [f"ubuntu{DIGEST}", f"ubuntu:24.04{DIGEST}"], ["ubuntu"]),
+        ("nvidia/*", ["nvidia/cuda:12", "docker.io/nvidia/cuda"], ["nvidia.test/cuda", "r.test/nvidia/cuda"]),
+        ("docker.io/library/*", ["gcc:13"], ["someone/gcc", "r.test/gcc"]),
+        ("docker.io/*", ["gcc", "someone/gcc"], ["r.test/gcc", "localhost/gcc"]),
+        ("py*", ["python:3"], ["py.test/x", "pyone/x"]),
+        ("r.test:5000/course/*", ["r.test:5000/course/lab:1"], ["r.test/course/lab", "course/lab"]),
+        ("*", ["gcc", "r.test/gcc"], []),
+    ],
+)
+def test_only_listed_images_and_the_default_are_allowed(pattern, allowed, refused):
+    def objections(image):
+        return [str(objection) for objection in terms(settings={"allowed_images": pattern}, image=image).objections]
+
+    for image in [None, *allowed]:
+        assert not objections(image)
+    for image in refused:
+        assert objections(image)[0].endswith(f"is not allowed here. Use one of: {pattern}.")
+
+
+def test_the_wait_lasts_until_the_oldest_counted_time_is_a_minute_old():
+    assert [wait_needed([100, 110, 120], limit, now=130) for limit in (4, 3, 2)] == [0, 30, 40]
