@@ -168,7 +168,7 @@ def test_no_process_outlives_its_job(beside_a_good_job, student):
     def survivors():
         return subprocess.run(["pgrep", "-xf", "sleep 987654"], capture_output=True).stdout
 
-    daemon = "(setsid nohup sleep 987654 >/dev/null 2>&1 &)"
+    daemon = "(setsid sleep 987654 >/dev/null 2>&1 &)"
     assert beside_a_good_job(daemon, "sleep 987654 &")["state"] == "succeeded"
     job_id = student.submit(daemon, "echo begun; sleep 600")
     student.wait_for_output(job_id, "begun")

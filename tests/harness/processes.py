@@ -24,7 +24,7 @@ def listens(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
-def eventually(condition, timeout=60, what=None):
+def eventually(condition, timeout=45, what=None):
     """Returns the condition's first true value."""
     deadline = time.monotonic() + timeout
     while not (value := condition()):

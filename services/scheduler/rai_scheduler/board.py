@@ -4,11 +4,11 @@ from collections import Counter
 from itertools import islice
 
 from rai_scheduler.ledger import Ledger
-from rai_scheduler.placement import Load, Turns, share_of
+from rai_scheduler.placement import Load, Offer, Turns, share_of
 from rai_scheduler.roster import Roster
 from rai_shared.fleet import Board, ExecutorRow, Machine, WaitingRow, describe
 from rai_shared.jobs import Needs
-from rai_shared.units import counted
+from rai_shared.units import counted, size_text
 
 MAX_PLACES = 3000
 
@@ -65,9 +65,10 @@ def _reason(needs: Needs, executors: list[ExecutorRow], load: Load) -> str:
         return shortage
     if all(row.running >= row.machine.slots for row in ready):
         return _all_busy(sum(machine.slots for machine in machines), needs, "slot")
-    if needs.cores or needs.memory:
-        return f"no machine has {describe(needs)} free"
-    return "the free slots are held for a larger job"
+    if all(load.shortfall(needs, Offer(row.name, row.machine)) for row in ready):
+        wanted = [(needs.cores, counted(needs.cores, "core")), (needs.memory, f"{size_text(needs.memory)} of memory")]
+        return f"no machine has {' and '.join(text for count, text in wanted if count) or 'a slot and the GPUs'} free"
+    return "its owner is at the limit of running jobs, or the free slots are held for a larger job"
 
 
 def _gpu_shortage(needs: Needs, machines: list[Machine], load: Load) -> str | None:

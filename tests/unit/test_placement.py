@@ -1,0 +1,231 @@
+"""Placement's promises, as examples and as properties of whole simulated evenings."""
+
+from collections import Counter
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rai_scheduler import lifecycle
+from rai_scheduler.board import draw_board
+from rai_scheduler.ledger import Ledger
+from rai_scheduler.placement import PATIENCE, place
+from rai_scheduler.roster import Roster
+from rai_shared.fleet import Board
+from rai_shared.jobs import Needs, Outcome, Placement, Setback, State
+from rai_shared.units import GIB
+from tests.harness import records
+from tests.harness.records import machine
+
+GENERATIONS = ["pascal", "volta", "ampere"]
+
+
+class Evening:
+    """The scheduler's pure parts, with a clock that the test moves."""
+
+    def __init__(self, **machines):
+        self.machines, self.now, self.ledger = machines, 0, Ledger()
+        self.roster = Roster(Board(), lease=10**9, now=0)
+        for name in machines:
+            self.hear(name)
+
+    def hear(self, name, **fields):
+        self.roster.hear(records.heartbeat(name, machine=self.machines[name], **fields), now=0)
+
+    def submit(self, owner="ada", count=1, fields=None, **needs):
+        for _ in range(count):
+            self.ledger.note(job := records.job(owner, needs, **fields or {}))
+        return job.id
+
+    def place(self):
+        ledger = self.ledger
+        plan = place(
+            ledger.lanes(), self.roster.offers(0), self.roster.load(ledger, 0), ledger.usage, ledger.passed_over
+        )
+        ledger.passed_over.update(plan.passed_over)
+        for job, executor, gpus in plan.starts:
+            placements = (Placement(executor=executor, boot="", gpus=gpus),)
+            self._note(lifecycle.start(job, job.attempt, placements, self.now + 1))
+        return plan.starts
+
+    def finish(self, job_id):
+        self.now += 1
+        job = self.ledger.jobs[job_id]
+        self._note(lifecycle.finish(job, job.attempt, Outcome(state=State.SUCCEEDED, reason=""), self.now + 1))
+
+    def running(self):
+        jobs = [job for job in self.ledger.jobs.values() if job.state is State.RUNNING]
+        return sorted(jobs, key=lambda job: job.started_at)
+
+    def board(self):
+        return draw_board(self.ledger, self.roster, 0)
+
+    def _note(self, job):
+        self.ledger.note(job.but(revision=job.revision + 1))
+
+
+@st.composite
+def fleets(draw):
+    """Two executors may share a host, and with it the cores, memory and GPUs."""
+    machines = {}
+    for host in "abc"[: draw(st.integers(1, 3))]:
+        shared = machine(
+            host,
+            gpus=draw(st.sampled_from([0, 1, 4])),
+            generation=draw(st.sampled_from(GENERATIONS)),
+            architecture=draw(st.sampled_from(["amd64", "ppc64le"])),
+            jobs_per_gpu=draw(st.integers(1, 2)),
+            labels=draw(st.sampled_from([(), ("lab",)])),
+        )
+        for twin in range(draw(st.integers(1, 2))):
+            machines[f"{host}{twin}"] = shared.but(slots=draw(st.integers(1, 4)))
+    return machines
+
+
+some_needs = st.fixed_dictionaries(
+    {},
+    optional={
+        "architecture": st.sampled_from(["amd64", "ppc64le"]),
+        "cores": st.sampled_from([1, 5, 8, 9]),
+        "memory": st.sampled_from([GIB, 20 * GIB, 64 * GIB]),
+        "gpus": st.sampled_from([1, 2, 4]),
+        "gpu_generation": st.sampled_from(GENERATIONS),
+        "gpu_memory": st.sampled_from([8 * GIB, 24 * GIB]),
+        "exclusive": st.booleans(),
+        "queue": st.just("lab"),
+    },
+)
+
+
+def assert_sound(evening):
+    """Written without the code under test."""
+    on_executor, on_host, on_gpu = Counter(), {}, Counter()
+    for job in evening.running():
+        [placement], needs = job.placements, job.needs
+        where = evening.machines[placement.executor]
+        cards = [gpu for gpu in where.gpus if gpu.uuid in placement.gpus]
+        assert needs.architecture in (None, where.architecture)
+        assert needs.queue in (None, *where.labels)
+        assert len(cards) == len(placement.gpus) == needs.gpus
+        for gpu in cards:
+            assert gpu.memory >= needs.gpu_memory
+            assert GENERATIONS.index(gpu.generation) >= GENERATIONS.index(needs.gpu_generation or "pascal")
+        on_executor[placement.executor] += 1
+        on_gpu.update(placement.gpus)
+        on_host.setdefault(where.host, []).append(needs)
+    for name, where in evening.machines.items():
+        here = on_host.get(where.host, [])
+        assert on_executor[name] <= where.slots
+        assert all(on_gpu[gpu.uuid] <= where.jobs_per_gpu for gpu in where.gpus)
+        assert sum(needs.cores for needs in here) <= where.cores
+        assert sum(needs.memory for needs in here) <= where.memory
+        assert len(here) == 1 or not any(needs.exclusive for needs in here)
+
+
+@given(fleets(), st.lists(st.tuples(st.sampled_from("xyz"), some_needs), max_size=30), st.randoms())
+def test_never_over_capacity_never_a_wrong_match_and_all_that_can_run_does(machines, arrivals, random):
+    evening = Evening(**machines)
+    while arrivals or evening.running():
+        if arrivals and (not evening.running() or random.random() < 0.7):
+            owner, needs = arrivals.pop()
+            evening.submit(owner, **needs)
+        else:
+            evening.finish(random.choice(evening.running()).id)
+        evening.place()
+        assert_sound(evening)
+    assert not any(where.could_run(job.needs) for job in evening.ledger.jobs.values() for where in machines.values())
+
+
+@given(fleets(), some_needs, st.lists(some_needs, min_size=1, max_size=3), st.booleans())
+def test_no_stream_of_other_jobs_starves_one(machines, needs, others, has_used_much):
+    evening = Evening(**machines)
+
+    def keep_the_fleet_busy():
+        for index, other in enumerate([{}, *others]):
+            if evening.ledger.waiting()[Needs(**other)] < 30:
+                evening.submit(f"other{index}", count=30, **other)
+        return evening.place()
+
+    keep_the_fleet_busy()
+    evening.ledger.usage["user victim"] = 30 * has_used_much
+    victim = evening.submit("victim", **needs)
+    for _ in range(300):
+        evening.finish(evening.running()[0].id)
+        if any(start.job.id == victim for start in keep_the_fleet_busy()):
+            return
+    assert not any(where.could_run(Needs(**needs)) for where in machines.values())
+
+
+def test_a_first_job_passes_anothers_hundredth():
+    evening = Evening(one=machine(slots=1))
+    evening.submit("greedy", count=100)
+    [running] = evening.place()
+    first = evening.submit("modest")
+
+    assert evening.board().places[first] == 1
+    evening.finish(running.job.id)
+    assert [start.job.id for start in evening.place()] == [first]
+
+
+def test_a_team_has_one_share_however_many_members():
+    evening = Evening(one=machine(slots=4))
+    for member in "abc":
+        evening.submit(member, count=4, fields={"team": "big"})
+    evening.submit("solo", count=4)
+    assert Counter(start.job.team for start in evening.place()) == {"big": 2, None: 2}
+
+
+def test_a_users_running_jobs_can_be_capped():
+    evening = Evening(one=machine(slots=4))
+    evening.submit(count=4, fields={"max_running": 2})
+    assert (len(evening.place()), evening.place()) == (2, [])
+    assert "limit of running jobs" in evening.board().waiting[0].reason
+
+
+def test_small_jobs_fill_gaps_until_a_large_ones_patience_is_over():
+    evening = Evening(one=machine(gpus=4, slots=8))
+    evening.submit("small", count=50, gpus=1)
+    evening.place()
+    large = evening.submit("large", gpus=4)
+
+    starts = []
+    while large not in starts:
+        evening.finish(next(job.id for job in evening.running() if job.needs.gpus))
+        starts += [start.job.id for start in evening.place()]
+        if len(starts) == PATIENCE and len(evening.running()) == 3:
+            evening.submit("cpu")
+            assert len(evening.place()) == 1  # what the large job does not need stays in use
+    assert starts.index(large) == PATIENCE
+
+
+def test_preferences_among_machines_that_fit():
+    evening = Evening(gpu=machine("g", gpus=1), bare=machine("b"), warm=machine("w"))
+    for name in ("gpu", "warm"):
+        evening.hear(name, images={"image:1"})
+    evening.submit()
+    evening.submit(fields={"setbacks": [Setback(executor="warm", reason="")]})
+    assert [start.executor for start in evening.place()] == ["warm", "bare"]
+
+
+def test_a_gpu_is_not_free_while_a_container_holds_it():
+    evening = Evening(one=machine(gpus=1))
+    evening.hear("one", busy_gpus=["GPU-host-0"])
+    evening.submit(gpus=1)
+    assert evening.place() == []
+    evening.hear("one")
+    assert len(evening.place()) == 1
+
+
+def test_a_waiting_job_is_told_why():
+    def reason(**needs):
+        evening = Evening(one=machine(gpus=4, slots=8))
+        evening.submit(count=3, gpus=1, cores=2)
+        evening.submit(**needs)
+        evening.place()
+        evening.submit(**needs)
+        return evening.board().waiting[0].reason
+
+    assert reason(architecture="amd64", gpus=1) == "all 4 amd64 GPUs are busy"
+    assert reason(gpus=2) == "no machine has 2 GPUs free"
+    assert reason(cores=4) == "no machine has 4 cores free"
+    assert reason(exclusive=True) == "it needs a machine to itself"
+    assert reason(architecture="arm64") == "waiting for a machine with arm64 to join"
