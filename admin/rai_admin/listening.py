@@ -46,7 +46,12 @@ def public_address(settings: Settings, listen: HostPort) -> Address:
     if listen.host in ("0.0.0.0", "::"):
         listen = listen._replace(host=socket.getfqdn() if settings.tls_cert else "127.0.0.1")
     # The certificates alone, because the same file may hold the private key.
-    pem = settings.tls_cert.read_text() if settings.tls_cert else ""
+    try:
+        pem = settings.tls_cert.read_text(errors="replace") if settings.tls_cert else ""
+    except OSError as error:
+        raise Misconfigured(
+            f"RAID_TLS_CERT names {settings.tls_cert}, which cannot be read: {error.strerror}."
+        ) from None
     chain = re.findall(r"-----BEGIN CERTIFICATE-----.*?-----END CERTIFICATE-----\n?", pem, re.DOTALL)
     url = settings.public_url or listen.url("https" if settings.tls_cert else "http")
     return Address(url=url, certificate="".join(chain) or None)
