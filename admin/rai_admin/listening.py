@@ -49,9 +49,7 @@ def public_address(settings: Settings, listen: HostPort) -> Address:
     try:
         pem = settings.tls_cert.read_text(errors="replace") if settings.tls_cert else ""
     except OSError as error:
-        raise Misconfigured(
-            f"RAID_TLS_CERT names {settings.tls_cert}, which cannot be read: {error.strerror}."
-        ) from None
+        raise Misconfigured(f"RAID_TLS_CERT ({settings.tls_cert}) cannot be read: {error.strerror}.") from None
     chain = re.findall(r"-----BEGIN CERTIFICATE-----.*?-----END CERTIFICATE-----\n?", pem, re.DOTALL)
     url = settings.public_url or listen.url("https" if settings.tls_cert else "http")
     return Address(url=url, certificate="".join(chain) or None)
