@@ -4,7 +4,19 @@
 PATH="$PATH:/usr/sbin:/sbin"
 
 as_root() {
-  if [ "$(id -u)" = 0 ]; then "$@"; else sudo -E env "PATH=$PATH" "$@"; fi
+  if [ "$(id -u)" = 0 ]; then
+    "$@"
+  elif command -v sudo >/dev/null; then
+    sudo -E -H env "PATH=$PATH" "$@" # -H, so that root's files do not land in the user's home
+  else
+    echo "This step needs root, and sudo is not installed. Run the script as root." >&2
+    exit 1
+  fi
+}
+
+# hand_back FOLDER ... gives the user what as_root has left there.
+hand_back() {
+  [ "$(id -u)" = 0 ] || as_root chown -fhR --from=0 "$(id -u):$(id -g)" "$@" || true
 }
 
 # need PROGRAM:PACKAGE ... installs the Debian package of each program that is not on the PATH.
@@ -16,6 +28,13 @@ need() {
   [ ${#missing[@]} = 0 ] || install_packages "${missing[@]}"
 }
 
+# need_stopped PACKAGE is for a server that the tests run themselves, and that apt would leave listening.
+need_stopped() {
+  command -v "$1" >/dev/null && return
+  install_packages "$1"
+  [ ! -d /run/systemd/system ] || as_root systemctl disable -q --now "$1"
+}
+
 install_packages() {
   if ! command -v apt-get >/dev/null; then
     echo "This script installs with apt-get, which this machine lacks. Install by hand: $*" >&2
@@ -23,12 +42,19 @@ install_packages() {
   fi
   echo "Installing with apt-get: $*" >&2
   as_root apt-get update -qq || true # one broken source must not stop the others
-  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "$@" >/dev/null
+  local said
+  # A machine that has just booted is often busy with its own updates, hence the wait for the lock.
+  if ! said=$(as_root env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -qq -y --no-install-recommends -o DPkg::Lock::Timeout=300 "$@" 2>&1); then
+    tail -n 20 <<<"$said" >&2
+    exit 1
+  fi
 }
 
 # need_venv [EXTRA] leaves the project in .venv at the locked versions, and that environment on the PATH.
 need_venv() {
   local stamp=".venv/installed${1:-}"
+  need python3:python3
   if ! python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))'; then
     echo "RAI's services need Python 3.11 or newer as python3." >&2
     exit 1
@@ -47,12 +73,25 @@ need_venv() {
 need_servers() {
   if [ ! -d .servers/bin ] && command -v micromamba >/dev/null && [ "$(uname -m)" = x86_64 ]; then
     echo "Installing RabbitMQ, MongoDB, SeaweedFS and Compose from conda-forge into .servers" >&2
-    micromamba create -q -y -p "$PWD/.servers" -c conda-forge rabbitmq-server mongodb seaweedfs docker-compose >/dev/null
+    micromamba create -q -y -p "$PWD/.servers" --override-channels -c conda-forge \
+      rabbitmq-server mongodb seaweedfs docker-compose >/dev/null
   fi
   PATH="$PATH:$PWD/.servers/bin"
-  [ -n "${RAI_TEST_AMQP_URL:-}" ] || need rabbitmq-server:rabbitmq-server
+  [ -n "${RAI_TEST_AMQP_URL:-}" ] || need_stopped rabbitmq-server
 }
 
-need_engine_tools() {
-  need dockerd:docker.io docker-init:tini mmdebstrap:mmdebstrap
+need_engine() {
+  need dockerd:docker.io
+  # Where the kernel has AppArmor on, no container starts without its parser, which docker.io only recommends.
+  if grep -qs Y /sys/module/apparmor/parameters/enabled; then need apparmor_parser:apparmor; fi
+}
+
+need_image_builder() {
+  need mmdebstrap:mmdebstrap mount:mount
+  [ "$(id -u)" = 0 ] || need newuidmap:uidmap
+}
+
+# Debian 13 packages it apart from the engine.
+need_docker_cli() {
+  need docker:docker-cli
 }

@@ -1,8 +1,10 @@
 """`raid demo`: the whole service and one real job, with nothing to set up."""
 
 import asyncio
+import contextlib
 import os
 import secrets
+import signal
 import sys
 from pathlib import Path
 from tempfile import NamedTemporaryFile
@@ -10,11 +12,24 @@ from tempfile import NamedTemporaryFile
 from rai_admin.engine_host import engine_url
 from rai_admin.serving import SERVICES, start
 from rai_admin.users import add_user
+from rai_shared.loops import unless
 from rai_shared.settings import HostPort, Settings
 from rai_shared.users import Grants
 
+_INTERRUPTED = 130
+_SECONDS_TO_CANCEL = 30
+
 
 async def demo(settings: Settings, output: Path) -> int:
+    """Only the first signal counts, so that an impatient second one does not leave an engine running."""
+    stop = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    status = await unless(stop, _serve_one_job(settings, output))
+    return _INTERRUPTED if status is None else status
+
+
+async def _serve_one_job(settings: Settings, output: Path) -> int:
     """Shares the data folder's engine, so that the default image is made once, and nothing else."""
     print("Starting the service.", file=sys.stderr)
     async with engine_url(settings) as engine:
@@ -40,13 +55,21 @@ async def demo(settings: Settings, output: Path) -> int:
 
 async def _run_client(profile: str, *arguments: str) -> int:
     environment = {name: value for name, value in os.environ.items() if not name.startswith("RAI_")}
+    command = [sys.executable, "-m", "rai_client", *arguments]
+    # In a session of its own, it hears of an interruption once, from us, whoever was signalled.
     client = await asyncio.create_subprocess_exec(
-        sys.executable, "-m", "rai_client", *arguments, env=environment | {"RAI_PROFILE": profile}
+        *command, env=environment | {"RAI_PROFILE": profile}, start_new_session=True
     )
     try:
         return await client.wait()
-    finally:
-        await client.wait()  # Ctrl-C reaches it too, and it needs the service in order to cancel its job
+    except asyncio.CancelledError:
+        with contextlib.suppress(ProcessLookupError):
+            client.send_signal(signal.SIGINT)
+            try:
+                await asyncio.wait_for(client.wait(), _SECONDS_TO_CANCEL)  # it needs the service to cancel its job
+            except TimeoutError:
+                client.kill()
+        raise
 
 
 def _example() -> Path:
