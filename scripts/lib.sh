@@ -51,7 +51,7 @@ install_packages() {
   fi
 }
 
-# need_venv [EXTRA] leaves the project in .venv at the locked versions, and that environment on the PATH.
+# need_venv EXTRA leaves the project in .venv at the locked versions, and that environment on the PATH.
 need_venv() {
   local stamp=".venv/installed${1:-}"
   need python3:python3

@@ -111,9 +111,11 @@ class PrivateEngine:
             if self._has_exited() and not self._pid():
                 break
             await asyncio.sleep(0.05)
-        # The engine leaves the host's network namespace mounted here.
-        unmount = ["umount", str(self._run / "exec/netns/default")]
-        await asyncio.to_thread(subprocess.run, unmount, capture_output=True)
+        mounts = [self._run / "exec/netns/default"]  # the host's network namespace, which the engine leaves here
+        # The engine's note that it mounted its data on itself. It fails to undo that below a bind mount or a subvolume.
+        if (self._run / "exec/unmount-on-shutdown").exists():
+            mounts.append(self._folder / "data")
+        await asyncio.to_thread(subprocess.run, ["umount", *mounts], capture_output=True)
         shutil.rmtree(self._run, ignore_errors=True)
 
     def _has_exited(self) -> bool:

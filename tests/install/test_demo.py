@@ -1,16 +1,26 @@
-"""The package, installed outside the checkout, on a machine where no engine runs."""
+"""The package, installed outside the checkout, and the engine that it runs where none answers."""
 
+import contextlib
+import os
 import re
+import secrets
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from rai_executor.engine import usual_sockets
 from tests.harness.deployment import clean_environment
+from tests.harness.processes import Process, eventually, free_port
 
 CHECKOUT = Path(__file__).parents[2]
-UV = Path(sys.executable).with_name("uv")
+RAID = [sys.executable, "-m", "rai_admin"]
+
+needs_private_engine = pytest.mark.skipif(
+    bool(usual_sockets(os.environ.get("XDG_RUNTIME_DIR"))), reason="raid would use this machine's own engine"
+)
 
 
 def run(*command, **options):
@@ -19,26 +29,110 @@ def run(*command, **options):
     return result
 
 
-@pytest.mark.timeout(600)
-def test_the_installed_wheel_runs_the_demo_and_leaves_nothing_running(scratch):
-    folder = scratch / "demo"
-    run(sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", folder, cwd=CHECKOUT)
-    run(UV, "venv", "--python", sys.executable, folder / "venv")
-    install = [sys.executable, "-m", "pip", "--python", folder / "venv/bin/python", "install", "--no-compile"]
-    run(*install, "-c", CHECKOUT / "requirements.lock", *folder.glob("*.whl"))
-    env = clean_environment() | {"RAID_DATA": str(folder / "data")}
+def environment(folder):
+    """The proxy is a closed port, so a private engine reaches no registry and the default image is built."""
+    (folder / "tmp").mkdir(parents=True, exist_ok=True)
+    return clean_environment() | {
+        "RAID_DATA": str(folder / "data"),
+        "TMPDIR": str(folder / "tmp"),
+        "HTTPS_PROXY": f"http://127.0.0.1:{free_port()}",
+    }
 
-    demo = run(folder / "venv/bin/raid", "demo", cwd=folder, env=env)
+
+def processes_of(folder):
+    """The program of each process that has inherited the folder's environment, by process id."""
+    found = {}
+    for process in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            if f"RAID_DATA={folder}/".encode() in (process / "environ").read_bytes():
+                found[int(process.name)] = (process / "comm").read_text().strip()
+    return found
+
+
+def engines_of(folder):
+    return [pid for pid, program in processes_of(folder).items() if program == "dockerd"]
+
+
+def assert_nothing_is_left(folder):
+    eventually(lambda: not processes_of(folder), 10, what="every process to end")
+    assert str(folder) not in Path("/proc/mounts").read_text()
+    assert list((folder / "tmp").iterdir()) == []
+
+
+@pytest.fixture
+def folder(scratch):
+    """Longer than the path of a socket may be."""
+    folder = scratch / secrets.token_hex(4) / ("long" * 30)
+    yield folder
+    for pid in engines_of(folder):  # after a failure
+        os.kill(pid, signal.SIGTERM)
+
+
+@pytest.fixture
+def raid(folder):
+    with contextlib.ExitStack() as stack:
+
+        def raid(*words):
+            process = Process([*RAID, *words], folder / "log", environment(folder), cwd=folder)
+            stack.callback(process.stop)
+            return process.start()
+
+        yield raid
+
+
+@pytest.mark.timeout(600)
+def test_the_installed_wheel_runs_the_demo_and_leaves_nothing_running(folder):
+    env = environment(folder)
+    env.pop("PYTHONPATH", None)
+    programs = folder / "venv/bin"
+    run(sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", folder, cwd=CHECKOUT)
+    run(sys.executable, "-m", "venv", folder / "venv")
+    install = [programs / "python", "-I", "-m", "pip", "install", "--no-compile"]
+    run(*install, "-c", CHECKOUT / "requirements.lock", *folder.glob("*.whl"))
+
+    demo = run(programs / "raid", "demo", cwd=folder, env=env)
 
     assert "Built target primes" in demo.stdout
     assert (folder / "rai-demo/result.txt").read_text() == "78498 primes below 1000000\n"
-    assert re.fullmatch(r"20\d\d-.*Z\n", run(folder / "venv/bin/rai", "buildtime").stdout)
-    assert run(folder / "venv/bin/rai", "version").stdout.startswith("rai 1.")
-    assert subprocess.run(["pgrep", "-f", str(folder)]).returncode == 1
-    assert str(folder) not in Path("/proc/mounts").read_text()
+    assert re.fullmatch(r"20\d\d-.*Z\n", run(programs / "rai", "buildtime", env=env).stdout)
+    assert run(programs / "rai", "version", env=env).stdout.startswith("rai 1.")
+    assert_nothing_is_left(folder)
+
+
+@needs_private_engine
+@pytest.mark.parametrize(("number", "program"), [(signal.SIGINT, "containerd"), (signal.SIGTERM, "dpkg")])
+def test_a_demo_interrupted_while_the_engine_starts_or_the_image_is_built_leaves_nothing(folder, raid, number, program):
+    demo = raid("demo")
+    demo.wait_until(lambda: {program, "containerd"} <= set(processes_of(folder).values()))
+
+    demo.stop(number)
+
+    assert demo.popen.returncode == 130
+    assert "Traceback" not in demo.log.read_text()
+    assert_nothing_is_left(folder)
+
+
+@needs_private_engine
+def test_serve_adopts_the_engine_of_a_killed_one_and_stops_it_on_exit(folder, raid):
+    def serve():
+        process = raid("serve", "--listen", f"127.0.0.1:{free_port()}")
+        process.wait_until(lambda: "listening" in process.log.read_text())
+        return process
+
+    killed = serve()
+    killed.kill()
+    killed.log.unlink()
+    (orphan,) = engines_of(folder)
+
+    heir = serve()
+    assert engines_of(folder) == [orphan]
+    heir.stop()
+
+    assert heir.popen.returncode == 0
+    assert_nothing_is_left(folder)
 
 
 def test_without_an_engine_raid_prints_the_command_that_mends_it(tmp_path):
     env = clean_environment() | {"RAID_DATA": str(tmp_path), "DOCKER_HOST": f"unix://{tmp_path}/none.sock"}
-    result = subprocess.run([Path(sys.executable).with_name("raid"), "demo"], env=env, capture_output=True, text=True)
+    result = subprocess.run([*RAID, "demo"], env=env, capture_output=True, text=True)
     assert (result.returncode, "`unset DOCKER_HOST`" in result.stderr) == (1, True)
