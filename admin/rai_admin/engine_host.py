@@ -115,7 +115,8 @@ class PrivateEngine:
         # The engine's note that it mounted its data on itself. It fails to undo that below a bind mount or a subvolume.
         if (self._run / "exec/unmount-on-shutdown").exists():
             mounts.append(self._folder / "data")
-        await asyncio.to_thread(subprocess.run, ["umount", *mounts], capture_output=True)
+        unmount = ["umount", *map(str, mounts)]
+        await asyncio.to_thread(subprocess.run, unmount, capture_output=True)
         shutil.rmtree(self._run, ignore_errors=True)
 
     def _has_exited(self) -> bool:
