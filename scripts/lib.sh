@@ -91,7 +91,8 @@ need_image_builder() {
   [ "$(id -u)" = 0 ] || need newuidmap:uidmap
 }
 
-# Debian 13 packages it apart from the engine.
-need_docker_cli() {
-  need docker:docker-cli
+need_engine_tools() {
+  need_engine
+  need docker:docker-cli # Debian 13 packages it apart from the engine
+  need_image_builder
 }
