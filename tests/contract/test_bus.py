@@ -63,3 +63,11 @@ async def test_every_listening_gateway_hears_the_news_and_none_hears_old_news(bu
         await bus.tell_gateways(BoardChanged())
         await bus.tell_gateways(last)
         assert await one.until(last) == await two.until(last) == [BoardChanged()]
+
+
+async def test_of_two_schedulers_the_later_one_hears_everything(bus):
+    deposed, heir, messages = Inbox(), Inbox(), [news() for _ in range(6)]
+    async with bus.as_scheduler(deposed.put_nowait), bus.as_scheduler(heir.put_nowait):
+        for message in messages:
+            await bus.tell_scheduler(message)
+        assert await heir.until(messages[-1]) == messages[:-1]

@@ -26,7 +26,11 @@ class Roster:
         self.members = {row.name: Member(row.machine, row.seen_at) for row in board.executors}
         self.draining: set[str] = set()
         self._lease = lease
-        self._started_at = now
+        self._listening_since = now
+
+    def listen_anew(self, now: float) -> None:
+        """Gives every executor one whole lease from now."""
+        self._listening_since = now
 
     def hear(self, heartbeat: Heartbeat, now: float) -> bool:
         """False for a heartbeat that a later one has overtaken."""
@@ -87,4 +91,4 @@ class Roster:
         # A scheduler that has just started waits one whole lease. The margin lets the executor, which counts
         # from when it sent its heartbeat, stop its jobs first.
         seen_at = self.members[name].seen_at if name in self.members else 0
-        return now - max(seen_at, self._started_at) > self._lease + 2 * heartbeat_interval(self._lease)
+        return now - max(seen_at, self._listening_since) > self._lease + 2 * heartbeat_interval(self._lease)

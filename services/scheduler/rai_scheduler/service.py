@@ -46,6 +46,7 @@ class Scheduler:
         if not await self._hold_the_lease():
             return
         term = await Term.begin(self._settings, self._store, self._bus, self._signer)
+        self._news.clear()  # what an earlier term left may be hours old
         log.info("leading")
         with metrics.LEADING.track_inprogress():
             async with self._bus.as_scheduler(self._receive):
@@ -66,6 +67,7 @@ class Scheduler:
             await term.round(news, reconcile)
 
     async def _hold_the_lease(self) -> bool:
+        await self._bus.check()  # one that is cut off from the executors must make way for a standby
         now = time.time()
         return await self._store.lead(self._name, now, until=now + LEADERSHIP)
 

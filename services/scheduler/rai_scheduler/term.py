@@ -25,6 +25,8 @@ from rai_shared.units import DAY
 
 log = structlog.get_logger()
 
+_SHORTEST_ABSENCE = 3  # seconds; rounds come at least once a second
+
 Change = tuple[Job, Callable[[Job], Job | None]]
 
 
@@ -36,7 +38,8 @@ class Term:
         self._ledger = Ledger()
         self._roster = Roster(board, settings.lease, time.time())
         self._board = board
-        self._reconciled_at = time.time()
+        self._reconciled_at = self._last_round_at = time.time()
+        self._reread_at = time.time() + settings.lease
         self._changed: set[str] = set()  # jobs that gateways have yet to be told of
         self._to_brief: set[str] = set()  # executors that are owed orders
 
@@ -48,18 +51,28 @@ class Term:
         return term
 
     async def round(self, news: list[ForScheduler], reconcile: bool) -> None:
+        # Losses are judged as of now. Should the round stall, what we have not heard meanwhile proves nothing.
+        now = time.time()
+        self._notice_absence(now)
         heartbeats = [message for message in news if isinstance(message, Heartbeat)]
         newcomers = any(self._is_newcomer(heartbeat) for heartbeat in heartbeats)
-        heard = {beat.executor: beat for beat in heartbeats if self._roster.hear(beat, time.time())}
+        heard = {beat.executor: beat for beat in heartbeats if self._roster.hear(beat, now)}
         self._to_brief.update(heard)
 
         await self._read(news, heard.values(), reconcile)
-        await self._record(self._endings(heard.values(), reconcile, time.time()))
+        await self._record(self._endings(heartbeats, reconcile, now))
         await self._record(self._withdrawals(reconcile, time.time()))
         await self._record(self._starts(time.time()))
         if reconcile or newcomers:  # a gateway must know of a machine before that machine calls itself ready
             await self._post_board()
         await self._tell()
+
+    def _notice_absence(self, now: float) -> None:
+        """After a freeze or a jump of the clock. The heartbeats may have gone to another scheduler meanwhile."""
+        if now - self._last_round_at > max(self._settings.lease / 2, _SHORTEST_ABSENCE):
+            self._roster.listen_anew(now)
+            self._reread_at = now
+        self._last_round_at = now
 
     def _is_newcomer(self, heartbeat: Heartbeat) -> bool:
         member = self._roster.members.get(heartbeat.executor)
@@ -74,6 +87,8 @@ class Term:
         jobs = [job for job in await asyncio.gather(*map(self._store.job, wanted)) if job]
         if reconcile:
             jobs += await self._store.take_unread_jobs()
+            if time.time() >= self._reread_at:
+                jobs += await self._reread()
             self._roster.draining = await self._store.draining()
             now = time.time()
             self._roster.forget_the_long_gone(now)
@@ -84,9 +99,17 @@ class Term:
             if job.cancel_requested and job.state is State.RUNNING:
                 self._to_brief.update(placement.executor for placement in job.placements)
 
-    def _endings(self, heard: Iterable[Heartbeat], reconcile: bool, now: float) -> Iterator[Change]:
-        outcomes = {report.attempt: report.outcome for beat in heard for report in beat.reports}
-        for executor in self._ledger.running if reconcile else [beat.executor for beat in heard]:
+    async def _reread(self) -> list[Job]:
+        """A forerunner's last writes may land after this term began, and it may have taken jobs' unread marks."""
+        live = await self._store.live_jobs()
+        ended = await asyncio.gather(*map(self._store.job, self._ledger.jobs.keys() - {job.id for job in live}))
+        self._reread_at = time.time() + self._settings.lease
+        return [*live, *filter(None, ended)]
+
+    def _endings(self, heartbeats: list[Heartbeat], reconcile: bool, now: float) -> Iterator[Change]:
+        # An outcome stays true, even in a heartbeat that a later one or a restart has overtaken.
+        outcomes = {report.attempt: report.outcome for beat in heartbeats for report in beat.reports if report.outcome}
+        for executor in self._ledger.running if reconcile else {beat.executor for beat in heartbeats}:
             for job in self._ledger.running[executor].values():
                 outcome = outcomes.get(_attempt_of(job))
                 if not outcome and (loss := self._roster.loss(job.placements[0], now)):

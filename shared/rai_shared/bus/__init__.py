@@ -16,7 +16,7 @@ class Bus(Protocol):
     """
 
     async def tell_scheduler(self, message: ForScheduler) -> None:
-        """Waits in a queue until one scheduler takes it."""
+        """Waits in a queue until one scheduler takes it: of several, the one that came last."""
 
     async def tell_executor(self, boot: str, message: Orders) -> None:
         """Reaches one life of one executor, so that a restarted one never gets its forerunner's orders."""

@@ -16,7 +16,7 @@ class MemoryBus:
 
     async def tell_scheduler(self, message: ForScheduler) -> None:
         if self._schedulers:
-            self._schedulers[0](message)
+            self._schedulers[-1](message)
         else:
             self._backlog.append(message)
 

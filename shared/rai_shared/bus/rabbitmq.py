@@ -7,6 +7,7 @@ the operator give executors an account that can do nothing else.
 import asyncio
 import contextlib
 import secrets
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any, Self, TypeVar
 
@@ -127,7 +128,8 @@ class RabbitBus:
 
         async def subscribe(channel: AbstractChannel) -> None:
             await channel.set_qos(prefetch_count=256)
-            await (await declare(channel)).consume(deliver)
+            # The latest reader gets everything, or a frozen scheduler would keep half of its successor's heartbeats.
+            await (await declare(channel)).consume(deliver, arguments={"x-priority": time.time_ns() // 1000})
 
         return self._staying_connected(subscribe)
 

@@ -1,0 +1,186 @@
+"""Races in the scheduler, told as lists of events. The clock is the test's, and executors are their heartbeats."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from rai_admin.adapters import open_signer, open_store
+from rai_scheduler import term as term_module
+from rai_scheduler.term import Term
+from rai_shared.bus.memory import MemoryBus
+from rai_shared.jobs import Outcome, State
+from rai_shared.messages import AttemptId, JobChanged, Report
+from rai_shared.settings import Settings
+from tests.harness import records
+
+LEASE = 60
+PAST_THE_LEASE = LEASE + 10
+SUCCESS = Outcome(state=State.SUCCEEDED, reason="every command succeeded")
+FAILURE = Outcome(state=State.FAILED, reason="command 1 failed with status 1")
+OUR_FAULT = Outcome(state=State.ERROR, reason="its engine broke")
+
+
+class World:
+    def __init__(self, settings, store, signer):
+        self._settings, self.store, self._signer, self._bus = settings, store, signer, MemoryBus()
+        self.now = 1000.0
+
+    async def new_term(self):
+        return await Term.begin(self._settings, self.store, self._bus, self._signer)
+
+    async def submit(self):
+        job = records.job(submitted_at=self.now)
+        await self.store.add_job(job)
+        return job.id
+
+    async def start_job(self, term):
+        job_id = await self.submit()
+        orders = await self.round(term, beat())
+        assert [assignment.attempt for assignment in orders.start] == [attempt(job_id)]
+        return job_id
+
+    async def round(self, term, *news):
+        """Returns the orders for whoever sent the last heartbeat."""
+        orders = []
+        async with self._bus.as_executor(getattr(news[-1], "boot", "") if news else "", orders.append):
+            await term.round(list(news), reconcile=True)
+        return orders[-1] if orders else None
+
+    async def let_pass(self, term, seconds, news=list):
+        for _ in range(seconds // 5):
+            self.now += 5
+            await self.round(term, *news())
+
+    async def state(self, job_id):
+        job = await self.store.job(job_id)
+        return job.state, job.attempt
+
+
+@pytest.fixture
+async def world(tmp_path, monkeypatch):
+    settings = Settings(data=tmp_path, lease=LEASE)
+    async with open_store(settings) as store:
+        world = World(settings, store, await open_signer(settings, store))
+        monkeypatch.setattr(term_module, "time", SimpleNamespace(time=lambda: world.now))
+        yield world
+
+
+@pytest.fixture
+async def term(world):
+    return await world.new_term()
+
+
+def attempt(job_id, number=1):
+    return AttemptId(job=job_id, number=number)
+
+
+def beat(job_id=None, outcome=None, number=1, **fields):
+    reports = [Report(attempt=attempt(job_id, number), outcome=outcome)] if job_id else []
+    return records.heartbeat(reports=reports, **fields)
+
+
+async def test_a_start_is_ordered_until_the_executor_reports_it(world, term):
+    job_id = await world.start_job(term)
+    assert [each.attempt for each in (await world.round(term, beat())).start] == [attempt(job_id)]
+    assert (await world.round(term, beat(job_id))).start == ()
+
+
+async def test_a_silent_executor_keeps_its_job_for_the_whole_lease_and_no_longer(world, term):
+    job_id = await world.start_job(term)
+    await world.let_pass(term, LEASE)
+    assert await world.state(job_id) == ("running", 1)
+    await world.let_pass(term, PAST_THE_LEASE - LEASE)
+    assert await world.state(job_id) == ("queued", 2)
+
+
+async def test_a_late_outcome_of_a_lost_attempt_changes_nothing(world, term):
+    job_id = await world.start_job(term)
+    await world.let_pass(term, PAST_THE_LEASE, lambda: [beat(executor="two")])
+    orders = await world.round(term, beat(job_id, SUCCESS))
+    assert orders.drop == (attempt(job_id),)
+    assert await world.state(job_id) == ("running", 2)
+
+
+async def test_only_our_faults_are_tried_again_and_three_times_at_most(world, term):
+    theirs = await world.start_job(term)
+    await world.round(term, beat(theirs, FAILURE))
+    assert await world.state(theirs) == ("failed", 1)
+
+    ours = await world.start_job(term)
+    for number in (1, 1, 2, 2, 3, 3):  # an outcome is repeated until it is dropped
+        await world.round(term, beat(ours, OUR_FAULT, number))
+    assert await world.state(ours) == ("error", 3)
+
+
+async def test_a_cancelled_job_whose_executor_is_lost_does_not_start_again(world, term):
+    job_id = await world.start_job(term)
+    await world.store.request_cancel(job_id)
+    await world.let_pass(term, PAST_THE_LEASE)
+    assert await world.state(job_id) == ("cancelled", 1)
+
+
+async def test_an_outcome_counts_though_its_executor_restarted_before_it_was_read(world, term):
+    job_id = await world.start_job(term)
+    await world.round(term, beat(job_id, SUCCESS, status="gone"), beat(boot="next", booted_at=1))
+    assert await world.state(job_id) == ("succeeded", 1)
+
+
+async def test_a_straggler_from_an_earlier_boot_is_not_taken_for_a_restart(world, term):
+    job_id = await world.start_job(term)
+    await world.round(term, beat(boot="earlier", booted_at=-1))
+    assert await world.state(job_id) == ("running", 1)
+
+
+async def test_a_new_scheduler_gives_every_executor_a_whole_lease(world, term):
+    job_id = await world.start_job(term)
+    world.now += LEASE - 5
+    heir = await world.new_term()
+    await world.let_pass(heir, LEASE)
+    assert await world.state(job_id) == ("running", 1)
+    await world.let_pass(heir, PAST_THE_LEASE - LEASE)
+    assert await world.state(job_id) == ("queued", 2)
+
+
+async def test_a_scheduler_that_thaws_between_rounds_takes_no_job_from_its_executor(world, term):
+    job_id = await world.start_job(term)
+    await world.let_pass(await world.new_term(), 2 * LEASE, lambda: [beat(job_id)])
+    await world.round(term)
+    assert await world.state(job_id) == ("running", 1)
+
+
+async def test_a_scheduler_that_thaws_within_a_round_takes_no_job_from_its_executor(world, term, monkeypatch):
+    job_id = await world.start_job(term)
+    draining = world.store.draining
+
+    async def frozen():
+        world.now += 2 * LEASE
+        return await draining()
+
+    monkeypatch.setattr(world.store, "draining", frozen)
+    await world.round(term)
+    assert await world.state(job_id) == ("running", 1)
+
+
+async def test_a_job_that_a_deposed_scheduler_started_is_neither_dropped_nor_started_twice(world, term):
+    heir = await world.new_term()
+    job_id = await world.start_job(term)
+    orders = await world.round(heir, JobChanged(job=job_id), beat(job_id))
+    assert (orders.start, orders.drop) == ((), ())
+    assert await world.state(job_id) == ("running", 1)
+
+
+async def test_a_job_that_only_a_deposed_scheduler_heard_of_still_runs(world, term):
+    heir = await world.new_term()
+    job_id = await world.submit()
+    await world.round(term)
+    await world.let_pass(heir, LEASE, lambda: [beat()])
+    assert await world.state(job_id) == ("running", 1)
+
+
+@pytest.mark.parametrize(("outcome", "due"), [(SUCCESS, []), (OUR_FAULT, [2])], ids=["ended", "queued again"])
+async def test_what_a_deposed_scheduler_recorded_last_reaches_its_heir(world, term, outcome, due):
+    job_id = await world.start_job(term)
+    heir = await world.new_term()
+    await world.round(term, beat(job_id, outcome, status="sick"))
+    await world.let_pass(heir, LEASE, lambda: [beat()])
+    assert [each.attempt.number for each in (await world.round(heir, beat())).start] == due
