@@ -7,6 +7,7 @@ import itertools
 import os
 import re
 import socket
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,13 +34,32 @@ class Home:
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[bool]:
-        """Whether the lock was free."""
+        """Whether it has no owner. None moves in meanwhile."""
+        with self._lock(fcntl.LOCK_SH) as free:
+            yield free
+
+    @contextlib.contextmanager
+    def owned(self) -> Iterator[bool]:
+        """False if it has an owner already. Waits for neighbours that are sweeping it."""
+        while True:
+            with self._lock(fcntl.LOCK_EX) as free:
+                if free:
+                    yield True
+                    return
+            with self.locked() as ownerless:
+                if not ownerless:
+                    yield False
+                    return
+            time.sleep(0.1)
+
+    @contextlib.contextmanager
+    def _lock(self, kind: int) -> Iterator[bool]:
         # Closed to other users, because a job can leave a set-uid root file in its workspace.
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         descriptor = os.open(self.folder, os.O_RDONLY)
         try:
             try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
                 free = True
             except BlockingIOError:
                 free = False
@@ -55,7 +75,7 @@ def claim_home(settings: Settings) -> Iterator[Home]:
     generated = (f"{host}-{_digest(f'{root} {number}')[:6]}" for number in itertools.count())
     for name in [settings.name] if settings.name else generated:
         home = Home(root / name)
-        with home.locked() as free:
+        with home.owned() as free:
             if free:
                 yield home
                 return

@@ -8,7 +8,7 @@ import time
 from collections import deque
 from collections.abc import AsyncIterator
 from pathlib import Path
-from typing import Literal, Self
+from typing import Literal, NoReturn, Self
 
 import aiohttp
 import structlog
@@ -69,7 +69,9 @@ class Executor:
         machine = await describe_machine(settings, info)
         with claim_home(settings) as home:
             sandboxes = Sandboxes(settings, engine, home, machine, info["NCPU"])
-            await sandboxes.sweep()
+            # The engine refuses to remove what our forerunner had begun to remove. The next sweep will do.
+            with contextlib.suppress(Unavailable):
+                await sandboxes.sweep()
             log.info("executor ready", name=home.name, machine=str(machine), slots=machine.slots)
             yield cls(settings, bus, session, sandboxes, [home.folder, Path(info["DockerRootDir"])])
 
@@ -90,7 +92,7 @@ class Executor:
     async def run(self) -> None:
         await self._examine()
         chores = (every(1, self._examine), every(10, self._sandboxes.sweep), every(MINUTE, self._images.collect))
-        async with self._bus.as_executor(self._boot, self._obey), alongside(*chores):
+        async with self._bus.as_executor(self._boot, self._obey), alongside(self._mind_the_lease(), *chores):
             try:
                 while not self._is_drained():
                     await self._beat()
@@ -99,10 +101,15 @@ class Executor:
                 await asyncio.gather(*self._tasks.values())
                 await self._bus.tell_scheduler(self._heartbeat("gone"))
 
+    async def _mind_the_lease(self) -> NoReturn:
+        """Apart from the heartbeats, which a hung broker or engine holds up for longer than the scheduler waits."""
+        while True:
+            if not self._holds_lease():  # by now the scheduler may be running these jobs elsewhere
+                self._abandon_all(f"executor {self._sandboxes.home.name} lost touch with the scheduler")
+            await asyncio.sleep(max(self._heard + self._lease - time.monotonic(), heartbeat_interval(0)))
+
     async def _beat(self) -> None:
         self._changed.clear()
-        if not self._holds_lease():  # by now the scheduler may be running these jobs elsewhere
-            self._abandon_all(f"executor {self._sandboxes.home.name} lost touch with the scheduler")
         if any(attempt.outcome and attempt.outcome.state is State.ERROR for attempt in self._attempts.values()):
             await self._examine()  # if we are to blame, the next attempt must not come here
         await self._bus.tell_scheduler(
