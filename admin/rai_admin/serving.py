@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import fcntl
+import functools
 import resource
 import secrets
 import signal
@@ -15,6 +16,7 @@ import structlog
 from yarl import URL
 
 from rai_admin.adapters import make_data_folder, open_blobs, open_bus, open_signer, open_store
+from rai_admin.client_file import client_for, plain_client
 from rai_admin.engine_host import engine_url
 from rai_admin.listening import address_of, bind, default_address, public_address, tls_context
 from rai_archiver.service import Archiver
@@ -107,10 +109,13 @@ async def start(settings: Settings, services: Collection[str]) -> AsyncIterator[
             if alone:
                 await enter(serving(running.executor.app(), listener))
         if "gateway" in services:
-            gateway = Gateway(settings, store, bus, signer, session)
+            address = public_address(settings, address_of(listener))
+            plain_client()  # now, so that an upgrade of the files on disk cannot reach a running gateway's users
+            client = functools.partial(client_for, certificate=address.certificate)
+            gateway = Gateway(settings, store, bus, signer, session, client)
             await enter(alongside(gateway.run()))
             await enter(serving(gateway.app(*([running.executor.check] if running.executor else [])), listener, tls))
-            await store.post_address(public_address(settings, address_of(listener)))
+            await store.post_address(address)
         if running.executor:
             await enter(alongside(_run_until_drained(running.executor, running.finished)))
         running.url = address_of(listener).url("https" if tls else "http")

@@ -12,6 +12,8 @@ from rai_client import options
 from rai_client.console import RED, Console
 from rai_client.errors import INTERRUPTED, REFUSED, Failure
 
+_WITHOUT_KEYS = ("about", "completion", "login", "starter")
+
 
 def main() -> NoReturn:
     arguments = options.parse(sys.argv[1:])
@@ -38,8 +40,8 @@ def main() -> NoReturn:
 def _run(arguments: Namespace, console: Console) -> int:
     module, _, name = arguments.function.rpartition(".")
     command = getattr(importlib.import_module(f"rai_client.{module}"), name)
-    if module == "about":
-        return int(command(arguments))
+    if module in _WITHOUT_KEYS:
+        return int(command(arguments, console))
 
     from rai_client.profile import load_profile
     from rai_client.service import Service

@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import argparse
 import re
+from collections.abc import Container
 from typing import Any, NoReturn
 
 from rai_client import __version__
 from rai_client.errors import REFUSED
 
 _SWITCH_VALUES = {"true": True, "1": True, "false": False, "0": False}
+_SWITCHES = ("-c", "--color", "--force", "--ratelimit")  # each stands alone or takes true or false
 
 # Each command's summary and function, which is imported only if it is the one that runs.
 COMMANDS = {
+    "login": ("ask for the address and your keys, check them, and save your profile", "login.login"),
+    "init": ("write a starter rai_build.yml", "starter.init"),
     "attach": ("follow a job from its first line; Ctrl-C cancels it", "running.attach"),
     "logs": ("print a job's output so far", "running.logs"),
     "status": ("show where a job stands", "asking.status"),
@@ -24,7 +28,9 @@ COMMANDS = {
     "check": ("read the spec as the service does, and run nothing", "asking.check"),
     "version": ("print the client's version", "about.version"),
     "buildtime": ("print when the client was built", "about.buildtime"),
+    "completion": ("print a script that completes rai's words in your shell", "completion.completion"),
 }
+_OLD_NAMES = {"queue": ["queued"], "version": ["buildinfo"]}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -35,6 +41,12 @@ class _Parser(argparse.ArgumentParser):
 
 def parse(words: list[str]) -> argparse.Namespace:
     words = [_with_value(word, following) for word, following in zip(words, [*words[1:], ""])]
+    parser, _ = grammar(words)
+    return parser.parse_args(words)
+
+
+def grammar(words: Container[str]) -> tuple[_Parser, dict[str, _Parser]]:
+    """The parser and those of its commands. Only a command among the words gets its arguments."""
     parser = _Parser(
         "rai",
         description="Run a folder in a container on a remote machine. With no command, submit the project.",
@@ -45,12 +57,13 @@ def parse(words: list[str]) -> argparse.Namespace:
     _add_common_flags(parser)
     commands = parser.add_subparsers(metavar="COMMAND", title="commands")
     for name, (summary, function) in COMMANDS.items():
-        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        aliases = _OLD_NAMES.get(name, [])
+        command = commands.add_parser(name, aliases=aliases, help=summary, description=summary, allow_abbrev=False)
         command.set_defaults(function=function)
-        if name in words:  # building all of them would slow every start
+        if any(word in words for word in (name, *aliases)):  # building all of them would slow every start
             _add_own_arguments(name, command)
             _add_common_flags(command, default=argparse.SUPPRESS)
-    return parser.parse_args(words)
+    return parser, {name: commands.choices[name] for name in COMMANDS}
 
 
 def _add_common_flags(parser: argparse.ArgumentParser, **inherited: Any) -> None:
@@ -68,6 +81,9 @@ def _add_common_flags(parser: argparse.ArgumentParser, **inherited: Any) -> None
     flag("-c", "--color", type=_switch, default=True, metavar="false", help="no colour and no progress bars")
     flag("-v", "--verbose", action="store_true", help="say more, with the time on each line")
     flag("-d", "--debug", action="store_true", help="show each request")
+    # The original's, for the scripts that pass them. --output always replaces files, and the service keeps the rate.
+    flag("--force", type=_switch, help=argparse.SUPPRESS)
+    flag("--ratelimit", type=_switch, help=argparse.SUPPRESS)
     flag("-s", "--secret", help=argparse.SUPPRESS)
 
 
@@ -78,17 +94,19 @@ def _add_own_arguments(name: str, parser: argparse.ArgumentParser) -> None:
         parser.add_argument("--follow", action="store_true", help="go on until the job ends")
     if name == "download":
         parser.add_argument("--link", action="store_true", help="only print the link")
+    if name == "completion":
+        parser.add_argument("shell", nargs="?", choices=("bash", "zsh", "fish"), default="bash")
     if name == "history":
         parser.add_argument("-n", "--count", type=int, default=20, help="how many (default: 20)")
 
 
 def _with_value(word: str, following: str) -> str:
-    return "--color=true" if word in ("-c", "--color") and following.lower() not in _SWITCH_VALUES else word
+    return f"{word}=true" if word in _SWITCHES and following.lower() not in _SWITCH_VALUES else word
 
 
 def _switch(text: str) -> bool:
     if text.lower() not in _SWITCH_VALUES:
-        raise argparse.ArgumentTypeError("write -c=false or -c=true")
+        raise argparse.ArgumentTypeError("write =false or =true after it")
     return _SWITCH_VALUES[text.lower()]
 
 

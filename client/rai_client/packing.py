@@ -11,6 +11,7 @@ from typing import Callable
 
 from rai_client.errors import Failure
 from rai_client.project import Item
+from rai_client.script_repair import unix_text
 
 _BLOCK = 1 << 20
 _SAMPLE = 1 << 14
@@ -40,7 +41,7 @@ def _tar(items: Iterable[Item]) -> Iterator[bytes]:
         try:
             yield _header(item).tobuf(tarfile.PAX_FORMAT, "utf-8", "surrogateescape")
             if item.size:
-                yield from _content(item)
+                yield from content(item)
                 yield bytes(-item.size % tarfile.BLOCKSIZE)
         except OSError as error:  # as an OSError, it would be taken for a broken connection
             raise Failure(
@@ -51,7 +52,7 @@ def _tar(items: Iterable[Item]) -> Iterator[bytes]:
 
 def _header(item: Item) -> tarfile.TarInfo:
     info = tarfile.TarInfo(item.name)
-    info.mode, info.mtime, info.size = item.status.st_mode & 0o777, int(item.status.st_mtime), item.size
+    info.mode, info.mtime, info.size = item.mode, int(item.status.st_mtime), item.size
     if stat.S_ISDIR(item.status.st_mode):
         info.type = tarfile.DIRTYPE
     elif stat.S_ISLNK(item.status.st_mode):
@@ -67,8 +68,19 @@ def _link_target(item: Item) -> str:
     return target.replace(os.sep, "/")
 
 
-def _content(item: Item) -> Iterator[bytes]:
+def content(item: Item) -> Iterator[bytes]:
+    """What is sent of a file: `item.size` bytes."""
     left = item.size
+    for block in unix_text(_blocks(item)) if item.repair.dropped_bytes else _blocks(item):
+        if (left := left - len(block)) < 0:
+            break
+        yield block
+    if left:
+        raise Failure(f"{item.path} changed while it was being sent. Submit again.")
+
+
+def _blocks(item: Item) -> Iterator[bytes]:
+    left = item.status.st_size
     with open(item.path, "rb") as file:
         while left and (block := file.read(min(left, _BLOCK))):
             left -= len(block)

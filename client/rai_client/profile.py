@@ -29,18 +29,37 @@ def home() -> Path:
 
 
 def load_profile() -> Profile:
-    path = _find()
+    path = find_profile()
     fields = read_profile(path) if path else {}
+    fields |= {name: value for name in Profile._fields if (value := os.environ.get(f"RAI_{name.upper()}"))}
+    if not fields.get("url"):
+        fields |= {name: value for name, value in built_in_address().items() if not fields.get(name)}
+    return profile_of(path, fields)
 
+
+def profile_of(path: Path | None, fields: dict[str, Any]) -> Profile:
     def value(name: str) -> str:
-        return str(os.environ.get(f"RAI_{name.upper()}") or fields.get(name) or "").strip()
+        return str(fields.get(name) or "").strip()
 
     for name in ("access_key", "secret_key", "url"):
         if not value(name):
             lack = f"{path} has no `{name}:` line" if path else f"There is no {home() / _STEMS[0]}"
-            raise Failure(f"{lack}. Save the profile that you were given there, or set RAI_{name.upper()}.")
+            raise Failure(
+                f"{lack}. Save the profile that you were given there, run `rai login`, or set RAI_{name.upper()}."
+            )
     allow_http = value("allow_http").lower() in ("1", "true", "yes")
     return Profile(path, value("url"), value("access_key"), value("secret_key"), value("certificate"), allow_http)
+
+
+def built_in_address() -> dict[str, Any]:
+    """The `url`, and any `certificate`, of the gateway that served this rai.pyz."""
+    import json
+    import pkgutil
+
+    try:
+        return dict(json.loads(pkgutil.get_data("rai_client", "address.json") or "{}"))
+    except OSError:
+        return {}
 
 
 def read_profile(path: Path) -> dict[str, Any]:
@@ -74,7 +93,7 @@ def _normal(section: dict[str, Any]) -> dict[str, Any]:
     return {re.sub("[- ]", "_", key.lower()).removeprefix("rai_"): value for key, value in section.items()}
 
 
-def _find() -> Path | None:
+def find_profile() -> Path | None:
     if named := os.environ.get("RAI_PROFILE"):
         if not os.path.exists(os.path.expanduser(named)):
             raise Failure(f"RAI_PROFILE names {named}, which does not exist.")

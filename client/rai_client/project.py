@@ -14,6 +14,7 @@ from rai_client import tables
 from rai_client.console import Console
 from rai_client.errors import Failure
 from rai_client.profile import PROFILE_NAMES
+from rai_client.script_repair import NO_REPAIR, Repair, repair_for
 from rai_client.textfile import read_text
 
 if TYPE_CHECKING:
@@ -27,16 +28,28 @@ class Item(NamedTuple):
     name: str  # relative, with forward slashes
     path: str
     status: os.stat_result
+    repair: Repair = NO_REPAIR
+
+    @property
+    def mode(self) -> int:
+        return self.status.st_mode & 0o777 | self.repair.added_mode
 
     @property
     def size(self) -> int:
-        return self.status.st_size if stat.S_ISREG(self.status.st_mode) else 0
+        """Of what is sent."""
+        return self.status.st_size - self.repair.dropped_bytes if stat.S_ISREG(self.status.st_mode) else 0
+
+
+def specs_in(folder: Path) -> list[str]:
+    return sorted(name for name in os.listdir(folder) if _SPEC_NAME.fullmatch(name))
 
 
 def find_spec(folder: Path) -> Path:
-    found = sorted(name for name in os.listdir(folder) if _SPEC_NAME.fullmatch(name))
+    found = specs_in(folder)
     if not found:
-        raise Failure(f"There is no rai_build.yml in {folder}. Name the project's folder with -p, or the spec with -f.")
+        raise Failure(
+            f"There is no rai_build.yml in {folder}. Name its folder with -p or a spec with -f, or run `rai init`."
+        )
     if len(found) > 1:
         raise Failure(f"{folder} has both {found[0]} and {found[1]}. Remove one, or choose with -f.")
     return folder / found[0]
@@ -51,7 +64,16 @@ def scan(folder: Path, left_out: Collection[Path], max_files: int, console: Cons
             counts = Counter(_top(item) for item in items).most_common(5)
             most = ", ".join(f"{name} ({count:,})" for name, count in counts)
             raise _too_large(f"more than {max_files:,} files and folders. Most are in: {most}")
+    items = [Item(item.name, item.path, item.status, repair_for(item.path, item.status)) for item in items]
+    _say_repaired([item.name for item in items if item.repair.dropped_bytes], "with Unix line ends (LF)", console)
+    _say_repaired([item.name for item in items if item.repair.added_mode], "as executable", console)
     return items
+
+
+def _say_repaired(names: list[str], how: str, console: Console) -> None:
+    if names:
+        more = f" and {len(names) - 3:,} more" if len(names) > 3 else ""
+        console.say(f"Sending {', '.join(names[:3])}{more} {how}.")
 
 
 def too_large(items: list[Item], limit: int) -> Failure:

@@ -217,6 +217,11 @@ paths:
       summary: This file
       security: []
       responses: {"200": {description: This file., content: {application/yaml: {}}}}
+  /rai.pyz:
+    get:
+      summary: The client as one file for Python 3.9 or newer, with this service's address built in
+      security: []
+      responses: {"200": {description: The client., content: {application/octet-stream: {}}}}
   /healthz:
     get:
       summary: Whether this service can do its work

@@ -28,8 +28,15 @@ RESPONSES = Counter("rai_http_responses", "The gateway's answers", ["route", "st
 
 class Gateway:
     def __init__(
-        self, settings: Settings, store: Store, bus: Bus, signer: Signer, session: aiohttp.ClientSession
+        self,
+        settings: Settings,
+        store: Store,
+        bus: Bus,
+        signer: Signer,
+        session: aiohttp.ClientSession,
+        client_for: Callable[[str], bytes],
     ) -> None:
+        self._client_for = client_for  # rai.pyz, given the address to build in
         self._settings, self._store, self._bus = settings, store, bus
         self._authenticator = Authenticator(store, settings.max_failed_logins)
         self._watcher = Watcher(store, settings.max_streams)
@@ -56,6 +63,7 @@ class Gateway:
                 web.get("/v1/queue", keyed(self._queue)),
                 web.get("/v1/whoami", keyed(self._whoami)),
                 web.get("/v1/openapi.yaml", _openapi),
+                web.get("/rai.pyz", self._client),
             ]
         )
         return app
@@ -69,6 +77,14 @@ class Gateway:
             return await route(request, await self._authenticator.user_of(request))
 
         return handler
+
+    async def _client(self, request: web.Request) -> web.Response:
+        return web.Response(
+            body=self._client_for(views.public_url(self._settings, request)),
+            content_type="application/octet-stream",
+            # The address may come from the asker's headers, so no cache may hand this copy to anyone else.
+            headers={"Cache-Control": "no-store", "Content-Disposition": 'attachment; filename="rai.pyz"'},
+        )
 
     async def _queue(self, request: web.Request, user: User) -> web.Response:
         return web.json_response(views.queue(await self._watcher.read_board()))

@@ -74,7 +74,7 @@ class Views:
         lifetime = min(self._settings.link_ttl, kept_until - now)
         link = self._signer.link(f"/v1/builds/{job.id}/{job.attempt}/build.zip", lifetime)
         return {
-            "build_url": (self._settings.public_url or _origin(request)) + link,
+            "build_url": public_url(self._settings, request) + link,
             "build_url_expires_at": _instant(now + lifetime),
         }
 
@@ -104,6 +104,10 @@ def queue(board: Board) -> Json:
 def plain(event: Event) -> bytes:
     chunks = event.chunks if isinstance(event, Output) else []
     return b"".join(chunk.data for chunk in chunks if chunk.kind in (Kind.STDOUT, Kind.STDERR))
+
+
+def public_url(settings: Settings, request: web.Request) -> str:
+    return settings.public_url or _origin(request)
 
 
 def _origin(request: web.Request) -> str:
