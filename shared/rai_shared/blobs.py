@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 import os
 from collections.abc import AsyncIterable, AsyncIterator, Iterator
 from pathlib import Path
@@ -62,7 +63,16 @@ class Blobs:
 
     async def delete(self, key: str) -> None:
         with contextlib.suppress(MissingBlob), _translated_errors():
+            if self._folder:
+                await asyncio.to_thread(_remove_drafts, self._folder / key)
             await self._backend.delete_async(key)
+
+
+def _remove_drafts(path: Path) -> None:
+    # obstore writes to the first free name of KEY#1, KEY#2 and so on, and a writer that is killed leaves its file.
+    with contextlib.suppress(FileNotFoundError):
+        for number in itertools.count(1):
+            os.unlink(f"{path}#{number}")
 
 
 def _flush_to_disk(path: Path) -> None:

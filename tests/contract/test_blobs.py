@@ -1,13 +1,17 @@
 """What blobs must do, in a folder and on S3."""
 
+import asyncio
 import io
+import os
 import random
 import secrets
+import subprocess
+import sys
 
 import pytest
 
 from rai_admin.adapters import open_blobs
-from rai_shared.blobs import MissingBlob
+from rai_shared.blobs import Blobs, MissingBlob
 from rai_shared.errors import Refusal
 from rai_shared.settings import Settings
 from rai_shared.units import MIB
@@ -58,3 +62,24 @@ async def test_deleting_is_safe_to_repeat(blobs):
     await blobs.delete("key")
     with pytest.raises(MissingBlob):
         await read(blobs, "key")
+
+
+KILLED_WRITER = """
+import asyncio, os, pathlib, sys
+from rai_shared.blobs import Blobs
+
+async def blocks():
+    for _ in range(20):
+        yield bytes(1 << 20)
+    os._exit(0)
+
+asyncio.run(Blobs.in_folder(pathlib.Path(sys.argv[1])).put("zip", blocks()))
+"""
+
+
+async def test_what_killed_writers_left_in_a_folder_goes_with_the_blob(tmp_path):
+    for _ in range(2):
+        await asyncio.to_thread(subprocess.run, [sys.executable, "-c", KILLED_WRITER, tmp_path], check=True)
+    assert len(os.listdir(tmp_path)) == 2
+    await Blobs.in_folder(tmp_path).delete("zip")
+    assert os.listdir(tmp_path) == []
