@@ -53,7 +53,9 @@ class Engine:
         if not url.startswith(("unix://", "tcp://")):
             raise Misconfigured(f"DOCKER_HOST is {url}. Jobs mount this machine's folders, so name a local socket.")
         # Each job holds two connections, and the default pool has a hundred.
-        pool = aiohttp.UnixConnector(url.removeprefix("unix://"), limit=0) if url.startswith("unix://") else None
+        # None is used twice: an engine that is shutting down still answers on those, and would pass for healthy.
+        path = url.removeprefix("unix://")
+        pool = aiohttp.UnixConnector(path, limit=0, force_close=True) if path != url else None
         base = "unix://localhost" if pool else url
         async with pool or contextlib.nullcontext(), aiodocker.Docker(url=base, connector=pool) as docker:
             oldest = (await _call(docker.version(), 10)).get("MinAPIVersion", "1.0")
