@@ -62,11 +62,14 @@ class DockerEngine(Process):
 
 
 class RabbitMQ(Process):
-    def __init__(self, folder, config=""):
+    def __init__(self, folder, config="", **advanced):
+        """`advanced` is for settings that rabbitmq.conf has no name for."""
         folder.mkdir()
         self.port, epmd_port = free_port(), free_port()
         self.url = f"amqp://guest:guest@127.0.0.1:{self.port}/"
         (folder / "rabbitmq.conf").write_text(f"listeners.tcp.1 = 127.0.0.1:{self.port}\n{config}")
+        terms = ", ".join(f"{{{name}, {value}}}" for name, value in advanced.items())
+        (folder / "advanced.config").write_text(f"[{{rabbit, [{terms}]}}].")
         (folder / "plugins").write_text("[].")
         # The script on the PATH changes to a folder and a user of its own; this is the one behind it.
         wrapper = program("rabbitmq-server", "Or name a broker in RAI_TEST_AMQP_URL.")

@@ -1,0 +1,41 @@
+"""Runs the long chaos run on servers of its own and prints its figures."""
+
+import argparse
+import contextlib
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.faults.chaos import EXECUTORS, SETTINGS, Chaos
+from tests.harness import servers
+from tests.harness.deployment import Deployment
+from tests.harness.images import import_test_images
+from tests.harness.processes import running
+
+
+def main():
+    parser = argparse.ArgumentParser("scripts/chaos", description=__doc__)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--jobs", type=int, default=500)
+    parser.add_argument("--rounds", type=int, default=3, help="how often each kind of fault strikes")
+    parser.add_argument("--lease", default="20s")
+    arguments = parser.parse_args()
+    scratch = Path(tempfile.mkdtemp(prefix="rai-"))
+    print(f"The logs are in {scratch}, and stay there if the run fails.", file=sys.stderr)
+    with contextlib.ExitStack() as stack:
+        engine = stack.enter_context(running(servers.DockerEngine(scratch / "docker")))
+        import_test_images(engine)
+        broker = stack.enter_context(running(servers.RabbitMQ(scratch / "rabbitmq")))
+        database = stack.enter_context(running(servers.MongoDB(scratch / "mongodb")))
+        settings = SETTINGS | {"amqp_url": broker.url, "mongo_url": database.url, "lease": arguments.lease}
+        cluster = Deployment(scratch, engine, **settings)
+        stack.callback(cluster.stop)
+        result = Chaos(cluster.start(EXECUTORS), broker, database, arguments.seed).run(arguments.jobs, arguments.rounds)
+        print(f"{result.states.total()} jobs in {result.seconds:.0f}s, each checked; nothing was left behind")
+        for name in ("faults", "states", "attempts", "setbacks"):
+            print(f"{name}: " + ", ".join(f"{key}: {count}" for key, count in sorted(getattr(result, name).items())))
+    shutil.rmtree(scratch)
+
+
+main()
