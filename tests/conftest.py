@@ -77,6 +77,14 @@ def registry(scratch):
         yield registry
 
 
+@pytest.fixture(scope="session")
+def private_registry(scratch):
+    (scratch / "htpasswd").write_text(f"{servers.REGISTRY_LOGIN[0]}:{servers.REGISTRY_PASSWORD_HASH}")
+    auth = {"htpasswd": {"realm": "test", "path": str(scratch / "htpasswd")}}
+    with running(servers.Registry(scratch / "private-registry", auth=auth)) as registry:
+        yield registry
+
+
 def _deployment(request, size, settings):
     folder = request.getfixturevalue("scratch") / secrets.token_hex(4)
     folder.mkdir()

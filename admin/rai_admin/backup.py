@@ -1,11 +1,10 @@
 """`raid backup` and `raid restore`: one tar, written and read through the ports, so it fits any adapter.
 
 Its members, in order: `backup.json`, `users.jsonl`, `output/JOB/ATTEMPT/FIRST-END`, `blobs/UNTIL/KEY`,
-`sources.jsonl`, `jobs.jsonl` and `end`. Jobs come last, so that none is there before what it names.
+`images.jsonl`, `sources.jsonl`, `jobs.jsonl` and `end`. Jobs come last, so that none is there before what it names.
 """
 
 import argparse
-import asyncio
 import io
 import math
 import os
@@ -23,14 +22,15 @@ from pydantic import ValidationError
 from rai_admin.adapters import open_blobs
 from rai_shared.blobs import Blobs, MissingBlob
 from rai_shared.errors import Misconfigured
+from rai_shared.fleet import SharedImage
 from rai_shared.jobs import Job, State
 from rai_shared.output import Batch
 from rai_shared.record import Record
-from rai_shared.scratch import scratch_file
+from rai_shared.scratch import blocks_of, scratch_file
 from rai_shared.settings import Settings
 from rai_shared.sources import Source
 from rai_shared.store import Store
-from rai_shared.units import MIB, counted
+from rai_shared.units import counted
 from rai_shared.users import User
 
 _ALL = 2**31 - 1
@@ -104,6 +104,7 @@ class _Writer:
                 sources.writelines(map(_line, await self._store.sources_of(user.name, _ALL)))
             await self._add_output(leave_out=unfinished)
             await self._add_blobs(leave_out=unfinished)
+            self._add("images.jsonl", io.BytesIO(b"".join(map(_line, await self._store.shared_images()))))
             self._add("sources.jsonl", sources)
             self._add("jobs.jsonl", jobs)
         self._add("end", io.BytesIO())
@@ -162,8 +163,11 @@ class _Reader:
                     await self._store.add_output(job_id, int(attempt), Batch(first, end, content.read()))
                 case ["blobs", until, folder, name]:
                     await self._store.keep_blobs([f"{folder}/{name}"], int(until))
-                    await self._blobs.put(f"{folder}/{name}", _blocks(content))
+                    await self._blobs.put(f"{folder}/{name}", blocks_of(content))
                     self._counts["blob"] += 1
+                case ["images.jsonl"]:
+                    for line in content:
+                        await self._store.share_image(SharedImage.model_validate_json(line))
                 case ["sources.jsonl"]:
                     for line in content:
                         await self._store.add_source(Source.model_validate_json(line))
@@ -184,8 +188,3 @@ class _Reader:
 
 def _line(record: Record) -> bytes:
     return record.model_dump_json().encode() + b"\n"
-
-
-async def _blocks(content: IO[bytes]) -> AsyncIterator[bytes]:
-    while block := await asyncio.to_thread(content.read, MIB):
-        yield block

@@ -53,6 +53,9 @@ def _parser() -> argparse.ArgumentParser:
     demo.add_argument("--output", type=Path, default=Path("rai-demo"), metavar="DIR", help="for the job's results")
     _add_user_commands(commands.add_parser("user", help="add and change users").add_subparsers(required=True))
     _add_fleet_commands(commands)
+    _add_image_commands(
+        commands.add_parser("image", help="share an image with the fleet").add_subparsers(required=True)
+    )
     return parser
 
 
@@ -70,6 +73,16 @@ def _add_fleet_commands(commands: Any) -> None:
     _add(commands, "doctor", "check each part, and say how to mend it", _imported("doctor.doctor"))
     for name, summary in (("backup", "write users, jobs and results to a file"), ("restore", "read such a file")):
         _add(commands, name, summary, _on_store(f"backup.{name}")).add_argument("file", type=Path, metavar="FILE")
+
+
+def _add_image_commands(commands: Any) -> None:
+    _add(commands, "pull", "have every executor pull it from its registry", _on_store("images.pull")).add_argument(
+        "name"
+    )
+    publish = _add(commands, "publish", "copy it from this machine's engine to all", _on_store("images.publish"))
+    publish.add_argument("name")
+    publish.add_argument("--user", metavar="NAME", help="the image that this user has built")
+    publish.add_argument("--as", dest="new_name", metavar="NAME", help="share it under another name")
 
 
 def _add_user_commands(commands: Any) -> None:

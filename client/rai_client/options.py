@@ -26,6 +26,7 @@ COMMANDS = {
     "queue": ("show the fleet and what waits for it", "asking.queue"),
     "whoami": ("check your keys and show your limits", "asking.whoami"),
     "check": ("read the spec as the service does, and run nothing", "asking.check"),
+    "encrypt": ("seal a registry password, typed or piped in, for a spec or profile", "credentials.encrypt"),
     "version": ("print the client's version", "about.version"),
     "buildtime": ("print when the client was built", "about.buildtime"),
     "completion": ("print a script that completes rai's words in your shell", "completion.completion"),
@@ -90,6 +91,8 @@ def _add_common_flags(parser: argparse.ArgumentParser, **inherited: Any) -> None
 def _add_own_arguments(name: str, parser: argparse.ArgumentParser) -> None:
     if name in ("attach", "logs", "status", "cancel", "download"):
         parser.add_argument("id", type=_job_id, metavar="ID", help="as `rai history` lists it")
+    if name == "encrypt":
+        parser.add_argument("text", nargs="?", help="the password, if your shell's history may hold it")
     if name == "logs":
         parser.add_argument("--follow", action="store_true", help="go on until the job ends")
     if name == "download":

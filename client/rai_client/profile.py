@@ -22,6 +22,7 @@ class Profile(NamedTuple):
     secret_key: str
     certificate: str = ""  # trusted beside the system's authorities
     allow_http: bool = False
+    dockerhub: tuple[str, str] = ("", "")  # a registry's user name and password
 
 
 def home() -> Path:
@@ -48,7 +49,15 @@ def profile_of(path: Path | None, fields: dict[str, Any]) -> Profile:
                 f"{lack}. Save the profile that you were given there, run `rai login`, or set RAI_{name.upper()}."
             )
     allow_http = value("allow_http").lower() in ("1", "true", "yes")
-    return Profile(path, value("url"), value("access_key"), value("secret_key"), value("certificate"), allow_http)
+    return Profile(
+        path,
+        value("url"),
+        value("access_key"),
+        value("secret_key"),
+        value("certificate"),
+        allow_http,
+        _login_in(fields),
+    )
 
 
 def built_in_address() -> dict[str, Any]:
@@ -87,6 +96,11 @@ def read_profile(path: Path) -> dict[str, Any]:
         raise Failure(f"{path} must hold `profile:`, and under it lines such as `access_key: ...`.")
     fields = _normal(document)
     return fields | _normal(fields["profile"]) if isinstance(fields.get("profile"), dict) else fields
+
+
+def _login_in(fields: dict[str, Any]) -> tuple[str, str]:
+    section = _normal(fields["dockerhub"]) if isinstance(fields.get("dockerhub"), dict) else {}
+    return str(section.get("username", "")), str(section.get("password", ""))
 
 
 def _normal(section: dict[str, Any]) -> dict[str, Any]:

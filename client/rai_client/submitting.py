@@ -8,6 +8,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from rai_client import project, tables
+from rai_client.credentials import credentials_for
 from rai_client.errors import Failure
 from rai_client.packing import packed
 from rai_client.recall import last_output_in
@@ -67,6 +68,7 @@ def submit(service: Service, source: str, spec: tuple[str, str], arguments: Name
         "terminal": terminal,
         "architecture": arguments.arch,
         "queue": arguments.queue,
+        "credentials": credentials_for(service.profile, spec[1], arguments.secret),
     }
     headers = {"Content-Type": "application/json", "Idempotency-Key": os.urandom(16).hex()}
     return service.call("POST", "/v1/jobs", body=json.dumps(request).encode(), headers=headers)

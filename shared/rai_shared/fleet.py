@@ -33,6 +33,7 @@ class Machine(Record):
         return (
             needs.architecture in (None, self.architecture)
             and (needs.queue is None or needs.queue in self.labels)
+            and needs.host in (None, self.host)
             and needs.cores <= self.cores
             and needs.memory <= self.memory
             and needs.gpus <= sum(gpu.suits(needs) for gpu in self.gpus)
@@ -70,6 +71,7 @@ class OnDemand(Record):
         return (
             needs.architecture in (None, self.architecture)
             and needs.queue in (None, self.label)
+            and needs.host is None
             and needs.gpus <= self.gpus
             and (self.generation is None or is_at_least(self.generation, needs.gpu_generation))
         )
@@ -88,8 +90,23 @@ def describe(needs: Needs) -> str:
         needs.gpus and gpus,
         needs.exclusive and "a whole machine",
         needs.queue and f"queue {needs.queue}",
+        needs.host and "the image that was built there",
     ]
     return ", ".join(part for part in parts if part)
+
+
+class SharedImage(Record):
+    """The operator's wish that every executor have this version of an image."""
+
+    version: Literal[1] = 1
+    name: str
+    stamp: str  # new with each wish
+    image_id: str | None = None  # if it lies among the blobs; else it is pulled
+    architecture: str | None = None
+
+    @property
+    def blob_key(self) -> str:
+        return f"images/{self.stamp}"
 
 
 Status = Literal["ready", "draining", "sick", "silent", "gone"]
@@ -103,6 +120,7 @@ class ExecutorRow(Record):
     running: int = 0
     busy_gpus: int = 0
     seen_at: float
+    shared_images: dict[str, str] = {}  # noqa: RUF012 - as in its heartbeat
 
 
 class WaitingRow(Record):

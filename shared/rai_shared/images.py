@@ -1,10 +1,14 @@
 """Image references."""
 
+import hashlib
 import re
 from fnmatch import fnmatchcase
 
 # The image with compilers that an executor provides by itself. No registry has this name.
 STOCK_IMAGE = "localhost/rai-default:1"
+
+# The executors' own names for things, and ids, which an engine resolves from a few digits.
+_RESERVED = re.compile(r"localhost/rai-(?!default:)|sha256:|[0-9a-f]{64}$")
 
 _HOST = r"[A-Za-z0-9][A-Za-z0-9.-]*(?::[0-9]+)?"
 _PART = r"[a-z0-9]+(?:(?:\.|__?|-+)[a-z0-9]+)*"
@@ -17,7 +21,26 @@ def image_named(text: str) -> str:
     """Checked, because a reference becomes part of a path in the engine's API."""
     if len(text) > 400 or not _REFERENCE.fullmatch(text):
         raise ValueError(f"{text!r} is not an image name; write it in lower case, like ubuntu:24.04")
+    if _RESERVED.match(canonical(text)) or _RESERVED.match(text):
+        raise ValueError(f"{text!r} is an id or a reserved name; give the image's own name")
     return text
+
+
+def namespace_of(user: str) -> str:
+    return hashlib.sha256(user.encode()).hexdigest()[:32]
+
+
+def own_name(namespace: str, name: str) -> str:
+    """What the engine calls an image that a user has built. No spec can name it."""
+    return f"localhost/rai-own/{namespace}:{hashlib.sha256(name.encode()).hexdigest()[:32]}"
+
+
+def registry_of(reference: str) -> str:
+    return _split(reference)[0].partition("/")[0]
+
+
+def repository_of(reference: str) -> str:
+    return _split(reference)[0]
 
 
 def canonical(reference: str) -> str:

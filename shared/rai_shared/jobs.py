@@ -43,6 +43,22 @@ class Limits(Record):
     files: int  # in the zip
 
 
+class ImageBuild(Record):
+    dockerfile: str  # within the source, which is the context
+    args: tuple[tuple[str, str], ...] = ()
+    no_cache: bool = False
+    network: bool = True
+    allowed_bases: tuple[str, ...] = ()  # patterns; none allows all
+    push_as: str | None = None
+
+
+class Login(Record):
+    """For a registry. The password is sealed: in a job to its owner, in an assignment to the executor."""
+
+    username: str
+    sealed_password: str
+
+
 class Work(Record):
     """All that an executor needs to know of a job."""
 
@@ -52,6 +68,10 @@ class Work(Record):
     keep_going: bool = False
     terminal: bool = False
     network: bool = False
+    profiling: bool = False
+    build: ImageBuild | None = None  # of `image`, before the steps
+    image_is_own: bool = False  # one that its owner has built, and not the shared one of that name
+    namespace: str = ""  # of its owner's images
 
 
 class Needs(Record):
@@ -65,6 +85,7 @@ class Needs(Record):
     gpu_memory: int = 0
     exclusive: bool = False
     queue: str | None = None
+    host: str | None = None  # the engine that holds its image
 
 
 class Placement(Record):
@@ -80,6 +101,7 @@ class Outcome(Record):
     run_seconds: float | None = None
     peak_memory: int | None = None
     image_id: str | None = None
+    built_image: str | None = None  # the name of the one that it built
     chunks: int | None = None  # how many the output has; unknown where the executor was lost
     build_size: int | None = None  # of the zip, if there is one
 
@@ -100,6 +122,7 @@ class Job(Record):
     source: str
     work: Work
     needs: Needs = Needs()
+    login: Login | None = None
     max_running: int | None = None  # it waits while its owner has this many jobs running
     warnings: tuple[str, ...] = ()
     state: State = State.QUEUED

@@ -6,6 +6,7 @@ import time
 from collections.abc import Mapping
 
 import nacl.hash
+from nacl.encoding import RawEncoder
 
 from rai_shared.errors import Refusal
 
@@ -13,6 +14,7 @@ from rai_shared.errors import Refusal
 class Signer:
     def __init__(self, secret: str) -> None:
         self._key = nacl.hash.blake2b(secret.encode(), person=b"rai links")
+        self.sealing_key = nacl.hash.blake2b(secret.encode(), person=b"rai sealing", encoder=RawEncoder)
 
     def link(self, path: str, lifetime: float) -> str:
         expires = str(math.ceil(time.time() + lifetime))

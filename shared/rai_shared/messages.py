@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from rai_shared.fleet import Machine
-from rai_shared.jobs import Outcome, Work
+from rai_shared.fleet import Machine, SharedImage
+from rai_shared.jobs import Login, Outcome, Work
 from rai_shared.record import Record
 
 
@@ -46,6 +46,8 @@ class Heartbeat(Message):
     status: Literal["ready", "draining", "sick", "gone"] = "ready"
     trouble: str | None = None
     images: frozenset[str] = frozenset()
+    shared_images: dict[str, str] = {}  # noqa: RUF012 - by stamp: "" if it is here, else what went wrong
+    public_key: str = ""
     busy_gpus: tuple[str, ...] = ()  # a UUID for each job's container that still holds it
     reports: tuple[Report, ...] = ()
 
@@ -54,7 +56,13 @@ class Assignment(Record):
     attempt: AttemptId
     work: Work
     gpus: tuple[str, ...] = ()
+    login: Login | None = None
     link: str = Field(repr=False)  # to the archiver, for this attempt alone
+
+
+class ImageOrder(Record):
+    image: SharedImage
+    link: str = Field(repr=False)
 
 
 class Orders(Message):
@@ -63,6 +71,7 @@ class Orders(Message):
     kind: Literal["orders"] = "orders"
     heard: float  # the clock of the latest heartbeat that the scheduler has seen
     lease: float
+    images: tuple[ImageOrder, ...] = ()
     start: tuple[Assignment, ...] = ()
     cancel: tuple[AttemptId, ...] = ()  # stop it, and hand in its output and zip
     drop: tuple[AttemptId, ...] = ()  # it is over: its outcome is recorded, or no longer wanted

@@ -92,6 +92,9 @@ class Settings(BaseSettings):
     default_image: Annotated[str, AfterValidator(image_named)] = _setting(STOCK_IMAGE, "for specs that name none")
     allowed_images: Annotated[tuple[str, ...], Listed] = _setting((), "patterns such as nvidia/*; none allows all")
     network: bool = _setting(False, "let jobs ask for the network")
+    build: bool = _setting(False, "let jobs build and push images")
+    build_network: bool = _setting(True, "give image builds the network")
+    profiling: bool = _setting(False, "give GPU jobs the capabilities that profilers need, which weakens the sandbox")
     max_time: Seconds = _setting(HOUR, "a job's run time")
     max_exclusive_time: Seconds = _setting(5 * MINUTE, "the run time of a job that takes a whole machine")
     max_memory: JobSize = _setting(8 * GIB, "a job's memory")
@@ -116,7 +119,7 @@ class Settings(BaseSettings):
     link_ttl: Seconds = _setting(30 * MINUTE, "a link to a zip")
     keep_builds: Seconds = _setting(7 * DAY, "a zip")
     keep_logs: Seconds = _setting(120 * DAY, "a job's output")
-    keep_images: Seconds = _setting(14 * DAY, "an image that was pulled for a job, after its last use")
+    keep_images: Seconds = _setting(14 * DAY, "an image that was pulled or built for a job, after its last use")
     lease: Seconds = _setting(MINUTE, "how long an executor may be out of touch before its jobs move")
 
     # The fleet

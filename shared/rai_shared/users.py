@@ -19,6 +19,8 @@ class Grants(Record):
     max_waiting: int | None = None
     max_rate: int | None = None
     network: bool | None = None
+    build: bool | None = None
+    profiling: bool | None = None
 
 
 class User(Record):

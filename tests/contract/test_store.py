@@ -6,8 +6,8 @@ import secrets
 import pytest
 
 from rai_admin.adapters import open_store
-from rai_shared.fleet import Board, ExecutorRow
-from rai_shared.jobs import State
+from rai_shared.fleet import Board, ExecutorRow, SharedImage
+from rai_shared.jobs import Outcome, State
 from rai_shared.output import Batch
 from rai_shared.settings import Settings
 from rai_shared.sources import Source
@@ -166,3 +166,17 @@ async def test_the_fleets_and_the_deployments_facts_are_kept(store):
     assert [await store.signing_key("first"), await store.signing_key("second")] == ["first", "first"]
     await store.replace_signing_key("restored")
     assert await store.signing_key("third") == "restored"
+
+
+async def test_the_last_build_of_a_name_is_found_for_its_owner_alone(store):
+    built = Outcome(state=State.FAILED, reason="", built_image="mine:1")
+    jobs = [records.job(owner, outcome=built, ended_at=end) for owner, end in (("ada", 9), ("ada", 5), ("bo", 12))]
+    for job in jobs:
+        await store.add_job(job)
+    assert (await store.last_build("ada", "mine:1"), await store.last_build("ada", "mine:2")) == (jobs[0], None)
+
+
+async def test_a_shared_image_replaces_its_namesake(store):
+    for stamp in "ab":
+        await store.share_image(image := SharedImage(name="course/base:1", stamp=stamp))
+    assert await store.shared_images() == [image]

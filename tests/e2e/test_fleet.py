@@ -3,7 +3,9 @@
 import json
 
 from tests.harness.clients import http, zip_of
-from tests.harness.processes import eventually, free_port
+from tests.harness.images import BUSYBOX
+from tests.harness.processes import eventually, free_port, running
+from tests.harness.servers import DockerEngine
 
 GPUS = {"gpus": "GPU-a,GPU-b", "gpu_generation": "volta", "gpu_memory": "16GiB"}
 HOLD = 'echo "sees $NVIDIA_VISIBLE_DEVICES"', "sleep 600"
@@ -68,17 +70,17 @@ def test_an_exclusive_job_has_the_machine_to_itself_for_a_shorter_time(deploy):
 def test_fleet_drain_and_cancel_reach_a_running_service(deploy, size):
     service = deploy(size)
     student = service.student()
-    running = student.submit(*HOLD)
-    student.wait_for_output(running, "sees")
+    held = student.submit(*HOLD)
+    student.wait_for_output(held, "sees")
 
     assert "1 job still running" in service.raid("drain").stdout
     waiting = student.submit("true")
     eventually(lambda: student.job(waiting)["reason"] == "every machine that could run it is draining")
     fleet = service.raid("fleet").stdout
-    assert all(word in fleet for word in ("draining", "1/4", "WAITING", running, student.name))
+    assert all(word in fleet for word in ("draining", "1/4", "WAITING", held, student.name))
 
-    service.raid("cancel", running)
-    assert student.wait(running)["state"] == "cancelled"
+    service.raid("cancel", held)
+    assert student.wait(held)["state"] == "cancelled"
     service.raid("drain", "--undo", "--all")
     assert student.wait(waiting)["state"] == "succeeded"
 
@@ -124,3 +126,36 @@ def test_a_backup_moves_a_course_from_embedded_to_cluster_and_back(deploy, s3, t
         assert student.log(student.wait(unfinished)) == b"again\n"
     embedded.raid("user", "add", "stranger")
     assert "users of its own" in embedded.raid("restore", tmp_path / "one.tar", check=False).stderr
+
+
+def test_images_reach_an_executor_on_another_engine_only_when_they_are_published(deploy, scratch):
+    service = deploy("cluster", build=True)
+    builder, other = service.student(), service.student()
+    dockerfile = {"Dockerfile": f"FROM {BUSYBOX}\nRUN echo built > /mark"}
+    builder.finish(files=dockerfile, build_image={"image_name": "staff/lab"})
+    service.raid("image", "publish", "staff/lab", "--user", builder.name, "--as", "course/lab")
+
+    with running(DockerEngine(scratch / "second")) as second:
+        late = service.launch(
+            "executor", "late", name="late", docker_host=second.url, labels="late"
+        ).wait_until_healthy()
+        job = other.finish("cat /mark", image="course/lab", query="?queue=late")
+        assert (job["executor"], other.log(job)) == ("late", b"built\n")
+        own = [builder.submit("sleep 0.3", image="staff/lab") for _ in range(3)]
+        assert {(job["executor"], job["state"]) for job in map(builder.wait, own)} == {("executor-0", "succeeded")}
+        late.stop()
+
+
+def test_profilers_capabilities_go_to_the_gpu_jobs_of_those_who_are_granted_them(deploy):
+    service = deploy(**GPUS)
+
+    def has_sys_admin(student, gpus):
+        job = student.finish("awk '/CapEff/ {print $2}' /proc/self/status | tee report.ncu-rep", gpu={"count": gpus})
+        return bool(int(zip_of(job).read("report.ncu-rep"), 16) & 1 << 21)
+
+    granted = service.student(profiling=True)
+    assert (has_sys_admin(granted, 1), has_sys_admin(granted, 0), has_sys_admin(service.student(), 1)) == (
+        True,
+        False,
+        False,
+    )

@@ -52,9 +52,12 @@ def basic(access_key, secret_key):
     return {"Authorization": "Basic " + base64.b64encode(f"{access_key}:{secret_key}".encode()).decode()}
 
 
-def spec_of(*commands, image=None, keep_going=False, **resources):
+def spec_of(*commands, image=None, keep_going=False, build_image=None, **resources):
     spec = {"rai": {"version": "0.2", "image": image}, "resources": resources}
-    return yaml.safe_dump(spec | {"commands": {"build": list(commands), "keep_going": keep_going}}, sort_keys=False)
+    spec["commands"] = {"build": list(commands), "keep_going": keep_going}
+    if build_image:
+        spec["commands"]["build_image"] = build_image
+    return yaml.safe_dump(spec, sort_keys=False)
 
 
 def tar_of(files, mode="w:gz"):

@@ -1,5 +1,6 @@
 """The real parts, each with a folder of its own and bound to loopback."""
 
+import atexit
 import json
 import os
 import platform
@@ -12,6 +13,9 @@ import pytest
 from tests.harness.processes import Process, free_port, listens
 
 S3_KEYS = "test-access-key", "test-secret-key"
+REGISTRY_LOGIN = "ada", "correct-horse-battery"
+REGISTRY_PASSWORD_HASH = "$2b$04$lQOcrJHHLOuZelx2pIFi0eCvS9S8HMfi1nXRN.a1WhsDD2XUquBNS"
+_NO_ROUTING = "--iptables=false", "--ip-forward=false", "--ip-masq=false"
 
 
 def program(name, instead=""):
@@ -22,6 +26,18 @@ def program(name, instead=""):
     if os.environ.get("CI") and platform.machine() == "x86_64":
         pytest.fail(message)
     pytest.skip(message)
+
+
+def _no_bridge():
+    """`none` makes an engine delete docker0, so beside the machine's own engine it gets a bridge that leads nowhere."""
+    if not os.path.exists("/sys/class/net/docker0"):
+        return "none"
+    if not os.path.exists("/sys/class/net/rai-test0"):
+        subprocess.run(
+            "ip link add rai-test0 type bridge && ip address add 198.18.0.1/24 dev rai-test0", shell=True, check=True
+        )
+        atexit.register(subprocess.run, ["ip", "link", "delete", "rai-test0"])
+    return "rai-test0"
 
 
 class DockerEngine(Process):
@@ -36,7 +52,7 @@ class DockerEngine(Process):
         command = [
             *prefix, program("dockerd"), f"--config-file={folder}/daemon.json", f"--data-root={folder}/data",
             f"--exec-root={folder}/exec", f"--pidfile={folder}/pid", f"--host={self.url}", "--shutdown-timeout=2",
-            *([] if bridge else ["--bridge=none", "--iptables=false", "--ip-forward=false", "--ip-masq=false"]),
+            *([] if bridge else [f"--bridge={_no_bridge()}", *_NO_ROUTING]),
         ]  # fmt: skip
         super().__init__(command, folder / "log", os.environ | {"PATH": f"{hook.parent}:{os.environ['PATH']}"})
 

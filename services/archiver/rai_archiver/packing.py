@@ -25,7 +25,8 @@ class Packer:
         for member in members:
             self._members += 1
             path = _normal(member.name)
-            if path and member.kind != "special":  # a FIFO or a device has no content to bring
+            # A FIFO or a device has no content to bring, and `tar .` sweeps up keys that no job should see.
+            if path and member.kind != "special" and path.rpartition("/")[2] not in (".rai_profile", ".rai_secret"):
                 self._add(self._entry(path, member))
             if max(self._members - 1, len(self.entries)) > self._max_files:
                 raise Refusal(413, f"The project has more than {self._max_files:,} files and folders. Send fewer.")

@@ -44,6 +44,7 @@ class Archiver:
                 web.get(f"/v1/builds/{_ATTEMPT}/build.zip", self._send_build),
                 web.get(f"/attempts/{_ATTEMPT}/manifest", self._send_manifest),
                 web.get(f"/attempts/{_ATTEMPT}/packs/{{pack:[a-f0-9]+}}", self._send_pack),
+                web.get("/images/{stamp:[a-f0-9]+}", self._send_image),
                 web.post(f"/attempts/{_ATTEMPT}/output", self._add_output),
                 web.put(f"/attempts/{_ATTEMPT}/build", self._add_build),
             ]
@@ -80,6 +81,10 @@ class Archiver:
         await self._running_job(request)
         # A pack's name is a secret of 128 bits that only the manifests of its owner's sources hold.
         return await self._send(request, pack_key(request.match_info["pack"]), "source")
+
+    async def _send_image(self, request: web.Request) -> web.StreamResponse:
+        self._signer.check(request.path, request.query)
+        return await self._send(request, request.path.removeprefix("/"), "image")
 
     async def _add_output(self, request: web.Request) -> web.Response:
         job = await self._running_job(request)

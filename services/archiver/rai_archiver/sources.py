@@ -14,7 +14,7 @@ from rai_shared.errors import Refusal
 from rai_shared.scratch import scratch_file
 from rai_shared.settings import Settings
 from rai_shared.sources import USABLE_FOR, Entry, Source, manifest_key, pack_key, write_manifest
-from rai_shared.spec import MAX_SPEC_SIZE, is_spec_name
+from rai_shared.spec import MAX_SPEC_SIZE, is_spec_name, refuse_plain_password
 from rai_shared.store import Store
 from rai_shared.units import DAY
 
@@ -53,6 +53,9 @@ class Sources:
             packer.add_all(members)
         write_manifest(packer.entries.values(), manifest)
         specs = [entry for entry in packer.entries.values() if entry.kind == "file" and is_spec_name(entry.path)]
+        contents = tuple((entry.path, _start_of(entry, pack)) for entry in specs[:_MAX_SPECS])
+        for name, content in contents:
+            refuse_plain_password(name, content)
         now = time.time()
         source = Source(
             id=source_id,
@@ -60,7 +63,7 @@ class Sources:
             files=len(packer.entries),
             size=packer.size,
             packs=(source_id,),
-            specs=tuple((entry.path, _start_of(entry, pack)) for entry in specs[:_MAX_SPECS]),
+            specs=contents,
             created_at=now,
             kept_until=now + USABLE_FOR + settings.max_wait + DAY,
         )

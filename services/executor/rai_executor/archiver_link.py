@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import Awaitable, Callable
 from typing import IO
 
 import aiohttp
@@ -10,7 +10,8 @@ import structlog
 from yarl import URL
 
 from rai_shared.errors import Unavailable
-from rai_shared.units import MIB, MINUTE
+from rai_shared.scratch import blocks_of
+from rai_shared.units import MINUTE
 
 log = structlog.get_logger()
 
@@ -36,12 +37,7 @@ class ArchiverLink:
         await self._request("POST", "output", body=lambda: frames)
 
     async def send_build(self, file: IO[bytes]) -> None:
-        async def blocks() -> AsyncIterator[bytes]:
-            file.seek(0)
-            while block := file.read(MIB):
-                yield block
-
-        await self._request("PUT", "build", body=blocks)
+        await self._request("PUT", "build", body=lambda: blocks_of(file))
 
     async def _request(
         self,

@@ -13,11 +13,14 @@ import structlog
 from rai_executor import script, verdict
 from rai_executor.archiver_link import ArchiverLink
 from rai_executor.build_zip import write_zip
-from rai_executor.images import Images, NoSuchImage
+from rai_executor.building import ImageBuilder
+from rai_executor.engine import Auth, Image
+from rai_executor.images import Images
 from rai_executor.marks import MarkReader
 from rai_executor.sandbox import Sandbox, Sandboxes, Shape
 from rai_executor.source import lay_out_source
 from rai_executor.transcript import Transcript
+from rai_executor.verdict import JobOver
 from rai_shared.errors import Unavailable
 from rai_shared.jobs import Outcome, State
 from rai_shared.loops import alongside, unless, wait_for
@@ -32,10 +35,15 @@ _TOO_BRIEF_TO_MEASURE = 0.2  # seconds; such a job's disk use is measured only i
 
 
 class Attempt:
-    def __init__(self, assignment: Assignment, sandboxes: Sandboxes, images: Images, link: ArchiverLink) -> None:
+    def __init__(
+        self, assignment: Assignment, sandboxes: Sandboxes, images: Images, link: ArchiverLink, auth: Auth | None
+    ) -> None:
         self._id, self._work = assignment.attempt, assignment.work
         self._sandboxes, self._images, self._link = sandboxes, images, link
         self._transcript = Transcript(self._work.limits.output)
+        self._auth = auth
+        build = self._work.build
+        self._builder = build and ImageBuilder(self._work, build, auth, sandboxes, images, self._transcript)
         self._sandbox: Sandbox | None = None
         self._stopping, self._abandoned = asyncio.Event(), asyncio.Event()
         self._stopped_for: Outcome | None = None
@@ -74,14 +82,21 @@ class Attempt:
         async with alongside(self._ship_output(shipped)):
             try:
                 outcome = await self._run_job()
-            except NoSuchImage as error:
-                outcome = Outcome(state=State.FAILED, reason=str(error))
+            except JobOver as over:
+                outcome = over.outcome
             self._transcript.close()
             await shipped.wait()
+        if self._builder:
+            outcome = outcome.but(run_seconds=round(self._builder.seconds + (outcome.run_seconds or 0), 3))
+        if self._builder and self._builder.built:
+            outcome = outcome.but(built_image=self._work.image, image_id=self._builder.built.id)
         return outcome.but(chunks=self._transcript.chunks)
 
     async def _run_job(self) -> Outcome:
-        sandbox = await unless(self._stopping, self._prepare())
+        image = await unless(self._stopping, self._image())
+        if image and not self._work.steps:
+            return Outcome(state=State.SUCCEEDED, reason=f"the image {self._work.image} is ready", exit_code=0)
+        sandbox = await unless(self._stopping, self._prepare(image)) if image else None
         if not sandbox:
             return self._stopped_for or verdict.CANCELLED
         nonce = secrets.token_hex(8)
@@ -100,12 +115,21 @@ class Attempt:
             build_size=await self._hand_in_build(sandbox),
         )
 
-    async def _prepare(self) -> Sandbox:
+    async def _image(self) -> Image:
+        work = self._work
+        if self._builder:
+            return await self._builder.run(self._link)
+        if not work.image_is_own:
+            return await self._images.get(work.image, self._transcript.note, self._auth)
+        if not (image := await self._images.own(work.namespace, work.image)):
+            raise JobOver(f"your image {work.image} is no longer kept; build it again")
+        return image
+
+    async def _prepare(self, image: Image) -> Sandbox:
         work, site = self._work, self._sandboxes
-        image = await self._images.get(work.image, self._transcript.note)
         if work.network and not await site.engine.has_network(site.settings.job_network):
             self._transcript.note("This machine's engine has no network to give the job. Tell the operator.")
-        shape = Shape(image, work.limits, work.terminal, work.network, self.gpus)
+        shape = Shape(image, work.image, work.limits, work.terminal, work.network, work.profiling, self.gpus)
         self._sandbox = site.new(shape, {"rai.job": self._id.job, "rai.attempt": str(self._id.number)})
         await self._sandbox.start()
         await lay_out_source(self._link, self._sandbox.src)
@@ -120,7 +144,7 @@ class Attempt:
         return await sandbox.container.wait()
 
     async def _enforce_limits(self, sandbox: Sandbox) -> None:
-        if not await wait_for(self._stopping, self._work.limits.time):
+        if not await wait_for(self._stopping, self._work.limits.time - (self._builder.seconds if self._builder else 0)):
             self.stop(verdict.timed_out(self._work))
         await sandbox.container.kill()
 

@@ -86,7 +86,7 @@ def _walk(root: bytes, max_files: int, left_out: _LeftOut) -> Iterator[_Item]:
 def _within_size(items: list[_Item], budget: int, left_out: _LeftOut) -> list[_Item]:
     """Sparse files and hard links count in full, as they would once unzipped. The largest go first."""
     why = f"to keep it within the disk limit of {size_text(budget)}"
-    items.sort(key=lambda item: item.size)
+    items.sort(key=lambda item: (item.size, item.path))
     total = sum(item.size for item in items)
     while total > budget:
         largest = items.pop()

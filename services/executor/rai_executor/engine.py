@@ -1,10 +1,13 @@
 """Docker's API. aiodocker has no timeouts and several kinds of error; here each call has one of each."""
 
 import asyncio
+import base64
 import contextlib
 import json
+import tarfile
 import time
-from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Mapping
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Awaitable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
 
@@ -18,6 +21,8 @@ from rai_shared.errors import Misconfigured, Unavailable
 T = TypeVar("T")
 Json = dict[str, Any]
 
+FINGERPRINT_LABEL = "rai.fingerprint"
+_EMPTY_IMAGE = "localhost/rai-empty:1"
 _TESTED_API = (1, 41)
 _DEADLINE = 60  # seconds; a loaded engine is slow, a hung one must be noticed
 _STALL = 300  # for a pull or an import, without a word
@@ -28,13 +33,25 @@ class EngineRefused(Unavailable):
 
     def __init__(self, status: int, message: str) -> None:
         super().__init__(f"Docker said: {message}")
-        self.status = status
+        self.status = status  # of HTTP, or of the failed command in a build
         self.message = message
 
 
 class Image(NamedTuple):
     id: str
+    names: tuple[str, ...]
+    architecture: str
+    size: int
+    fingerprint: str | None  # of what it was built from, if we built it
     volumes: tuple[str, ...]
+    environment: tuple[str, ...]
+    on_build: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Auth:
+    username: str
+    password: str = field(repr=False)
 
 
 class Listed(NamedTuple):
@@ -69,24 +86,64 @@ class Engine:
         return await _unless_missing(self._docker.networks.get(name)) is not None
 
     async def image(self, name: str) -> Image | None:
-        found = await _unless_missing(self._docker.images.inspect(name))
-        return Image(found["Id"], tuple((found.get("Config") or {}).get("Volumes") or ())) if found else None
+        if not (found := await _unless_missing(self._docker.images.inspect(name))):
+            return None
+        config = found.get("Config") or {}
+        lists = (tuple(config.get(key) or ()) for key in ("Volumes", "Env", "OnBuild"))
+        fingerprint = (config.get("Labels") or {}).get(FINGERPRINT_LABEL)
+        return Image(
+            found["Id"], tuple(found["RepoTags"] or ()), found["Architecture"], found["Size"], fingerprint, *lists
+        )
+
+    async def empty_image(self) -> str:
+        if not await self.image(_EMPTY_IMAGE):
+            await self.import_image(_EMPTY_IMAGE, bytes(tarfile.RECORDSIZE))
+        return _EMPTY_IMAGE
 
     async def image_names(self) -> list[str]:
         return [name for image in await _call(self._docker.images.list()) for name in image["RepoTags"] or ()]
 
-    async def pull(self, name: str) -> AsyncIterator[Json]:
-        """A broken connection looks like the end, so look for the image afterwards."""
-        updates = self._docker.images.pull(name, stream=True)
-        while update := await _call(anext(updates, None), _STALL):
-            yield update
+    # A broken connection looks like the end of one of these streams, so look for the result afterwards.
+
+    def pull(self, name: str, auth: Auth | None) -> AsyncGenerator[Json, None]:
+        return self._updates("images/create", {"fromImage": name}, auth=auth)
+
+    def push(self, name: str, auth: Auth | None) -> AsyncGenerator[Json, None]:
+        repository, _, tag = name.rpartition(":")
+        return self._updates(f"images/{repository}/push", {"tag": tag}, auth=auth)
+
+    def build(self, context_tar: AsyncIterable[bytes], options: Json) -> AsyncGenerator[Json, None]:
+        """By the classic builder, since BuildKit takes no limits. Closing the stream ends the build."""
+        return self._updates("build", {"version": "1", "forcerm": True, **options}, context_tar, stall=None)
+
+    async def look_up(self, name: str, auth: Auth | None) -> None:
+        """Asks the registry, and changes nothing here."""
+        await _call(self._docker._query_json(f"distribution/{name}/json", headers=_auth_header(auth)))
 
     async def tag(self, name: str, new_name: str) -> None:
         repository, _, tag = new_name.rpartition(":")
         await _call(self._docker.images.tag(name, repository, tag=tag))
 
     async def import_image(self, name: str, root_tar: bytes | AsyncIterable[bytes]) -> None:
-        await self._request("POST", "images/create", {"fromSrc": "-", "repo": name}, root_tar, deadline=_STALL)
+        async for _ in self._updates("images/create", {"fromSrc": "-", "repo": name}, root_tar):
+            pass
+
+    async def export_image(self, image_id: str) -> AsyncIterator[bytes]:
+        response = await _call(self._docker._do_query(f"images/{image_id}/get", "GET"), None)
+        async with response:
+            while block := await _call(response.content.readany(), _STALL):
+                yield block
+
+    async def load_image(self, exported: AsyncIterable[bytes]) -> None:
+        async for _ in self._updates("images/load", {}, exported, stall=None):
+            pass
+
+    async def has_container(self, container: str) -> bool:
+        return await _unless_missing(self._docker.containers.get(container)) is not None
+
+    async def layer_size(self, container: str) -> int:
+        found = await _unless_missing(self._docker.containers.get(container, size=True))
+        return int(found._container.get("SizeRw") or 0) if found else 0
 
     async def remove_image(self, name: str) -> None:
         await _unless_missing(self._docker.images.delete(name))
@@ -114,16 +171,28 @@ class Engine:
     async def remove(self, name: str) -> None:
         await _unless_missing(self._docker.containers.container(name).delete(force=True, v=True))
 
-    async def _request(
-        self, method: str, path: str, query: Json, body: object = None, deadline: float = _DEADLINE
-    ) -> list[Json]:
-        """For what aiodocker has no method for. The answer is JSON, one value on each line."""
+    # aiodocker has no methods for these, or ones that drop the limits of a build and the registry of a login.
 
+    async def _get(self, path: str, query: Json) -> list[Json]:
         async def request() -> bytes:
-            async with self._docker._query(path, method, params=query, data=body) as response, response:
+            async with await self._docker._do_query(path, "GET", params=query) as response:
                 return await response.read()
 
-        return [json.loads(line) for line in (await _call(request(), deadline)).splitlines()]
+        return [json.loads(line) for line in (await _call(request())).splitlines()]
+
+    async def _updates(
+        self, path: str, query: Json, body: object = None, *, auth: Auth | None = None, stall: float | None = _STALL
+    ) -> AsyncGenerator[Json, None]:
+        headers = {"Content-Type": "application/x-tar", **_auth_header(auth)}
+        response = await _call(self._docker._do_query(path, "POST", params=query, data=body, headers=headers), stall)
+        with contextlib.closing(response):
+            rest = b""
+            while block := await _call(response.content.readany(), stall):
+                *lines, rest = (rest + block).split(b"\n")
+                for update in map(json.loads, filter(bytes.strip, lines)):
+                    if error := update.get("errorDetail"):
+                        raise EngineRefused(error.get("code", 0), error["message"])
+                    yield update
 
 
 class Container:
@@ -152,12 +221,12 @@ class Container:
         return bool((await _call(self._container.show()))["State"]["OOMKilled"])
 
     async def layer_size(self) -> int:
-        return int((await _call(self._container.show(size=True))).get("SizeRw") or 0)
+        return await self._engine.layer_size(self._container.id)
 
     async def memory_used(self) -> int:
         """The peak on cgroup v1, and the present figure on v2."""
         path = f"containers/{self._container.id}/stats"
-        samples = await self._engine._request("GET", path, {"stream": False, "one-shot": True})
+        samples = await self._engine._get(path, {"stream": False, "one-shot": True})
         memory = samples[0].get("memory_stats", {}) if samples else {}
         return int(memory.get("max_usage") or memory.get("usage") or 0)
 
@@ -168,7 +237,7 @@ class Container:
             "until": f"{time.time():.9f}",
             "filters": json.dumps({"container": [self._container.id]}),
         }
-        return {event["Action"] for event in await self._engine._request("GET", "events", query)}
+        return {event["Action"] for event in await self._engine._get("events", query)}
 
     async def detach(self) -> None:
         # aiodocker asserts that the connection is still there, and the engine closes it when the container exits.
@@ -179,6 +248,10 @@ class Container:
 def usual_sockets(runtime_folder: str | None) -> list[str]:
     paths = [Path("/var/run/docker.sock"), *([Path(runtime_folder, "docker.sock")] if runtime_folder else [])]
     return [f"unix://{path}" for path in paths if path.is_socket()]
+
+
+def _auth_header(auth: Auth | None) -> dict[str, str]:
+    return {"X-Registry-Auth": base64.urlsafe_b64encode(json.dumps(vars(auth) if auth else {}).encode()).decode()}
 
 
 async def _unless_missing(call: Awaitable[T]) -> T | None:

@@ -1,20 +1,26 @@
-"""Gets the images that jobs name, one fetch for all who wait, and removes those that have fallen out of use."""
+"""Which image a name means for a job, and getting it from or to a registry.
+
+The engine's names are common to all users, so two kinds of image need care. What a user has built has a name that
+no spec can spell. And a name that a private pull or a push has touched is *guarded*: the engine's copy serves only
+those who can pull it now. The guard is a tag on the engine, so it holds for every executor there and through a crash.
+"""
 
 import asyncio
 import contextlib
-import contextvars
 import hashlib
 import time
-from collections.abc import Callable
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import structlog
 
-from rai_executor.engine import Engine, EngineRefused, Image
+from rai_executor.engine import Auth, Engine, EngineRefused, Image, Json
 from rai_executor.stock_image import UPSTREAM, build_from_packages
+from rai_executor.verdict import JobOver
 from rai_shared.errors import Unavailable
-from rai_shared.images import STOCK_IMAGE
+from rai_shared.fleet import SharedImage
+from rai_shared.images import STOCK_IMAGE, own_name, registry_of, repository_of
 from rai_shared.output import Kind
 from rai_shared.units import size_text
 
@@ -23,99 +29,193 @@ log = structlog.get_logger()
 Report = Callable[[str, Kind], None]
 
 
-class NoSuchImage(Exception):
-    """The registry does not give us this image. Trying again on another machine would not help."""
-
-
 @dataclass
-class _Fetch:
-    task: asyncio.Task[None] = field(init=False)
-    waiters: list[Report] = field(default_factory=list)
+class _Line:
+    """Those who want one name. Each in turn may fetch it, and all see the progress."""
+
+    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    reports: list[Report] = field(default_factory=list)
 
     def report(self, text: str, kind: Kind) -> None:
-        for report in self.waiters:
+        for report in self.reports:
             report(text, kind)
 
 
 class Images:
     def __init__(self, engine: Engine, folder: Path, keep_for: float) -> None:
         self._engine, self._keep_for = engine, keep_for
-        self._folder = folder  # a file for each image that we pulled; its time is the image's last use
+        self._folder = folder  # a file for each image that came here for a job; its time is the image's last use
         self._folder.mkdir(parents=True, exist_ok=True)
-        self._fetches: dict[str, _Fetch] = {}
+        self._lines: dict[str, _Line] = {}
         self.names: set[str] = set()
 
-    async def get(self, name: str, report: Report) -> Image:
-        if not (image := await self._engine.image(name)):
-            await self._wait_for_fetch(name, report)
-            if not (image := await self._engine.image(name)):
-                raise Unavailable(f"the pull of {name} broke off")
-        if self._record_of(name).exists():
-            self._record_of(name).touch()
-        self.names.add(name)
+    async def get(self, name: str, report: Report, auth: Auth | None = None) -> Image:
+        async with self._turn(name, report) as report_to_all:
+            image = await self._engine.image(name)
+            if not image or await self._is_guarded(name):
+                if not image:
+                    report_to_all(f"Fetching the image {name}. This is not counted in the job's time.", Kind.NOTE)
+                await self._fetch(name, auth, report_to_all)
+                if not (image := await self._engine.image(name)):
+                    raise Unavailable(f"the pull of {name} broke off")
+        self._note_use(name)
         return image
+
+    async def own(self, namespace: str, name: str) -> Image | None:
+        if image := await self._engine.image(own_name(namespace, name)):
+            self._note_use(own_name(namespace, name))
+        return image
+
+    async def push(self, image: Image, name: str, auth: Auth | None, report: Report) -> None:
+        """The engine pushes only by name, so the image must carry that name for the while."""
+        async with self._turn(name, report):
+            if await self._engine.image(name) and not self._record_of(name).exists():
+                raise JobOver(f"{name} is a shared image here, so nothing is pushed under that name; choose another")
+            await self._guard(name)
+            self.collect_later(name)
+            await self._engine.tag(image.id, name)
+            try:
+                last = await _shown(self._engine.push(name, auth), name, report)
+            except EngineRefused as refusal:
+                raise JobOver(f"{name} was not pushed: {_explained(refusal, name, auth)}") from None
+            finally:
+                await self._engine.remove_image(name)
+        if "digest: sha256:" not in last:
+            raise JobOver(f"{name} was not pushed: the connection broke; try again")
+        report(f"Pushed {name} ({last.partition(': ')[2]}).", Kind.NOTE)
+
+    async def share(self, image: SharedImage, exported: Callable[[], AsyncIterable[bytes]]) -> None:
+        """Makes it the operator's, which every job may use and which is never collected."""
+        async with self._turn(image.name, lambda text, kind: None) as report:
+            if image.image_id:
+                if not await self._engine.image(image.image_id):
+                    await self._engine.load_image(exported())
+                await self._engine.tag(image.image_id, image.name)
+            elif "Status: " not in await _shown(self._engine.pull(image.name, None), image.name, report):
+                raise Unavailable("the pull broke off")
+            await self._engine.remove_image(_guard_of(image.name))
+            self._record_of(image.name).unlink(missing_ok=True)
+        self.names.add(image.name)
+
+    def collect_later(self, name: str) -> None:
+        self._record_of(name).write_text(name)
 
     async def collect(self) -> None:
         """The operator's own images are never touched."""
         for record in list(self._folder.iterdir()):
             with contextlib.suppress(FileNotFoundError, EngineRefused):  # a neighbour was first, or it is in use
                 if time.time() - record.stat().st_mtime > self._keep_for:
-                    await self._engine.remove_image(name := record.read_text())
+                    name = record.read_text()
+                    # By its id, the engine would also remove an image that has a name, which may be in use.
+                    if not (name.startswith("sha256:") and (image := await self._engine.image(name)) and image.names):
+                        await self._engine.remove_image(name)
+                        log.info("unused image removed", image=name)
                     record.unlink()
-                    log.info("unused image removed", image=name)
         self.names = set((await self._engine.image_names())[:200])
 
-    async def _wait_for_fetch(self, name: str, report: Report) -> None:
-        report(f"Fetching the image {name}. This is not counted in the job's time.", Kind.NOTE)
-        if not (fetch := self._fetches.get(name)):
-            fetch = self._fetches[name] = _Fetch()
-            work = self._provide_stock(fetch.report) if name == STOCK_IMAGE else self._pull_for_jobs(name, fetch.report)
-            fetch.task = asyncio.create_task(work, name=f"fetch {name}", context=contextvars.Context())
-        fetch.waiters.append(report)
+    @contextlib.asynccontextmanager
+    async def _turn(self, name: str, report: Report) -> AsyncIterator[Report]:
+        line = self._lines.setdefault(name, _Line())
+        line.reports.append(report)
         try:
-            await asyncio.shield(fetch.task)
+            async with line.turn:
+                yield line.report
         finally:
-            fetch.waiters.remove(report)
-            if not fetch.waiters:
-                del self._fetches[name]
-                if fetch.task.cancel():
-                    await asyncio.wait([fetch.task])
+            line.reports.remove(report)
+            if not line.reports:
+                del self._lines[name]
 
-    async def _provide_stock(self, report: Report) -> None:
+    async def _fetch(self, name: str, auth: Auth | None, report: Report) -> None:
+        if name == STOCK_IMAGE:
+            await self._provide_stock(report)
+            return
         try:
-            await self._pull(UPSTREAM, report)
-            await self._engine.tag(UPSTREAM, STOCK_IMAGE)
-        except NoSuchImage:
-            report("No registry is in reach, so it is built from this machine's packages, once.", Kind.NOTE)
-            await build_from_packages(self._engine, self._folder.parent, lambda line: report(line, Kind.PROGRESS))
-
-    async def _pull_for_jobs(self, name: str, report: Report) -> None:
-        await self._pull(name, report)
-        self._record_of(name).write_text(name)
-
-    async def _pull(self, name: str, report: Report) -> None:
-        received: dict[str, int] = {}
-        sizes: dict[str, int] = {}
-        reported_at = 0.0
-        try:
-            async for update in self._engine.pull(name):
-                layer, detail = update.get("id", ""), update.get("progressDetail") or {}
-                if update.get("status") == "Downloading":
-                    received[layer], sizes[layer] = detail.get("current", 0), detail.get("total", 0)
-                elif update.get("status") == "Download complete":
-                    received[layer] = sizes.get(layer, 0)
-                if time.monotonic() - reported_at > 1:
-                    reported_at = time.monotonic()
-                    amount = (
-                        f", {size_text(sum(received.values()))} of {size_text(sum(sizes.values()))}" if sizes else ""
-                    )
-                    report(f"{name}: {update.get('status', 'Pulling')}{amount}", Kind.PROGRESS)
+            await self._pull(name, auth, report)
         except EngineRefused as refusal:
             if "no space left" in refusal.message:
                 raise
-            raise NoSuchImage(
-                f"the image {name} could not be pulled ({refusal.message[:500]}); check its name"
-            ) from None
+            raise JobOver(f"the image {name} could not be pulled: {_explained(refusal, name, auth)}") from None
+        self.collect_later(name)
+
+    async def _pull(self, name: str, auth: Auth | None, report: Report) -> None:
+        try:
+            if "@" in name:  # the engine would answer from its cache, without asking the registry
+                await self._engine.look_up(name, None)
+            last = await _shown(self._engine.pull(name, None), name, report)
+            is_public = True
+        except EngineRefused:
+            if not auth:
+                raise
+            await self._engine.look_up(name, auth)  # so that nobody can put a guard on a name that is not theirs
+            await self._guard(name)
+            last, is_public = await _shown(self._engine.pull(name, auth), name, report), False
+        if "Status: " not in last:  # what the engine has under this name may be another user's
+            raise Unavailable(f"the pull of {name} broke off")
+        if is_public and "@" not in name:
+            await self._engine.remove_image(_guard_of(name))
+
+    async def _provide_stock(self, report: Report) -> None:
+        try:
+            await self._pull(UPSTREAM, None, report)
+            await self._engine.tag(UPSTREAM, STOCK_IMAGE)
+        except EngineRefused:
+            report("No registry is in reach, so it is built from this machine's packages, once.", Kind.NOTE)
+            await build_from_packages(self._engine, self._folder.parent, lambda line: report(line, Kind.PROGRESS))
+        await self._engine.remove_image(_guard_of(STOCK_IMAGE))
+
+    async def _guard(self, name: str) -> None:
+        for spelling in (name, f"{repository_of(name)}@"):  # the engine also finds it by its digest
+            await self._engine.tag(await self._engine.empty_image(), _guard_of(spelling))
+
+    async def _is_guarded(self, name: str) -> bool:
+        return await self._engine.image(_guard_of(name)) is not None
+
+    def _note_use(self, name: str) -> None:
+        self.names.add(name)
+        if self._record_of(name).exists():
+            self._record_of(name).touch()
 
     def _record_of(self, name: str) -> Path:
-        return self._folder / hashlib.sha256(name.encode()).hexdigest()
+        return self._folder / _digest(name)
+
+
+def _guard_of(name: str) -> str:
+    return f"localhost/rai-guard:{_digest(f'{repository_of(name)}@' if '@' in name else name)}"
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+
+def _explained(refusal: EngineRefused, name: str, auth: Auth | None) -> str:
+    said, registry = refusal.message[:400], registry_of(name)
+    if any(word in said.lower() for word in ("unauthorized", "denied", "no basic auth", "authentication")):
+        if auth:
+            return f"{registry} refused the login of {auth.username} ({said}); check the name and the password"
+        return f"{registry} wants credentials, and you gave none ({said}); check the name, or add them to your profile"
+    if any(word in said for word in ("dial tcp", "connection re", "EOF", "timeout", "broken pipe")):
+        return f"the connection to {registry} failed ({said}); check the name, or try again later"
+    return f"{said}; check its name"
+
+
+async def _shown(updates: AsyncGenerator[Json, None], name: str, report: Report) -> str:
+    """Reports a pull or a push once a second, and returns its last word."""
+    moved: dict[str, int] = {}
+    sizes: dict[str, int] = {}
+    status, reported_at = "", 0.0
+    async with contextlib.aclosing(updates):
+        async for update in updates:
+            layer, detail, status = (
+                update.get("id", ""),
+                update.get("progressDetail") or {},
+                update.get("status", status),
+            )
+            if status in ("Downloading", "Pushing"):
+                moved[layer], sizes[layer] = detail.get("current", 0), detail.get("total", 0)
+            elif layer in sizes:
+                moved[layer] = sizes[layer]
+            if time.monotonic() - reported_at > 1:
+                reported_at = time.monotonic()
+                amount = f", {size_text(sum(moved.values()))} of {size_text(sum(sizes.values()))}" if sizes else ""
+                report(f"{name}: {status}{amount}", Kind.PROGRESS)
+    return status

@@ -8,13 +8,11 @@ empty and the tools are the host's own, mounted read-only, so nothing in it come
 import asyncio
 import os
 import secrets
-import tarfile
 from pathlib import Path
 
 from rai_executor.engine import Engine
 from rai_shared.errors import Unavailable
 
-_EMPTY_IMAGE = "localhost/rai-empty:1"
 _SYSTEM_FOLDERS = ("/usr", "/bin", "/lib", "/lib64")
 _BYTES_PER_FILE = 4096  # at least, so that empty files cannot use up the disk's inodes for free
 _MEASURE = "{ du -sxB1 .; du -sx --inodes .; } 2>&1 | grep -m3 -E '^[0-9]|: Permission denied$'"
@@ -48,13 +46,11 @@ class Janitor:
                 raise Unavailable(f"{folder} could not be removed")
 
     async def _run_as_root(self, script: str, folder: Path) -> str:
-        if not await self._engine.image(_EMPTY_IMAGE):
-            await self._engine.import_image(_EMPTY_IMAGE, bytes(tarfile.RECORDSIZE))
         tools = [
             {"Type": "bind", "Source": path, "Target": path, "ReadOnly": True} for path in _existing(_SYSTEM_FOLDERS)
         ]
         config = {
-            "Image": _EMPTY_IMAGE,
+            "Image": await self._engine.empty_image(),
             "Entrypoint": ["/bin/sh", "-c", f"{{ {script}; }} 2>&1 | tail -n 3"],
             "WorkingDir": "/work",
             "NetworkDisabled": True,

@@ -1,11 +1,14 @@
 """A container with its workspace: made empty, filled, used once and destroyed. What a job may do is set here."""
 
+import contextlib
 import secrets
+from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from rai_executor.engine import Container, Engine, Image
+from rai_executor.environment import environment_for
 from rai_executor.home import Home
 from rai_executor.janitor import Janitor
 from rai_executor.script import LAUNCHER, SCRIPT_PATH
@@ -22,10 +25,21 @@ class Shape:
     """All that is fixed when a container is created."""
 
     image: Image
+    image_name: str
     limits: Limits
     terminal: bool
     network: bool
+    profiling: bool
     gpus: tuple[str, ...]
+
+
+def _capabilities(shape: Shape) -> list[str]:
+    capabilities = ["CHOWN", "DAC_OVERRIDE", "FOWNER"]  # what pip, chown and tar need of root
+    if shape.network:
+        capabilities += ["SETUID", "SETGID"]  # apt downloads as another user
+    if shape.profiling:
+        capabilities += ["SYS_ADMIN", "SYS_PTRACE"]  # the driver's performance counters, and perf_event_open
+    return capabilities
 
 
 def labels_of(home: Home) -> dict[str, str]:
@@ -45,6 +59,17 @@ class Sandboxes:
         sandbox = Sandbox(self, shape, labels)
         self.in_use.add(sandbox.name)
         return sandbox
+
+    @contextlib.asynccontextmanager
+    async def spare_folder(self) -> AsyncIterator[Path]:
+        folder = self.home.folder / f"rai-{secrets.token_hex(8)}"
+        self.in_use.add(folder.name)
+        try:
+            folder.mkdir()
+            yield folder
+        finally:
+            self.in_use.remove(folder.name)
+            await self.janitor.remove(folder)
 
     async def sweep(self) -> None:
         """A crash leaves orphans, and so does a create that succeeds after its call has failed."""
@@ -110,6 +135,7 @@ class Sandbox:
 
     def _config(self) -> dict[str, Any]:
         shape, site = self.shape, self._site
+        environment = environment_for(shape.image, shape.image_name, site.machine.architecture, shape.gpus)
         gpus = {GPUS_LABEL: ",".join(shape.gpus)} if shape.gpus else {}
         return {
             "Image": shape.image.id,
@@ -118,7 +144,7 @@ class Sandbox:
             "User": "0:0",
             "WorkingDir": "/build",
             "Hostname": "rai",
-            "Env": [f"{name}={value}" for name, value in self._environment().items()],
+            "Env": [f"{name}={value}" for name, value in environment.items()],
             "Tty": shape.terminal,
             "OpenStdin": True,
             "Healthcheck": {"Test": ["NONE"]},
@@ -126,15 +152,6 @@ class Sandbox:
             "NetworkDisabled": not shape.network,
             "Labels": labels_of(site.home) | gpus | self._labels,
             "HostConfig": self._host_config(),
-        }
-
-    def _environment(self) -> dict[str, str]:
-        shape = self.shape
-        return {
-            # CUDA images say `all`, which shows every GPU where nvidia is the engine's default runtime.
-            "NVIDIA_VISIBLE_DEVICES": ",".join(shape.gpus) or "void",
-            "PAGER": "cat",  # nobody is there to press a key
-            "TERM": "xterm" if shape.terminal else "dumb",
         }
 
     def _host_config(self) -> dict[str, Any]:
@@ -147,8 +164,7 @@ class Sandbox:
             "Runtime": site.settings.runtime or "",
             "Init": True,
             "CapDrop": ["ALL"],
-            # What pip, chown and tar need of root. apt, which needs the network, also changes its user.
-            "CapAdd": ["CHOWN", "DAC_OVERRIDE", "FOWNER", *(["SETUID", "SETGID"] if shape.network else [])],
+            "CapAdd": _capabilities(shape),
             "SecurityOpt": ["no-new-privileges"],
             "Memory": self.memory,
             "MemorySwap": self.memory,  # memory and swap together, so no swap

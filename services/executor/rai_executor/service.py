@@ -18,16 +18,18 @@ from prometheus_client import Gauge
 from rai_executor import verdict
 from rai_executor.archiver_link import ArchiverLink
 from rai_executor.attempt import Attempt
-from rai_executor.engine import Engine
+from rai_executor.engine import Auth, Engine
 from rai_executor.home import claim_home
 from rai_executor.images import Images
 from rai_executor.machine import describe_machine
 from rai_executor.sandbox import GPUS_LABEL, Sandboxes
+from rai_executor.shared_images import SharedImages
 from rai_shared.bus import Bus
 from rai_shared.errors import Unavailable
 from rai_shared.jobs import Outcome, State
 from rai_shared.loops import alongside, every, wait_for
 from rai_shared.messages import Assignment, AttemptId, Heartbeat, Orders, Report, heartbeat_interval
+from rai_shared.sealing import ExecutorKey
 from rai_shared.settings import Settings
 from rai_shared.units import MINUTE, size_text
 from rai_shared.web import application
@@ -55,6 +57,8 @@ class Executor:
         self._tasks: dict[Attempt, asyncio.Task[None]] = {}  # until each has cleaned up
         self._dropped: deque[AttemptId] = deque(maxlen=1000)  # so that a late order cannot start one again
         self._changed = asyncio.Event()
+        self._key = ExecutorKey()
+        self._shared = SharedImages(self._images, session, sandboxes.home.folder / "shared", self._changed.set)
         self._heard, self._lease = 0.0, 0.0
         self._draining_since: float | None = None
         self._trouble: str | None = None
@@ -98,7 +102,7 @@ class Executor:
                     await self._beat()
             finally:
                 self._abandon_all(f"executor {self._sandboxes.home.name} was stopped")
-                await asyncio.gather(*self._tasks.values())
+                await asyncio.gather(*self._tasks.values(), self._shared.close())
                 await self._bus.tell_scheduler(self._heartbeat("gone"))
 
     async def _mind_the_lease(self) -> NoReturn:
@@ -128,12 +132,16 @@ class Executor:
             status=status,
             trouble=self._trouble,
             images=frozenset(self._images.names),
+            shared_images=self._shared.news,
+            public_key=self._key.public,
             busy_gpus=(*self._strangers_gpus, *(uuid for attempt in self._tasks for uuid in attempt.gpus)),
             reports=tuple(Report(attempt=key, outcome=attempt.outcome) for key, attempt in self._attempts.items()),
         )
 
     def _obey(self, orders: Orders) -> None:
         self._heard, self._lease = max(self._heard, orders.heard), orders.lease
+        for order in orders.images:  # first, so that a job waits for the new version of its image
+            self._shared.obey(order)
         for assignment in orders.start:
             if (
                 self._holds_lease()
@@ -152,7 +160,9 @@ class Executor:
             self._changed.set()
 
     def _start(self, assignment: Assignment) -> None:
-        attempt = Attempt(assignment, self._sandboxes, self._images, ArchiverLink(self._session, assignment.link))
+        login, link = assignment.login, ArchiverLink(self._session, assignment.link)
+        auth = Auth(login.username, self._key.open(login.sealed_password)) if login else None
+        attempt = Attempt(assignment, self._sandboxes, self._images, link, auth)
         self._attempts[assignment.attempt] = attempt
         self._tasks[attempt] = asyncio.create_task(attempt.run(self._changed.set), name=f"job {assignment.attempt.job}")
         self._tasks[attempt].add_done_callback(lambda _: self._tasks.pop(attempt))

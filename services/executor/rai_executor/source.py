@@ -13,7 +13,7 @@ from rai_shared.scratch import scratch_file
 from rai_shared.sources import Entry, read_manifest
 
 
-async def lay_out_source(link: ArchiverLink, target: Path) -> None:
+async def lay_out_source(link: ArchiverLink, target: Path) -> list[Entry]:
     """Links come last, so that whatever the manifest says, nothing is written through one."""
     with scratch_file(target.parent) as manifest:
         await link.download("manifest", manifest)
@@ -27,6 +27,7 @@ async def lay_out_source(link: ArchiverLink, target: Path) -> None:
             await link.download(f"packs/{pack_id}", pack)
             await asyncio.to_thread(_copy_files, files, pack, target)
     await asyncio.to_thread(_finish, entries, target)
+    return entries
 
 
 def _make_folders(manifest: IO[bytes], target: Path) -> list[Entry]:

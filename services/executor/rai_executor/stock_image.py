@@ -6,15 +6,14 @@ import os
 import platform
 import shutil
 import signal
-from collections.abc import AsyncIterator, Callable
+from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO
 
 from rai_executor.engine import Engine
 from rai_shared.errors import Unavailable
 from rai_shared.images import STOCK_IMAGE
-from rai_shared.units import MIB
+from rai_shared.scratch import blocks_of
 
 UPSTREAM = "mcr.microsoft.com/devcontainers/cpp:debian-12"
 _PACKAGES = "g++,make,cmake"
@@ -51,7 +50,7 @@ async def build_from_packages(engine: Engine, scratch: Path, report: Callable[[s
         if process.returncode:
             raise Unavailable(f"the default image could not be built (mmdebstrap: {said})")
         report("importing it into the engine")
-        await engine.import_image(STOCK_IMAGE, _blocks(root))
+        await engine.import_image(STOCK_IMAGE, blocks_of(root))
 
 
 async def _mirror_of(release: str) -> list[str]:
@@ -62,9 +61,3 @@ async def _mirror_of(release: str) -> list[str]:
 
 def _vendor() -> str:
     return platform.freedesktop_os_release()["ID"].capitalize()
-
-
-async def _blocks(file: IO[bytes]) -> AsyncIterator[bytes]:
-    file.seek(0)
-    while block := await asyncio.to_thread(file.read, MIB):
-        yield block

@@ -9,6 +9,14 @@ from rai_shared.units import duration_text, size_text
 CANCELLED = Outcome(state=State.CANCELLED, reason="it was cancelled")
 
 
+class JobOver(Exception):
+    """The job ends before its steps, by no fault of ours, so another attempt would not help."""
+
+    def __init__(self, reason: str, exit_code: int | None = None, state: State = State.FAILED) -> None:
+        super().__init__(reason)
+        self.outcome = Outcome(state=state, reason=reason, exit_code=exit_code)
+
+
 @dataclass(frozen=True)
 class Evidence:
     status: int  # of the container

@@ -10,12 +10,14 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from rai_shared.errors import Refusal
 from rai_shared.fleet import Board, Machine, OnDemand, describe
 from rai_shared.hardware import architecture_named
-from rai_shared.images import canonical, matches
-from rai_shared.jobs import Limits, Needs, Work
+from rai_shared.images import canonical, matches, namespace_of, registry_of
+from rai_shared.jobs import ImageBuild, Limits, Needs, Work
 from rai_shared.settings import Name, Settings
 from rai_shared.spec import SPEC_NAME, Spec
 from rai_shared.units import duration_text, exact_size_text
 from rai_shared.users import User
+
+_UNNAMED = "unnamed-build"
 
 
 class Options(BaseModel):
@@ -40,12 +42,18 @@ def settings_for(user: User, settings: Settings) -> Settings:
     return settings.model_copy(update=user.grants.model_dump(exclude_none=True))
 
 
-def terms_for(spec: Spec, options: Options, user: User, settings: Settings) -> Terms:
+def terms_for(spec: Spec, options: Options, user: User, settings: Settings, built_on: str | None = None) -> Terms:
+    """`built_on` is the host that holds the user's own image of the name that the spec gives, if one does."""
     allowed = settings_for(user, settings)
-    needs = _needs(spec, options, settings)
+    needs = _needs(spec, options, settings).but(host=built_on)
     longest = min(allowed.max_time, allowed.max_exclusive_time) if needs.exclusive else allowed.max_time
+    image = canonical((spec.image_name or _UNNAMED) if spec.builds_image else spec.image or settings.default_image)
     work = Work(
-        image=canonical(spec.image or settings.default_image),
+        image=image,
+        image_is_own=bool(built_on),
+        namespace=namespace_of(user.name),
+        build=_image_build(spec, image, allowed) if spec.builds_image else None,
+        profiling=allowed.profiling and bool(needs.gpus),
         steps=spec.build,
         keep_going=spec.keep_going or options.keep_going,
         terminal=options.terminal,
@@ -73,6 +81,20 @@ def fleet_objection(needs: Needs, board: Board, settings: Settings) -> Refusal |
     fleet = "; ".join(f"{count} of [{kind}]" for kind, count in kinds)
     return Refusal(
         422, f"No machine can run a job that needs {describe(needs)}. The fleet has {fleet}. Ask for what one has."
+    )
+
+
+def _image_build(spec: Spec, image: str, allowed: Settings) -> ImageBuild:
+    target = spec.push_name or image
+    if spec.push_registry and registry_of(target) == "docker.io" and not spec.push_registry.endswith("docker.io"):
+        target = f"{spec.push_registry}/{target}"
+    return ImageBuild(
+        dockerfile=spec.dockerfile or "Dockerfile",
+        args=spec.args or (),
+        no_cache=bool(spec.no_cache),
+        network=allowed.build_network,
+        allowed_bases=allowed.allowed_images and (*allowed.allowed_images, allowed.default_image),
+        push_as=canonical(target) if spec.push else None,
     )
 
 
@@ -119,7 +141,11 @@ def _beyond_grants(work: Work, needs: Needs, user: User, allowed: Settings) -> I
         yield f"A job that takes a whole machine has a time limit of {longest}. Lower resources.limits.time."
     if work.network and not allowed.network:
         yield f"You have no grant for the network. Set `network: false`, or have the operator run `{grant} --network`."
-    if not _is_allowed(work.image, allowed):
+    if work.build and not allowed.build:
+        yield f"You have no grant to build images. Have the operator run `{grant} --build`."
+    if work.build and work.build.push_as == canonical(_UNNAMED):
+        yield "An image needs a name to be pushed. Add `image_name:` under `build_image:`."
+    if not (work.build or work.image_is_own or _is_allowed(work.image, allowed)):
         yield f"The image {work.image} is not allowed here. Use one of: {', '.join(allowed.allowed_images)}."
 
 

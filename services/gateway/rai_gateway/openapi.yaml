@@ -36,6 +36,14 @@ paths:
                 terminal: {type: boolean}
                 architecture: {type: [string, "null"]}
                 queue: {type: [string, "null"]}
+                credentials:
+                  type: object
+                  description: For a registry, unless the spec has its own. The password may be plain or sealed.
+                  additionalProperties: false
+                  properties:
+                    username: {type: string}
+                    password: {type: string}
+                    app_secret: {type: string, description: "The original service's, to open an ==AES32== value."}
           application/octet-stream: {schema: {$ref: "#/components/schemas/Archive"}}
       responses:
         "201": {$ref: "#/components/responses/Job"}
@@ -161,6 +169,20 @@ paths:
                   warnings: {type: array, items: {type: string}}
                   limits: {$ref: "#/components/schemas/Limits"}
         default: {$ref: "#/components/responses/Problem"}
+  /v1/seal:
+    post:
+      summary: Seal a password, so that only this service opens it, and only for you
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object, required: [text], properties: {text: {type: string, minLength: 1, maxLength: 16384}}}
+      responses:
+        "200":
+          description: A value for a spec or a profile.
+          content:
+            application/json: {schema: {type: object, required: [sealed], properties: {sealed: {type: string}}}}
+        default: {$ref: "#/components/responses/Problem"}
   /v1/queue:
     get:
       summary: The fleet, and what waits for it
@@ -274,6 +296,7 @@ components:
         max_waiting: {type: integer}
         max_running: {type: [integer, "null"]}
         network: {type: boolean}
+        build: {type: boolean}
     Job:
       type: object
       required: [id, state, exit_code, attempt, submitted_at, started_at, ended_at, build_url]

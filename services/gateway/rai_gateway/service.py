@@ -42,7 +42,7 @@ class Gateway:
         self._watcher = Watcher(store, settings.max_streams)
         archive = Archive(session, settings.archiver_url, signer)
         show = views.Views(settings, signer, self._watcher)
-        self._submissions = Submissions(settings, store, bus, archive, self._watcher, show)
+        self._submissions = Submissions(settings, store, bus, signer, archive, self._watcher, show)
         self._jobs = JobRoutes(store, bus, archive, self._watcher, show)
 
     def app(self, *checks: HealthCheck) -> web.Application:
@@ -52,6 +52,7 @@ class Gateway:
         app.add_routes(
             [
                 web.post("/v1/check", keyed(submissions.check)),
+                web.post("/v1/seal", keyed(submissions.seal)),
                 web.post("/v1/sources", keyed(submissions.add_source)),
                 web.post("/v1/jobs", keyed(submissions.submit)),
                 web.get("/v1/jobs", keyed(jobs.history)),

@@ -11,18 +11,22 @@ from weakref import WeakValueDictionary
 import structlog
 from aiohttp import web
 from prometheus_client import Counter
-from pydantic import Field
+from pydantic import BaseModel, Field
 
 from rai_gateway import views
 from rai_gateway.admission import Options, Terms, fleet_objection, settings_for, terms_for
 from rai_gateway.archive import Archive
+from rai_gateway.logins import MAX_PASSWORD, Credentials, login_for
 from rai_gateway.parameters import json_of, query_of
 from rai_gateway.rates import RateWindow, wait_needed
 from rai_gateway.watching import Watcher
 from rai_shared.bus import Bus
 from rai_shared.errors import Refusal
+from rai_shared.images import canonical
 from rai_shared.jobs import MAX_ATTEMPTS, Job
+from rai_shared.links import Signer
 from rai_shared.messages import JobChanged
+from rai_shared.sealing import seal_for_user
 from rai_shared.settings import Settings
 from rai_shared.sources import USABLE_FOR, Source
 from rai_shared.spec import MAX_SPEC_SIZE, SPEC_NAME, Spec, read_spec
@@ -39,6 +43,11 @@ ACCEPTED = Counter("rai_jobs_accepted", "Jobs that were recorded and answered wi
 class JobRequest(Options):
     source: str = Field(pattern="^[0-9a-f]{32}$")
     spec: str | None = None  # the text of a spec, in place of the source's own
+    credentials: Credentials = Credentials()
+
+
+class SealRequest(BaseModel):
+    text: str = Field(min_length=1, max_length=MAX_PASSWORD)
 
 
 class CheckRequest(Options):
@@ -47,10 +56,18 @@ class CheckRequest(Options):
 
 class Submissions:
     def __init__(
-        self, settings: Settings, store: Store, bus: Bus, archive: Archive, watcher: Watcher, show: views.Views
+        self,
+        settings: Settings,
+        store: Store,
+        bus: Bus,
+        signer: Signer,
+        archive: Archive,
+        watcher: Watcher,
+        show: views.Views,
     ) -> None:
         self._settings, self._store, self._bus = settings, store, bus
         self._archive, self._watcher, self._show = archive, watcher, show
+        self._sealing_key = signer.sealing_key
         self._uploads = RateWindow()
         self._accepting: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
@@ -68,6 +85,10 @@ class Submissions:
             }
         )
 
+    async def seal(self, request: web.Request, user: User) -> web.Response:
+        text = (await json_of(request, SealRequest)).text
+        return web.json_response({"sealed": seal_for_user(self._sealing_key, user.name, text)})
+
     async def add_source(self, request: web.Request, user: User) -> web.Response:
         source = await self._upload(request, user)
         return web.json_response({"id": source.id, "files": source.files, "size": source.size}, status=201)
@@ -83,9 +104,11 @@ class Submissions:
 
     async def _draft(self, job_id: str, request: web.Request, user: User) -> Job:
         options: Options
+        credentials = Credentials()
         if request.content_type == "application/json":
             options = await json_of(request, JobRequest)
             source, text = await self._own_source(options.source, user), options.spec
+            credentials = options.credentials
         else:
             options = query_of(request, Options)
             await self._check_quota(user)  # before the upload, to spare it
@@ -106,6 +129,7 @@ class Submissions:
             source=source.id,
             work=work,
             needs=needs,
+            login=login_for(spec, credentials, user.name, self._sealing_key),
             max_running=settings_for(user, self._settings).max_running,
             warnings=spec.warnings,
             submitted_at=time.time(),
@@ -122,13 +146,25 @@ class Submissions:
         return job
 
     async def _terms(self, spec: Spec, options: Options, user: User) -> Terms:
-        terms = terms_for(spec, options, user, self._settings)
+        terms = terms_for(spec, options, user, self._settings, await self._host_of_own_image(spec, user))
         board = self._watcher.board
         if not board.executors or fleet_objection(terms.needs, board, self._settings):
             board = await self._watcher.read_board()  # ours may be a second old
         if objection := fleet_objection(terms.needs, board, self._settings):
             terms.objections.append(objection)
         return terms
+
+    async def _host_of_own_image(self, spec: Spec, user: User) -> str | None:
+        """None also if that machine has left, so that a copy that was pushed or published serves instead."""
+        if (
+            spec.builds_image
+            or not spec.image
+            or not (job := await self._store.last_build(user.name, canonical(spec.image)))
+        ):
+            return None
+        rows = (await self._watcher.read_board()).executors
+        builder = job.placements[0].executor
+        return next((row.machine.host for row in rows if row.name == builder and row.status != "gone"), None)
 
     async def _check_quota(self, user: User) -> None:
         allowed, now = settings_for(user, self._settings), time.time()

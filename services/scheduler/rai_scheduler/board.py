@@ -21,6 +21,7 @@ def draw_board(ledger: Ledger, roster: Roster, now: float) -> Board:
             machine=member.machine,
             status=roster.status(name, now),
             trouble=member.heartbeat.trouble if member.heartbeat else None,
+            shared_images=member.heartbeat.shared_images if member.heartbeat else {},
             running=load.slots[name],
             busy_gpus=sum(load.gpus[gpu.uuid] > 0 for gpu in member.machine.gpus),
             seen_at=member.seen_at // 60 * 60,  # coarse, so that an idle fleet's board does not change

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from rai_shared.fleet import Machine
-from rai_shared.jobs import Job, Needs
+from rai_shared.images import own_name
+from rai_shared.jobs import Job, Needs, Work
 
 # How many others may take what a job is waiting for before a machine is held for it.
 PATIENCE = 8
@@ -133,11 +134,15 @@ def _drawbacks(job: Job, offer: Offer, load: Load) -> tuple[object, ...]:
     return (
         any(setback.executor == offer.name for setback in job.setbacks),
         bool(offer.machine.gpus) and not job.needs.gpus,
-        job.work.image not in offer.images,
+        _engine_name_of(job.work) not in offer.images,
         # Filling one machine's GPUs first leaves the others whole for large jobs.
         sum(load.gpus[gpu.uuid] == 0 for gpu in offer.machine.gpus) if job.needs.gpus else 0,
         load.slots[offer.name] / offer.machine.slots,
     )
+
+
+def _engine_name_of(work: Work) -> str:
+    return own_name(work.namespace, work.image) if work.build else work.image
 
 
 class _Fleet:

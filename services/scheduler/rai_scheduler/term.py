@@ -12,16 +12,16 @@ import structlog
 from rai_scheduler import lifecycle, metrics
 from rai_scheduler.board import draw_board
 from rai_scheduler.ledger import Ledger
+from rai_scheduler.orders import Briefing, attempt_of
 from rai_scheduler.placement import place
 from rai_scheduler.roster import Roster
 from rai_shared.bus import Bus
 from rai_shared.fleet import Board
 from rai_shared.jobs import Job, Outcome, Placement, State
 from rai_shared.links import Signer
-from rai_shared.messages import Assignment, AttemptId, BoardChanged, ForScheduler, Heartbeat, JobChanged, Orders
+from rai_shared.messages import AttemptId, BoardChanged, ForScheduler, Heartbeat, JobChanged, Orders
 from rai_shared.settings import Settings
 from rai_shared.store import Store
-from rai_shared.units import DAY
 
 log = structlog.get_logger()
 
@@ -34,7 +34,8 @@ class Term:
     """Rounds never overlap. If the store fails, the term is over, and the next one reads everything anew."""
 
     def __init__(self, settings: Settings, store: Store, bus: Bus, signer: Signer, board: Board) -> None:
-        self._settings, self._store, self._bus, self._signer = settings, store, bus, signer
+        self._settings, self._store, self._bus = settings, store, bus
+        self._briefing = Briefing(settings, signer)
         self._ledger = Ledger()
         self._roster = Roster(board, settings.lease, time.time())
         self._board = board
@@ -89,6 +90,7 @@ class Term:
             jobs += await self._store.take_unread_jobs()
             if time.time() >= self._reread_at:
                 jobs += await self._reread()
+            self._briefing.shared_images = await self._store.shared_images()
             self._roster.draining = await self._store.draining()
             now = time.time()
             self._roster.forget_the_long_gone(now)
@@ -111,7 +113,7 @@ class Term:
         outcomes = {report.attempt: report.outcome for beat in heartbeats for report in beat.reports if report.outcome}
         for executor in self._ledger.running if reconcile else {beat.executor for beat in heartbeats}:
             for job in self._ledger.running[executor].values():
-                outcome = outcomes.get(_attempt_of(job))
+                outcome = outcomes.get(attempt_of(job))
                 if not outcome and (loss := self._roster.loss(job.placements[0], now)):
                     outcome = Outcome(state=State.ERROR, reason=loss)
                 if outcome:
@@ -168,34 +170,11 @@ class Term:
         await asyncio.gather(*sending)
 
     def _orders_for(self, heartbeat: Heartbeat) -> Orders:
-        jobs = self._ledger.running[heartbeat.executor].values()
-        due = {_attempt_of(job): job for job in jobs if job.placements[0].boot == heartbeat.boot}
-        reported = {report.attempt for report in heartbeat.reports}
-        return Orders(
-            heard=heartbeat.clock,
-            lease=self._settings.lease,
-            start=tuple(self._assignment(job) for attempt, job in due.items() if attempt not in reported),
-            cancel=tuple(attempt for attempt, job in due.items() if job.cancel_requested),
-            drop=tuple(reported - due.keys()),
-        )
-
-    def _assignment(self, job: Job) -> Assignment:
-        # The archiver honours the link only while this attempt runs; the day is for pulls and transfers.
-        link = self._signer.link(f"/attempts/{job.id}/{job.attempt}", job.work.limits.time + DAY)
-        return Assignment(
-            attempt=_attempt_of(job),
-            work=job.work,
-            gpus=job.placements[0].gpus,
-            link=self._settings.archiver_url + link,
-        )
+        return self._briefing.orders_for(heartbeat, self._ledger.running[heartbeat.executor].values())
 
     def _current(self, attempt: AttemptId) -> bool:
         job = self._ledger.jobs.get(attempt.job)
         return job is not None and job.is_running(attempt.number)
-
-
-def _attempt_of(job: Job) -> AttemptId:
-    return AttemptId(job=job.id, number=job.attempt)
 
 
 def _observe(job: Job) -> None:

@@ -84,6 +84,9 @@ def _explained(name: str, text: str, error: yaml.MarkedYAMLError) -> SpecError:
     if error.context_mark and re.search("quoted scalar|flow|simple key", error.context or ""):
         line = error.context_mark.line  # where the thing that never ends began
     cause = " ".join(filter(None, [error.problem, error.context and f"({error.context})"]))
+    if astray := re.match(r"( *)build_image: *(?:#.*)?\n\1(\w+):", "\n".join(lines[max(line - 2, 0) : line])):
+        hint = f"indent `{astray[2]}:` as far as the line after it, so that it is inside `build_image:`"
+        return SpecError(name, line + 1, f"{cause}. On line {line}, {hint}.")
     for suspect in (line, max(line - 1, 0)):
         for pattern, hint in _HINTS:
             if re.search(pattern, lines[min(suspect, len(lines) - 1)][:_HINTED_WIDTH]):

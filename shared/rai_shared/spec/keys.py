@@ -1,14 +1,17 @@
 """The keys of a spec: what each is called, how its value is read, and where it goes."""
 
+import posixpath
 import re
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from rai_shared.hardware import architecture_named, generation_named
 from rai_shared.images import image_named
 from rai_shared.jobs import MIN_SIZE, MIN_TIME, Step
 from rai_shared.record import Record
 from rai_shared.units import MIB, duration_text, exact_size_text, parse_duration, parse_size, size_text
+
+PLAIN_PASSWORD = "a password must not stand here in the clear; run `rai encrypt` and put what it prints in its place"
 
 
 class Spec(Record):
@@ -28,6 +31,16 @@ class Spec(Record):
     disk: int | None = None
     build: tuple[Step, ...] = ()
     keep_going: bool = False
+    builds_image: bool = False
+    image_name: str | None = None
+    dockerfile: str | None = None
+    args: tuple[tuple[str, str], ...] | None = None
+    no_cache: bool | None = None
+    push: bool | None = None
+    push_name: str | None = None
+    push_registry: str | None = None
+    username: str | None = None
+    password: str | None = None
     warnings: tuple[str, ...] = ()
 
     def as_document(self) -> dict[str, Any]:
@@ -45,7 +58,7 @@ class Spec(Record):
 
 class Key(NamedTuple):
     field: str
-    read: Callable[[str], object] | None  # None for a list of commands
+    read: Callable[[str], object] | Literal["commands", "variables"]
     show: Callable[[Any], object] = lambda value: value
 
 
@@ -65,6 +78,31 @@ def _size(text: str) -> int:
     if text.isdecimal() and 0 < parse_size(text) < MIB:
         raise ValueError(f"{text} has no unit; write {text}MiB or {text}GiB")
     return parse_size(text)
+
+
+def _name_to_give(text: str) -> str:
+    if "@" in text:
+        raise ValueError("a new image has no digest yet; give a name and a tag")
+    return image_named(text)
+
+
+def _inner_path(text: str) -> str:
+    path = posixpath.normpath(text.replace("\\", "/")).removeprefix("/src/")
+    if path.startswith(("/", "../")):
+        raise ValueError(f"{text!r} lies outside the project; give a path within it")
+    return path
+
+
+def _registry(text: str) -> str:
+    host = re.sub("^https?://", "", text).partition("/")[0]
+    image_named(f"{host}/image")
+    return host
+
+
+def _encrypted(text: str) -> str:
+    if not text.startswith(("==RAI1==", "==AES32==")):
+        raise ValueError(PLAIN_PASSWORD)
+    return text
 
 
 def _at_least(floor: float, read: Callable[[str], float], show: Callable[[float], str]) -> Callable[[str], float]:
@@ -89,9 +127,22 @@ KEYS = {
     "resources.limits.time": Key("time", _at_least(MIN_TIME, parse_duration, duration_text), duration_text),
     "resources.limits.memory": Key("memory", _at_least(MIN_SIZE, _size, size_text), exact_size_text),
     "resources.limits.disk": Key("disk", _at_least(MIN_SIZE, _size, size_text), exact_size_text),
-    "commands.build": Key("build", None, lambda steps: [step.text for step in steps]),
+    "commands.build": Key("build", "commands", lambda steps: [step.text for step in steps]),
     "commands.keep_going": Key("keep_going", _switch),
+    "commands.build_image.image_name": Key("image_name", _name_to_give),
+    "commands.build_image.dockerfile": Key("dockerfile", _inner_path),
+    "commands.build_image.args": Key("args", "variables", dict),
+    "commands.build_image.no_cache": Key("no_cache", _switch),
+    "commands.build_image.push.push": Key("push", _switch),
+    "commands.build_image.push.image_name": Key("push_name", _name_to_give),
+    "commands.build_image.push.registry": Key("push_registry", _registry),
+    "commands.build_image.push.credentials.username": Key("username", str),
+    "commands.build_image.push.credentials.password": Key("password", _encrypted),
 }
 
 # Other names that real specs use.
-ALIASES = {"resources.gpus": "resources.gpu.count", "resources.limits.network": "resources.network"}
+ALIASES = {
+    "resources.gpus": "resources.gpu.count",
+    "resources.limits.network": "resources.network",
+    "commands.build_image.nocache": "commands.build_image.no_cache",
+}

@@ -27,12 +27,15 @@ class _Reader:
         self._fields: dict[str, Any] = {}
         self._lines: dict[str, int] = {}
         self._warnings: list[str] = []
+        self._empty_build_image: yaml.Node | None = None
 
     def read(self) -> Spec:
         if self._document.root:
             self._section("", self._document.root)
         fields = self._fields
-        if not fields.get("build"):
+        if fields.get("builds_image"):
+            fields.setdefault("dockerfile", "Dockerfile")
+        elif not fields.get("build"):
             cause = "there is nothing to run; list your commands under `build:`, inside `commands:`."
             raise SpecError(self._document.name, None, " ".join([cause, *self._warnings[:3]]))
         if "gpus" not in fields and (named := fields.keys() & {"gpu_generation", "gpu_memory"}):
@@ -49,10 +52,17 @@ class _Reader:
             if name == "<<":
                 for merged in reversed(value.value) if isinstance(value, yaml.SequenceNode) else [value]:
                     self._section(section, merged, merges + 1)
+            elif path == "commands.build_image" and _is_empty(value):
+                self._empty_build_image = key
+            elif path == "commands.build_image.push" and isinstance(value, yaml.ScalarNode):
+                self._value(f"{path}.push", key, value)  # `push: true`
             elif path in _SECTIONS:
+                self._fields["builds_image"] = self._fields.get("builds_image") or path == "commands.build_image"
                 self._section(path, value)
             elif path in KEYS:
                 self._value(path, key, value)
+            elif self._empty_build_image and section == "commands" and f"commands.build_image.{name}" in KEYS:
+                raise self._document.error(key, f"indent `{name}:` further than `build_image:`, to which it belongs")
             elif len(self._warnings) < _MAX_WARNINGS:
                 self._warn(line_of(key), f"unknown key {path[:80]!r} is ignored; the nearest is {_nearest(path)!r}")
 
@@ -77,8 +87,10 @@ class _Reader:
         field, read, _ = KEYS[path]
         if _is_empty(node):
             return
-        if read is None:
+        if read == "commands":
             value: object = self._steps(path, node)
+        elif read == "variables":
+            value = self._variables(path, node)
         elif isinstance(node, yaml.ScalarNode):
             try:
                 value = read(self._text(node).strip())
@@ -97,6 +109,18 @@ class _Reader:
             raise self._document.error(node, f"there are more than {MAX_STEPS} commands; move some into a script")
         steps = (Step(text=self._command(item), line=line_of(item)) for item in node.value)
         return tuple(step for step in steps if step.text)
+
+    def _variables(self, path: str, node: yaml.Node) -> tuple[tuple[str, str], ...]:
+        """As a mapping, or as Compose also takes them: a list of `NAME=value`."""
+        variables = {}
+        for item in node.value if isinstance(node, yaml.CollectionNode) else [node]:
+            parts = item if isinstance(item, tuple) else [item]
+            scalars = [self._text(part) for part in parts if isinstance(part, yaml.ScalarNode)]
+            name, equals, value = "=".join(scalars).partition("=")
+            if not (equals and re.fullmatch(r"[\w.-]+", name)):
+                raise self._document.error(parts[0], f"`{path}` takes lines such as `NAME: value`")
+            variables[name] = value
+        return tuple(variables.items())
 
     def _command(self, node: yaml.Node) -> str:
         typed = self._document.as_typed(node)

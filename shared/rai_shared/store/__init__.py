@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal, Protocol
 
-from rai_shared.fleet import Board
+from rai_shared.fleet import Board, SharedImage
 from rai_shared.jobs import Job
 from rai_shared.output import Batch
 from rai_shared.record import Record
@@ -60,6 +60,9 @@ class Store(Protocol):
     async def jobs_of(self, owner: str, limit: int, before: Job | None = None) -> list[Job]:
         """Newest first."""
 
+    async def last_build(self, owner: str, image: str) -> Job | None:
+        """The owner's job that last built an image of this name."""
+
     async def count_waiting(self, owner: str) -> int: ...
 
     async def submission_times(self, owner: str, since: float) -> list[float]:
@@ -110,6 +113,11 @@ class Store(Protocol):
     async def set_draining(self, executor: str, draining: bool) -> None: ...
 
     async def draining(self) -> set[str]: ...
+
+    async def share_image(self, image: SharedImage) -> None:
+        """Replaces any of the same name."""
+
+    async def shared_images(self) -> list[SharedImage]: ...
 
     # The deployment
 

@@ -13,7 +13,7 @@ from pymongo import IndexModel, ReturnDocument, UpdateOne
 from pymongo.errors import ConfigurationError, DuplicateKeyError, PyMongoError
 
 from rai_shared.errors import Misconfigured, Unavailable
-from rai_shared.fleet import Board
+from rai_shared.fleet import Board, SharedImage
 from rai_shared.jobs import Job
 from rai_shared.output import Batch
 from rai_shared.record import Record
@@ -31,6 +31,7 @@ _INDEXES = {
     "jobs": [
         IndexModel([("owner", 1), ("submitted_at", 1), ("_id", 1)]),
         IndexModel([("state", 1), ("owner", 1)]),
+        IndexModel([("owner", 1), ("outcome.built_image", 1), ("ended_at", 1)]),
         IndexModel("unread", sparse=True),
     ],
     "output": [IndexModel([("job", 1), ("attempt", 1), ("end", 1)], unique=True)],
@@ -111,6 +112,10 @@ class MongoStore:
             query["$or"] = [{"submitted_at": {"$lt": before.submitted_at}}, {"_id": {"$lt": before.id}}]
         return await self._all(Job, "jobs", query, sort=[("submitted_at", -1), ("_id", -1)], limit=limit)
 
+    async def last_build(self, owner: str, image: str) -> Job | None:
+        query = {"owner": owner, "outcome.built_image": image}
+        return next(iter(await self._all(Job, "jobs", query, sort=[("ended_at", -1)], limit=1)), None)
+
     async def count_waiting(self, owner: str) -> int:
         return await _sent(self._db.jobs.count_documents({"state": "queued", "owner": owner}))
 
@@ -179,6 +184,12 @@ class MongoStore:
 
     async def draining(self) -> set[str]:
         return {document["_id"] for document in await self._find("draining", {})}
+
+    async def share_image(self, image: SharedImage) -> None:
+        await _sent(self._db.images.replace_one({"_id": image.name}, _fields(image), upsert=True))
+
+    async def shared_images(self) -> list[SharedImage]:
+        return await self._all(SharedImage, "images", {})
 
     async def signing_key(self, candidate: str) -> str:
         return await self._first_value("signing_key", candidate)

@@ -10,7 +10,7 @@ from typing import Any, Self, TypeVar
 import aiosqlite
 
 from rai_shared.errors import Misconfigured, Unavailable
-from rai_shared.fleet import Board
+from rai_shared.fleet import Board, SharedImage
 from rai_shared.jobs import Job
 from rai_shared.output import Batch
 from rai_shared.record import Record
@@ -29,6 +29,8 @@ CREATE TABLE IF NOT EXISTS jobs (
 CREATE INDEX IF NOT EXISTS jobs_by_owner ON jobs (owner, submitted_at, id);
 CREATE INDEX IF NOT EXISTS live_jobs ON jobs (owner, state) WHERE {_LIVE};
 CREATE INDEX IF NOT EXISTS unread_jobs ON jobs (unread) WHERE unread = 1;
+CREATE INDEX IF NOT EXISTS builds ON jobs (owner, json_extract(record, '$.outcome.built_image'));
+CREATE TABLE IF NOT EXISTS images (name TEXT PRIMARY KEY, record TEXT);
 CREATE TABLE IF NOT EXISTS output (
     job TEXT, attempt INTEGER, first INTEGER, stop INTEGER, frames BLOB, PRIMARY KEY (job, attempt, stop));
 CREATE TABLE IF NOT EXISTS sources (id TEXT PRIMARY KEY, owner TEXT, created_at REAL, record TEXT);
@@ -117,6 +119,11 @@ class SqliteStore:
         bound = (before.submitted_at, before.id) if before else (float("inf"), "")
         return await self._all(Job, query, owner, *bound, limit)
 
+    async def last_build(self, owner: str, image: str) -> Job | None:
+        query = """SELECT record FROM jobs WHERE owner = ? AND json_extract(record, '$.outcome.built_image') = ?
+                   ORDER BY json_extract(record, '$.ended_at') DESC LIMIT 1"""
+        return await self._one(Job, query, owner, image)
+
     async def count_waiting(self, owner: str) -> int:
         query = f"SELECT count(*) FROM jobs WHERE owner = ? AND {_LIVE} AND state = 'queued'"
         return int((await self._run(query, owner))[0][0])
@@ -184,6 +191,12 @@ class SqliteStore:
 
     async def draining(self) -> set[str]:
         return {executor for (executor,) in await self._run("SELECT executor FROM draining")}
+
+    async def share_image(self, image: SharedImage) -> None:
+        await self._run("INSERT OR REPLACE INTO images VALUES (?, ?)", image.name, image.model_dump_json())
+
+    async def shared_images(self) -> list[SharedImage]:
+        return await self._all(SharedImage, "SELECT record FROM images")
 
     async def signing_key(self, candidate: str) -> str:
         upsert = """INSERT INTO facts VALUES ('signing_key', ?)
