@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import signal
 import sys
+import time
 from typing import TextIO
 
 from rai_client import tables
@@ -22,6 +23,7 @@ _ENDINGS = {
     "cancelled": ("was cancelled", INTERRUPTED),
     "error": ("ended by the service's fault", REFUSED),
 }
+_ECHO = 0.3  # seconds
 
 
 class CancelOnInterrupt:
@@ -30,7 +32,7 @@ class CancelOnInterrupt:
     def __init__(self, service: Service) -> None:
         self._service = service
         self._job_id: str | None = None
-        self._interrupted = False
+        self._interrupted_at: float | None = None
 
     def __enter__(self) -> CancelOnInterrupt:
         self._earlier = signal.signal(signal.SIGINT, self._on_interrupt)
@@ -41,13 +43,16 @@ class CancelOnInterrupt:
 
     def guard(self, job_id: str) -> None:
         self._job_id = job_id
-        if self._interrupted:  # while the submission was on its way
+        if self._interrupted_at is not None:  # while the submission was on its way
             self._cancel()
 
     def _on_interrupt(self, *_: object) -> None:
-        if self._interrupted:
+        if self._interrupted_at is not None:
+            # The standalone executable hears one Ctrl-C twice: from the terminal, and passed on by its launcher.
+            if hasattr(sys, "frozen") and time.monotonic() < self._interrupted_at + _ECHO:
+                return
             raise KeyboardInterrupt
-        self._interrupted = True
+        self._interrupted_at = time.monotonic()
         if self._job_id:
             self._cancel()
 
