@@ -13,7 +13,7 @@ from tests.harness.deployment import Deployment
 from tests.harness.images import import_test_images
 from tests.harness.processes import running
 
-PARTS = ["footprint"]
+PARTS = ["latency", "footprint"]
 SIZES = ["embedded", "cluster"]
 
 

@@ -22,3 +22,7 @@ class Figure(NamedTuple):
     def __str__(self):
         text = f"{self.value:.3g}" if self.is_met else f"**{self.value:.3g}, missed**"
         return f"{text} ({self.parts[0]:.3g} ÷ {self.parts[1]:.3g} {self.unit})" if self.parts else text
+
+
+def ratio(name, measured, baseline, unit, **target):
+    return Figure(name, measured / baseline, parts=(measured, baseline), unit=unit, **target)
