@@ -1,0 +1,9 @@
+# Added to docker-compose.yml, this lets executors on other machines join. Their traffic is not encrypted.
+services:
+  rabbitmq:
+    ports: ["${RAI_FLEET_ADDRESS:?set it in .env to this machine's address on a private network}:5672:5672"]
+  archiver:
+    ports: ["${RAI_FLEET_ADDRESS:-}:8641:8641"]
+  scheduler:
+    environment:
+      RAID_ARCHIVER_URL: http://${RAI_FLEET_ADDRESS:-}:8641  # it writes the links that executors follow
