@@ -13,7 +13,7 @@ from tests.harness.deployment import Deployment
 from tests.harness.images import import_test_images
 from tests.harness.processes import running
 
-PARTS = ["latency", "footprint"]
+PARTS = ["latency", "throughput", "incremental", "fleet", "placement", "followers", "footprint"]
 SIZES = ["embedded", "cluster"]
 
 
@@ -43,6 +43,8 @@ def figures(parts, sizes):
                 settings["mongo_url"] = stack.enter_context(running(servers.MongoDB(scratch / "mongodb"))).url
             for part in parts:
                 module = importlib.import_module(f"tests.bench.{part}")
+                if size not in getattr(module, "SIZES", SIZES):
+                    continue
                 with (
                     tempfile.TemporaryDirectory(dir=scratch) as folder,
                     running(Deployment(Path(folder), engine, **settings | getattr(module, "SETTINGS", {}))) as service,
