@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
+import json
 import os
 import stat
 import tarfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Callable
 
 from rai_client.errors import Failure
@@ -17,9 +19,10 @@ _BLOCK = 1 << 20
 _SAMPLE = 1 << 14
 
 
-def packed(items: Iterable[Item], on_progress: Callable[[int], None]) -> Iterator[bytes]:
+def packed(items: Sequence[Item], on_progress: Callable[[int], None], held: Mapping[str, str]) -> Iterator[bytes]:
+    """The files in `held`, which gives their digests by name, are listed and not sent."""
     pending, done = bytearray(), 0
-    for piece in _tar(items):
+    for piece in _tar(items, held):
         pending += piece
         if len(pending) >= _BLOCK:
             yield _gzip_member(pending)
@@ -36,18 +39,33 @@ def _gzip_member(data: bytearray) -> bytes:
     return compressor.compress(data) + compressor.flush()
 
 
-def _tar(items: Iterable[Item]) -> Iterator[bytes]:
+def _tar(items: Sequence[Item], held: Mapping[str, str]) -> Iterator[bytes]:
     for item in items:
-        try:
-            yield _header(item).tobuf(tarfile.PAX_FORMAT, "utf-8", "surrogateescape")
-            if item.size:
-                yield from content(item)
-                yield bytes(-item.size % tarfile.BLOCKSIZE)
-        except OSError as error:  # as an OSError, it would be taken for a broken connection
-            raise Failure(
-                f"{item.path} cannot be read: {error.strerror}. Mend that, or list it in .raiignore."
-            ) from None
+        if item.name not in held:
+            yield from _member(_header(item), content(item) if item.size else ())
+    if held:
+        rows = (
+            [item.name, item.mode, int(item.status.st_mtime), held[item.name]] for item in items if item.name in held
+        )
+        listing = "\n".join(map(json.dumps, rows)).encode()
+        info = tarfile.TarInfo("held")
+        info.size, info.pax_headers = len(listing), {"RAI.held": "1"}
+        yield from _member(info, [listing])
     yield bytes(2 * tarfile.BLOCKSIZE)
+
+
+def _member(info: tarfile.TarInfo, blocks: Iterable[bytes]) -> Iterator[bytes]:
+    yield info.tobuf(tarfile.PAX_FORMAT, "utf-8", "surrogateescape")
+    yield from blocks
+    yield bytes(-info.size % tarfile.BLOCKSIZE)
+
+
+@contextlib.contextmanager
+def _reading(item: Item) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:  # as an OSError, it would be taken for a broken connection
+        raise Failure(f"{item.path} cannot be read: {error.strerror}. Mend that, or list it in .raiignore.") from None
 
 
 def _header(item: Item) -> tarfile.TarInfo:
@@ -62,7 +80,8 @@ def _header(item: Item) -> tarfile.TarInfo:
 
 def _link_target(item: Item) -> str:
     """An absolute link into the project must still lead there once the project is /src."""
-    target, root = os.readlink(item.path), item.path[: -len(item.name)]
+    with _reading(item):
+        target, root = os.readlink(item.path), item.path[: -len(item.name)]
     if os.path.isabs(target) and (target + os.sep).startswith(root):
         target = os.path.relpath(target, os.path.dirname(item.path))
     return target.replace(os.sep, "/")
@@ -81,7 +100,7 @@ def content(item: Item) -> Iterator[bytes]:
 
 def _blocks(item: Item) -> Iterator[bytes]:
     left = item.status.st_size
-    with open(item.path, "rb") as file:
+    with _reading(item), open(item.path, "rb") as file:
         while left and (block := file.read(min(left, _BLOCK))):
             left -= len(block)
             yield block

@@ -40,8 +40,12 @@ class Item(NamedTuple):
         return self.status.st_size - self.repair.dropped_bytes if stat.S_ISREG(self.status.st_mode) else 0
 
 
+def is_spec_name(name: str) -> bool:
+    return bool(_SPEC_NAME.fullmatch(name))
+
+
 def specs_in(folder: Path) -> list[str]:
-    return sorted(name for name in os.listdir(folder) if _SPEC_NAME.fullmatch(name))
+    return sorted(filter(is_spec_name, os.listdir(folder)))
 
 
 def find_spec(folder: Path) -> Path:

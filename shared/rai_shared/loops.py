@@ -61,5 +61,15 @@ async def alongside(*loops: Coroutine[Any, Any, object]) -> AsyncIterator[None]:
         raise first from first.__cause__
 
 
+async def together(*work: Coroutine[Any, Any, object]) -> None:
+    """Unlike gather, it leaves nothing running when one fails."""
+    try:
+        async with asyncio.TaskGroup() as group:
+            for each in work:
+                group.create_task(each, name=_name_of(each))
+    except BaseExceptionGroup as failures:
+        raise failures.exceptions[0] from failures.exceptions[0].__cause__
+
+
 def _name_of(coroutine: object) -> str:
     return str(getattr(coroutine, "__qualname__", coroutine))

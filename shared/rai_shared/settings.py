@@ -146,4 +146,7 @@ class Settings(BaseSettings):
     runtime: str | None = _setting(None, "an OCI runtime other than the engine's default, such as runsc")
     job_network: str = _setting("bridge", "the Docker network of jobs that are granted one")
     datasets: Annotated[dict[Name, FullPath], Paired] = _setting({}, "name=folder; read-only at /data/name")
+    pool_size: int | None = _setting(None, "containers that wait for jobs; by default 2 a slot and 2", ge=0, le=1000)
+    keep_pool: Seconds = _setting(10 * MINUTE, "how long a container waits for a job")
+    source_cache: Size = _setting(4 * GIB, "recent projects' files, kept so that they are not fetched again")
     min_free_disk: Size = _setting(GIB, "below this much free space, no new job or upload is taken")

@@ -11,7 +11,7 @@ from typing import IO, Literal, NamedTuple
 from pydantic import ConfigDict
 
 from rai_shared.record import Record
-from rai_shared.units import DAY
+from rai_shared.units import DAY, KIB
 
 USABLE_FOR = DAY  # how long after its upload a source can be named by a new job
 MAX_PATH_BYTES = 1024
@@ -41,7 +41,7 @@ class Source(Record):
     owner: str
     files: int
     size: int
-    packs: tuple[str, ...]
+    packs: tuple[str, ...]  # those that hold its files; the one that holds most comes first
     specs: tuple[tuple[str, bytes], ...] = ()  # name and content of each spec file at the top of the tree
     created_at: float
     kept_until: float
@@ -49,6 +49,11 @@ class Source(Record):
     @property
     def blob_keys(self) -> list[str]:
         return [manifest_key(self.id), *map(pack_key, self.packs)]
+
+
+def most_digest_bytes(max_files: int) -> int:
+    """Of a request that asks which files are missing."""
+    return KIB + 80 * max_files
 
 
 def manifest_key(source_id: str) -> str:

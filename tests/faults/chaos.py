@@ -84,7 +84,7 @@ class Chaos:
             service.wait_until_healthy()
 
     def _busy(self, executors):
-        return next((name for name in executors if self._cluster.engine.containers(f"rai.executor={name}")), None)
+        return next((name for name in executors if self._cluster.engine.job_containers(f"rai.executor={name}")), None)
 
     def _use(self, number, admitted):
         admitted.wait()

@@ -97,8 +97,10 @@ def test_an_executor_whose_engine_is_down_takes_no_jobs_until_it_is_back(cluster
         assert_held_job_succeeds(student, interrupted, attempt=2)
         job = student.wait(waiting)
         assert (job["state"], job["attempt"]) == ("succeeded", 1)
-        eventually(lambda: not engine.containers() and not list(cluster.folder.glob("frail/work/*/rai-*")))
+        eventually(lambda: not engine.job_containers())
         executor.stop()
+        assert not engine.containers()
+        assert not list(cluster.folder.glob("frail/work/*/rai-*"))
 
 
 def test_an_executor_that_is_short_of_disk_takes_no_jobs_until_there_is_room(cluster, student, join):

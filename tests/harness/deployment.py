@@ -138,15 +138,17 @@ class Deployment:
         return Student(home, fields, clean_environment())
 
     def containers_of(self, job_id):
-        return self.engine.containers(f"rai.job={job_id}")
+        return self.engine.containers(name=f".job-{job_id}-")
 
     def wait_until_nothing_is_left(self):
-        """Of any job: no container, no mount and no file."""
+        """Of any job: no container, no mount and no file. Containers that wait in a pool have their empty folders."""
         work = Path(self.settings["data"], "work")
 
         def leftovers():
+            names = self.engine.docker("ps", "-a", "--format={{.Names}}").stdout.decode().split()
             mounts = [line for line in Path("/proc/mounts").read_text().splitlines() if str(work) in line]
-            return self.engine.containers("rai.job") + mounts + list(work.glob("*/rai-*"))
+            places = [*mounts, *map(str, work.glob("*/rai-*"))]
+            return self.engine.job_containers() + [each for each in places if not any(name in each for name in names)]
 
         eventually(lambda: not leftovers(), what="the jobs' containers, mounts and files to go")
 

@@ -70,8 +70,12 @@ class DockerEngine(Process):
         assert not (check and result.returncode), result.stderr
         return result
 
-    def containers(self, label="rai.executor"):
-        return self.docker("ps", "-aq", "--filter", f"label={label}").stdout.decode().split()
+    def containers(self, label="rai.executor", name=""):
+        return self.docker("ps", "-aq", f"--filter=label={label}", f"--filter=name={name}").stdout.decode().split()
+
+    def job_containers(self, label="rai.executor"):
+        """Without those that wait in a pool."""
+        return self.containers(label, name=".job-")
 
     def inspect(self, name):
         return json.loads(self.docker("inspect", name).stdout)[0]

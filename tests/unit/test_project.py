@@ -48,7 +48,7 @@ def test_modes_links_and_empty_folders_are_packed_and_nothing_is_followed(tmp_pa
     (folder / "inner").symlink_to(folder / "run")
     (folder / "outer").symlink_to("..")
     os.mkfifo(folder / "fifo")
-    with tarfile.open(fileobj=io.BytesIO(b"".join(packed(scanned(folder), lambda _: None)))) as tar:
+    with tarfile.open(fileobj=io.BytesIO(b"".join(packed(scanned(folder), lambda _: None, held={})))) as tar:
         assert {info.name: info.linkname for info in tar} == {"empty": "", "inner": "run", "outer": "..", "run": ""}
         assert (tar.getmember("run").mode, tar.extractfile("run").read()) == (0o755, content)
     said = capsys.readouterr().err
@@ -60,7 +60,7 @@ def test_a_file_that_shrinks_while_it_is_sent_is_an_error(tmp_path):
     items = scanned(write(tmp_path, {"a": "long"}))
     write(tmp_path, {"a": ""})
     with pytest.raises(Failure, match="shrank"):
-        list(packed(items, lambda _: None))
+        list(packed(items, lambda _: None, held={}))
 
 
 def test_too_many_files_are_refused_with_where_they_are(tmp_path):

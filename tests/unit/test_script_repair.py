@@ -36,7 +36,7 @@ def scanned(folder):
 def test_only_scripts_are_repaired(tmp_path, name, content, mode, expected):
     (path := tmp_path / name).write_bytes(content)
     path.chmod(0o644)
-    with tarfile.open(fileobj=io.BytesIO(b"".join(packed(scanned(tmp_path), lambda _: None)))) as tar:
+    with tarfile.open(fileobj=io.BytesIO(b"".join(packed(scanned(tmp_path), lambda _: None, held={})))) as tar:
         assert (tar.getmember(name).mode, tar.extractfile(name).read()) == (mode, expected or content)
     assert (path.stat().st_mode & 0o777, path.read_bytes()) == (0o644, content)
 
@@ -58,7 +58,7 @@ def test_a_script_that_changes_while_it_is_sent_is_an_error(tmp_path, later):
     items = scanned(tmp_path)
     (tmp_path / "a.sh").write_bytes(later)
     with pytest.raises(Failure, match="changed"):
-        list(packed(items, lambda _: None))
+        list(packed(items, lambda _: None, held={}))
 
 
 @given(st.lists(st.text("a\r\n", max_size=4).map(str.encode)))

@@ -1,16 +1,24 @@
 """Turns an upload's members into a pack and a manifest. Nothing is unpacked, so no name is ever a path here."""
 
 import hashlib
+import json
 import math
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from typing import IO
 
+from pydantic import TypeAdapter
+
+from rai_archiver.holdings import Held
 from rai_archiver.uploads import Member
 from rai_shared.errors import Refusal
 from rai_shared.sources import MAX_DEPTH, MAX_NAME_BYTES, MAX_PATH_BYTES, Entry
+from rai_shared.spec import is_spec_name
 from rai_shared.units import MIB, size_text
 
 _LATEST_MTIME = 2**32 - 1
+_HELD_LINE = TypeAdapter(tuple[str, int, float, str])  # path, mode, mtime, digest
+_LONGEST_LINE = 8 * MAX_PATH_BYTES
 
 
 class Packer:
@@ -22,7 +30,7 @@ class Packer:
         self.entries: dict[str, Entry] = {}
 
     def add_all(self, members: Iterable[Member]) -> None:
-        for member in members:
+        for member in _with_held_files(members):
             self._members += 1
             path = _normal(member.name)
             # A FIFO or a device has no content to bring, and `tar .` sweeps up keys that no job should see.
@@ -30,6 +38,24 @@ class Packer:
                 self._add(self._entry(path, member))
             if max(self._members - 1, len(self.entries)) > self._max_files:
                 raise Refusal(413, f"The project has more than {self._max_files:,} files and folders. Send fewer.")
+
+    def packs(self) -> tuple[str, ...]:
+        used: Counter[str] = Counter()
+        for entry in self.entries.values():
+            used[entry.pack] += entry.size
+        return tuple(pack for pack, _ in used.most_common() if pack)
+
+    def unsent(self) -> list[Entry]:
+        return [entry for entry in self.entries.values() if entry.kind == "file" and not entry.pack]
+
+    def fill_in(self, held: Held) -> None:
+        for entry in self.unsent():
+            if is_spec_name(entry.path):
+                raise _bad(entry.path, "is a spec, which is always sent whole")
+            if not (found := held.get(entry.digest)):
+                raise Refusal(409, f"The service does not hold {entry.path[:200]!r}. Upload it whole.")
+            self._count(found.size)
+            self.entries[entry.path] = found._replace(path=entry.path, mode=entry.mode, mtime=entry.mtime)
 
     def _entry(self, path: str, member: Member) -> Entry:
         mode = member.mode & 0o777  # never set-uid
@@ -46,6 +72,8 @@ class Packer:
                 raise _bad(path, "is a hard link to something that is not in the upload")
             self._count(original.size)
             return original._replace(path=path)
+        if member.kind == "held files":
+            return Entry(path, "file", mode | 0o600, mtime, digest=member.target[:64])
         self._count(member.size)
         offset = self._pack.tell()
         return Entry(path, "file", mode | 0o600, mtime, member.size, self._copy(member), self._pack_id, offset)
@@ -75,6 +103,21 @@ class Packer:
         if (earlier.kind == "folder") != (entry.kind == "folder"):
             raise _bad(entry.path, "is there twice, once as a folder")
         self.entries[entry.path] = entry  # as in tar, the later one wins
+
+
+def _with_held_files(members: Iterable[Member]) -> Iterator[Member]:
+    """One member may list the files that are not sent. It becomes a member for each, with the digest as its target."""
+    for member in members:
+        if member.kind != "held files":
+            yield member
+            continue
+        assert member.content
+        while line := member.content.readline(_LONGEST_LINE):
+            try:
+                path, mode, mtime, digest = _HELD_LINE.validate_python(json.loads(line))
+            except (ValueError, RecursionError):
+                raise _bad(member.name, "has a line that is not [path, mode, mtime, digest]") from None
+            yield Member(path, "held files", mode, mtime, target=digest)
 
 
 def _normal(name: str) -> str:

@@ -6,6 +6,7 @@ from typing import NoReturn
 import structlog
 from aiohttp import web
 from prometheus_client import Counter
+from pydantic import BaseModel
 
 from rai_archiver.housekeeping import Housekeeping
 from rai_archiver.keys import build_key, log_key
@@ -18,8 +19,9 @@ from rai_shared.jobs import Job
 from rai_shared.links import Signer
 from rai_shared.loops import every
 from rai_shared.messages import JobChanged
+from rai_shared.parameters import json_of
 from rai_shared.settings import Settings
-from rai_shared.sources import manifest_key, pack_key
+from rai_shared.sources import manifest_key, most_digest_bytes, pack_key
 from rai_shared.store import Store
 from rai_shared.units import GIB
 from rai_shared.web import application, body_blocks, stream, whole_body
@@ -28,6 +30,10 @@ log = structlog.get_logger()
 
 RECEIVED = Counter("rai_archiver_received_bytes", "What the archiver has taken in", ["kind"])
 _ATTEMPT = "{job:[a-z0-9]+}/{attempt:[0-9]{1,3}}"
+
+
+class _Digests(BaseModel):
+    digests: list[str]
 
 
 class Archiver:
@@ -40,6 +46,7 @@ class Archiver:
         app.add_routes(
             [
                 web.post("/sources/{owner}", self._add_source),
+                web.post("/sources/{owner}/missing", self._tell_missing),
                 web.get(f"/logs/{_ATTEMPT}", self._send_log),
                 web.get(f"/v1/builds/{_ATTEMPT}/build.zip", self._send_build),
                 web.get(f"/attempts/{_ATTEMPT}/manifest", self._send_manifest),
@@ -62,6 +69,13 @@ class Archiver:
         source = await self._sources.add(request.match_info["owner"], blocks)
         RECEIVED.labels("source").inc(request.content.total_bytes)
         return web.json_response(text=source.model_dump_json())
+
+    async def _tell_missing(self, request: web.Request) -> web.Response:
+        self._signer.check(request.path, request.query)
+        asked = await json_of(request, _Digests, most_digest_bytes(self._settings.max_files))
+        return web.json_response(
+            {"missing": await self._sources.holdings.missing(request.match_info["owner"], asked.digests)}
+        )
 
     async def _send_log(self, request: web.Request) -> web.StreamResponse:
         self._signer.check(request.path, request.query)

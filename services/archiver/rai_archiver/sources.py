@@ -7,10 +7,12 @@ import time
 from collections.abc import AsyncIterable
 from typing import IO
 
+from rai_archiver.holdings import MAX_PACKS, Holdings
 from rai_archiver.packing import Packer
 from rai_archiver.uploads import members_of
 from rai_shared.blobs import Blobs
 from rai_shared.errors import Refusal
+from rai_shared.loops import together
 from rai_shared.scratch import scratch_file
 from rai_shared.settings import Settings
 from rai_shared.sources import USABLE_FOR, Entry, Source, manifest_key, pack_key, write_manifest
@@ -26,9 +28,11 @@ class Sources:
         self._settings, self._store, self._blobs = settings, store, blobs
         self._spool = settings.data / "spool"
         self._spool.mkdir(parents=True, exist_ok=True)
+        self.holdings = Holdings(store, blobs, self._spool, settings.max_files)
 
     async def add(self, owner: str, blocks: AsyncIterable[bytes]) -> Source:
-        if shutil.disk_usage(self._spool).free < self._settings.min_free_disk:
+        settings = self._settings
+        if shutil.disk_usage(self._spool).free < settings.min_free_disk:
             raise Refusal(507, "The service is short of disk space and takes no uploads. Tell its operator.")
         with (
             scratch_file(self._spool) as upload,
@@ -38,19 +42,25 @@ class Sources:
             async for block in blocks:
                 upload.write(block)
             upload.seek(0)
-            source = await asyncio.to_thread(self._repack, owner, upload, pack, manifest)
+            source_id = secrets.token_hex(16)
+            packer = Packer(pack, source_id, max_size=settings.max_unpacked, max_files=settings.max_files)
+            await asyncio.to_thread(self._repack, upload, packer)
+            if packer.unsent():
+                await asyncio.to_thread(packer.fill_in, await self.holdings.of(owner))
+            source = await asyncio.to_thread(self._describe, source_id, owner, packer, pack, manifest)
             await self._store.keep_blobs(source.blob_keys, source.kept_until)
-            await asyncio.gather(
-                self._blobs.put(manifest_key(source.id), manifest), self._blobs.put(pack_key(source.id), pack)
-            )
+            blobs = {manifest_key(source_id): manifest, pack_key(source_id): pack}
+            await together(*(self._blobs.put(key, file) for key, file in blobs.items() if key in source.blob_keys))
         await self._store.add_source(source)
         return source
 
-    def _repack(self, owner: str, upload: IO[bytes], pack: IO[bytes], manifest: IO[bytes]) -> Source:
-        settings, source_id = self._settings, secrets.token_hex(16)
-        packer = Packer(pack, source_id, max_size=settings.max_unpacked, max_files=settings.max_files)
-        with members_of(upload, settings.max_files) as members:
+    def _repack(self, upload: IO[bytes], packer: Packer) -> None:
+        with members_of(upload, self._settings.max_files) as members:
             packer.add_all(members)
+
+    def _describe(self, source_id: str, owner: str, packer: Packer, pack: IO[bytes], manifest: IO[bytes]) -> Source:
+        if len(packs := packer.packs()) > MAX_PACKS + 1:
+            raise Refusal(409, "The files that were not sent are too scattered. Upload the project whole.")
         write_manifest(packer.entries.values(), manifest)
         specs = [entry for entry in packer.entries.values() if entry.kind == "file" and is_spec_name(entry.path)]
         contents = tuple((entry.path, _start_of(entry, pack)) for entry in specs[:_MAX_SPECS])
@@ -62,10 +72,10 @@ class Sources:
             owner=owner,
             files=len(packer.entries),
             size=packer.size,
-            packs=(source_id,),
+            packs=packs,
             specs=contents,
             created_at=now,
-            kept_until=now + USABLE_FOR + settings.max_wait + DAY,
+            kept_until=now + USABLE_FOR + self._settings.max_wait + DAY,
         )
         pack.seek(0)
         manifest.seek(0)

@@ -18,6 +18,7 @@ from rai_shared.units import KIB, MIB
 
 _TAR_HEADER_BUDGET = 256 * KIB  # for one member
 _TAR_HEADER_AVERAGE = 16 * KIB
+_HELD_MARK = "RAI.held"
 _UNIX, _UTF8_NAMES = 3, 0x800  # a zip's "made by" value and flag bit
 _DAMAGE = (
     tarfile.TarError, zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, lzma.LZMAError,
@@ -27,7 +28,7 @@ _DAMAGE = (
 
 class Member(NamedTuple):
     name: str
-    kind: Literal["file", "folder", "link", "hard link", "special"]
+    kind: Literal["file", "folder", "link", "hard link", "special", "held files"]
     mode: int
     mtime: float
     size: int = 0
@@ -87,7 +88,8 @@ def _tar_members(file: IO[bytes]) -> Iterator[Member]:
             header_budget, metered.budget = metered.budget, float("inf")
             member = Member(info.name, "special", info.mode, info.mtime, target=info.linkname)
             if info.isreg():
-                yield member._replace(kind="file", size=info.size, content=tar.extractfile(info))
+                member = member._replace(size=info.size, content=tar.extractfile(info))
+                yield member._replace(kind="held files" if _HELD_MARK in info.pax_headers else "file")
             elif info.isdir() or info.issym() or info.islnk():
                 yield member._replace(kind="folder" if info.isdir() else "link" if info.issym() else "hard link")
             elif info.size:

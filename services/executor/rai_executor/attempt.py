@@ -15,15 +15,15 @@ from rai_executor.archiver_link import ArchiverLink
 from rai_executor.build_zip import write_zip
 from rai_executor.building import ImageBuilder
 from rai_executor.engine import Auth, Image
-from rai_executor.images import Images
 from rai_executor.marks import MarkReader
-from rai_executor.sandbox import Sandbox, Sandboxes, Shape
+from rai_executor.sandbox import Sandbox, Shape
+from rai_executor.site import Site
 from rai_executor.source import lay_out_source
 from rai_executor.transcript import Transcript
 from rai_executor.verdict import JobOver
 from rai_shared.errors import Unavailable
 from rai_shared.jobs import Outcome, State
-from rai_shared.loops import alongside, unless, wait_for
+from rai_shared.loops import alongside, together, unless, wait_for
 from rai_shared.messages import Assignment
 from rai_shared.output import Kind
 from rai_shared.scratch import scratch_file
@@ -35,15 +35,13 @@ _TOO_BRIEF_TO_MEASURE = 0.2  # seconds; such a job's disk use is measured only i
 
 
 class Attempt:
-    def __init__(
-        self, assignment: Assignment, sandboxes: Sandboxes, images: Images, link: ArchiverLink, auth: Auth | None
-    ) -> None:
+    def __init__(self, assignment: Assignment, site: Site, link: ArchiverLink, auth: Auth | None) -> None:
         self._id, self._work = assignment.attempt, assignment.work
-        self._sandboxes, self._images, self._link = sandboxes, images, link
+        self._site, self._link = site, link
         self._transcript = Transcript(self._work.limits.output)
         self._auth = auth
         build = self._work.build
-        self._builder = build and ImageBuilder(self._work, build, auth, sandboxes, images, self._transcript)
+        self._builder = build and ImageBuilder(self._work, build, auth, site, self._transcript)
         self._sandbox: Sandbox | None = None
         self._stopping, self._abandoned = asyncio.Event(), asyncio.Event()
         self._stopped_for: Outcome | None = None
@@ -120,20 +118,20 @@ class Attempt:
         if self._builder:
             return await self._builder.run(self._link)
         if not work.image_is_own:
-            return await self._images.get(work.image, self._transcript.note, self._auth)
-        if not (image := await self._images.own(work.namespace, work.image)):
+            return await self._site.images.get(work.image, self._transcript.note, self._auth)
+        if not (image := await self._site.images.own(work.namespace, work.image)):
             raise JobOver(f"your image {work.image} is no longer kept; build it again")
         return image
 
     async def _prepare(self, image: Image) -> Sandbox:
-        work, site = self._work, self._sandboxes
-        if work.network and not await site.engine.has_network(site.settings.job_network):
+        sandboxes, shape = self._site.sandboxes, Shape.of(self._work, image, self.gpus)
+        if shape.network and not await sandboxes.engine.has_network(sandboxes.settings.job_network):
             self._transcript.note("This machine's engine has no network to give the job. Tell the operator.")
-        shape = Shape(image, work.image, work.limits, work.terminal, work.network, work.profiling, self.gpus)
-        self._sandbox = site.new(shape, {"rai.job": self._id.job, "rai.attempt": str(self._id.number)})
-        await self._sandbox.start()
-        await lay_out_source(self._link, self._sandbox.src)
-        return self._sandbox
+        self._sandbox = sandbox = self._site.pool.take(shape) or sandboxes.new(shape)
+        if not sandbox.is_taken:
+            await sandbox.start()
+        await together(sandbox.name_after(self._id), lay_out_source(self._link, self._site.packs, sandbox.src))
+        return sandbox
 
     async def _pass_output_on(self, sandbox: Sandbox, marks: MarkReader) -> int:
         """Returns the container's status once every process in it is dead."""
@@ -180,7 +178,7 @@ class Attempt:
             try:
                 await self._zip(sandbox, file)
             except PermissionError:
-                await self._sandboxes.janitor.reclaim(sandbox.folder)
+                await self._site.sandboxes.janitor.reclaim(sandbox.folder)
                 file.seek(0)
                 file.truncate()
                 await self._zip(sandbox, file)
@@ -198,13 +196,14 @@ class Attempt:
         shipped.set()
 
     async def _clean_up(self, on_change: Callable[[], None]) -> None:
+        def free_gpus() -> None:
+            if self.gpus:
+                self.gpus = ()
+                on_change()
+
         if self._sandbox:
-            try:
-                await self._sandbox.remove_container()
-                await self._sandbox.remove_workspace()
-            except Unavailable as error:
-                log.warning("left to the sweep", cause=str(error))
-            self._sandbox.release()
-        if self.gpus:
-            self.gpus = ()
-            on_change()
+            await self._sandbox.destroy(free_gpus)
+            # Only now, so that it slows no job's own run. An image that was just built is seldom used again.
+            if self.outcome and self.outcome.state is not State.ERROR and not self._builder:
+                self._site.pool.add(self._sandbox.shape)
+        free_gpus()

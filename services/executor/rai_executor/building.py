@@ -13,8 +13,7 @@ from rai_executor.archiver_link import ArchiverLink
 from rai_executor.build_context import PINNED_DOCKERFILE, BuildContext
 from rai_executor.dockerfile import Dockerfile
 from rai_executor.engine import FINGERPRINT_LABEL, Auth, EngineRefused, Image, Json
-from rai_executor.images import Images
-from rai_executor.sandbox import Sandboxes
+from rai_executor.site import Site
 from rai_executor.source import lay_out_source
 from rai_executor.transcript import Transcript
 from rai_executor.verdict import JobOver
@@ -30,12 +29,10 @@ _CPU_PERIOD = 100_000  # microseconds
 
 
 class ImageBuilder:
-    def __init__(
-        self, work: Work, build: ImageBuild, auth: Auth | None, site: Sandboxes, images: Images, transcript: Transcript
-    ) -> None:
-        self._work, self._build, self._auth = work, build, auth
-        self._site, self._engine, self._images, self._transcript = site, site.engine, images, transcript
-        self._memory = min(work.limits.memory, site.machine.memory)
+    def __init__(self, work: Work, build: ImageBuild, auth: Auth | None, site: Site, transcript: Transcript) -> None:
+        self._work, self._build, self._auth, self._transcript = work, build, auth, transcript
+        self._site, self._engine, self._images = site, site.sandboxes.engine, site.images
+        self._memory = min(work.limits.memory, site.sandboxes.machine.memory)
         self._container: str | None = None  # in which an instruction runs now
         self._stage_tips: list[str] = []  # each stage's latest layer
         self._stage_bases: list[str] = []
@@ -43,9 +40,11 @@ class ImageBuilder:
         self.seconds = 0.0  # that count against the job's time
 
     async def run(self, link: ArchiverLink) -> Image:
-        async with self._site.spare_folder() as folder:
+        async with self._site.sandboxes.spare_folder() as folder:
             (source := folder / "src").mkdir()
-            context = await asyncio.to_thread(BuildContext, source, await lay_out_source(link, source))
+            context = await asyncio.to_thread(
+                BuildContext, source, await lay_out_source(link, self._site.packs, source)
+            )
             dockerfile = await self._pinned_dockerfile(context)
             began = time.monotonic()
             try:
@@ -109,7 +108,7 @@ class ImageBuilder:
         return image
 
     def _options(self, fingerprint: str) -> Json:
-        limits, site = self._work.limits, self._site
+        limits, site = self._work.limits, self._site.sandboxes
         return {
             "dockerfile": PINNED_DOCKERFILE,
             "buildargs": json.dumps(dict(self._build.args)),

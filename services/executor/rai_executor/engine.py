@@ -210,6 +210,13 @@ class Container:
         """Returns once every process in it is dead."""
         return int((await _call(self._container.wait(), None))["StatusCode"])
 
+    async def rename(self, name: str) -> None:
+        await _call(self._container.rename(name))
+
+    async def remove(self) -> None:
+        await self.detach()
+        await self._engine.remove(self._container.id)
+
     async def kill(self) -> None:
         try:
             await _call(self._container.kill())

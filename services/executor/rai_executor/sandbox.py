@@ -2,21 +2,28 @@
 
 import contextlib
 import secrets
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from rai_executor.engine import Container, Engine, Image
+import structlog
+
+from rai_executor.engine import Container, Engine, Image, Listed
 from rai_executor.environment import environment_for
 from rai_executor.home import Home
 from rai_executor.janitor import Janitor
 from rai_executor.script import LAUNCHER, SCRIPT_PATH
+from rai_shared.errors import Unavailable
 from rai_shared.fleet import Machine
-from rai_shared.jobs import Limits
+from rai_shared.jobs import Work
+from rai_shared.messages import AttemptId
 from rai_shared.settings import Settings
 
+log = structlog.get_logger()
+
 EXECUTOR_LABEL, GPUS_LABEL = "rai.executor", "rai.gpus"
+_TAKEN_BY = ".job-"  # in a container's name, since its labels are fixed before its job is known
 _HOSTS = "127.0.0.1 localhost rai\n::1 localhost ip6-localhost\n"
 
 
@@ -26,11 +33,19 @@ class Shape:
 
     image: Image
     image_name: str
-    limits: Limits
+    memory: int
+    disk: int
+    cores: int
+    processes: int
     terminal: bool
     network: bool
     profiling: bool
     gpus: tuple[str, ...]
+
+    @classmethod
+    def of(cls, work: Work, image: Image, gpus: tuple[str, ...]) -> Self:
+        limits = work.limits.memory, work.limits.disk, work.limits.cores, work.limits.processes
+        return cls(image, work.image, *limits, work.terminal, work.network, work.profiling, gpus)
 
 
 def _capabilities(shape: Shape) -> list[str]:
@@ -46,6 +61,10 @@ def labels_of(home: Home) -> dict[str, str]:
     return {"rai.deployment": home.deployment, EXECUTOR_LABEL: home.name}
 
 
+def _first_name(container: Listed) -> str:
+    return container.name.partition(_TAKEN_BY)[0]
+
+
 class Sandboxes:
     """Knows which sandboxes are in use, so that any other container or folder of this executor is an orphan."""
 
@@ -55,10 +74,19 @@ class Sandboxes:
         self.janitor = Janitor(engine, labels_of(home))
         self.in_use: set[str] = set()
 
-    def new(self, shape: Shape, labels: dict[str, str]) -> "Sandbox":
-        sandbox = Sandbox(self, shape, labels)
+    def new(self, shape: Shape) -> "Sandbox":
+        sandbox = Sandbox(self, shape)
         self.in_use.add(sandbox.name)
         return sandbox
+
+    async def strangers_gpus(self) -> list[str]:
+        """Orphans, and the jobs of a frozen neighbour, hold GPUs that the scheduler believes to be free."""
+        return [
+            uuid
+            for container in await self.engine.containers(GPUS_LABEL)
+            if container.is_alive and _TAKEN_BY in container.name and _first_name(container) not in self.in_use
+            for uuid in container.labels[GPUS_LABEL].split(",")
+        ]
 
     @contextlib.asynccontextmanager
     async def spare_folder(self) -> AsyncIterator[Path]:
@@ -83,7 +111,7 @@ class Sandboxes:
     async def _sweep(self, home: Home) -> None:
         for container in await self.engine.containers(f"{EXECUTOR_LABEL}={home.name}"):
             ours = labels_of(home).items() <= container.labels.items()
-            if ours and container.name not in self.in_use | self.janitor.containers:
+            if ours and _first_name(container) not in self.in_use | self.janitor.containers:
                 await self.engine.remove(container.name)
         for folder in list(home.folder.glob("rai-*")):
             if folder.name not in self.in_use:
@@ -93,12 +121,13 @@ class Sandboxes:
 class Sandbox:
     container: Container
 
-    def __init__(self, site: Sandboxes, shape: Shape, labels: dict[str, str]) -> None:
-        self._site, self.shape, self._labels = site, shape, labels
+    def __init__(self, site: Sandboxes, shape: Shape) -> None:
+        self._site, self.shape = site, shape
         self.name = f"rai-{secrets.token_hex(8)}"
+        self.is_taken = False
         self.folder = site.home.folder / self.name
         self.src, self.build = self.folder / "src", self.folder / "build"
-        self.memory = min(shape.limits.memory, site.machine.memory)
+        self.memory = min(shape.memory, site.machine.memory)
         self._control = self.folder / "control"
         self._volumes = {
             path: self.folder / f"volume-{index}"
@@ -113,6 +142,9 @@ class Sandbox:
         (self._control / "hosts").write_text(_HOSTS)
         self.container = await self._site.engine.start(self.name, self._config())
 
+    async def name_after(self, attempt: AttemptId) -> None:
+        await self.container.rename(f"{self.name}{_TAKEN_BY}{attempt.job}-{attempt.number}")
+
     async def begin(self, script: str) -> None:
         # Handed over as a file, because a terminal would echo it and cut its long lines.
         (self._control / Path(SCRIPT_PATH).name).write_bytes(script.encode())
@@ -121,16 +153,16 @@ class Sandbox:
     async def disk_used(self) -> int:
         return await self._site.janitor.measure(self.folder) + await self.container.layer_size()
 
-    async def remove_container(self) -> None:
-        if hasattr(self, "container"):
-            await self.container.detach()
-        await self._site.engine.remove(self.name)
-
-    async def remove_workspace(self) -> None:
-        await self._site.janitor.remove(self.folder)
-
-    def release(self) -> None:
-        """Whatever is left of it now falls to the sweep."""
+    async def destroy(self, once_the_container_is_gone: Callable[[], None] = lambda: None) -> None:
+        try:
+            if hasattr(self, "container"):
+                await self.container.remove()
+            else:
+                await self._site.engine.remove(self.name)
+            once_the_container_is_gone()
+            await self._site.janitor.remove(self.folder)
+        except Unavailable as error:
+            log.warning("left to the sweep", cause=str(error))
         self._site.in_use.discard(self.name)
 
     def _config(self) -> dict[str, Any]:
@@ -147,15 +179,16 @@ class Sandbox:
             "Env": [f"{name}={value}" for name, value in environment.items()],
             "Tty": shape.terminal,
             "OpenStdin": True,
+            "StdinOnce": True,  # a waiting shell ends when its executor dies
             "Healthcheck": {"Test": ["NONE"]},
             # Beyond NetworkMode `none`, this skips the engine's network set-up, which is half of a start.
             "NetworkDisabled": not shape.network,
-            "Labels": labels_of(site.home) | gpus | self._labels,
+            "Labels": labels_of(site.home) | gpus,
             "HostConfig": self._host_config(),
         }
 
     def _host_config(self) -> dict[str, Any]:
-        shape, limits, site = self.shape, self.shape.limits, self._site
+        shape, site = self.shape, self._site
         gpus = {"Driver": "nvidia", "DeviceIDs": shape.gpus, "Capabilities": [["gpu"]]}
         return {
             "Mounts": self._mounts(),
@@ -170,10 +203,10 @@ class Sandbox:
             "MemorySwap": self.memory,  # memory and swap together, so no swap
             "ShmSize": self.memory,  # its pages count as the job's memory
             "OomScoreAdj": 500,  # a machine that is short of memory loses a job, not a service
-            "NanoCpus": min(limits.cores or site.cores, site.cores) * 10**9,
-            "PidsLimit": limits.processes,
+            "NanoCpus": min(shape.cores or site.cores, site.cores) * 10**9,
+            "PidsLimit": shape.processes,
             "Ulimits": [
-                {"Name": "fsize", "Soft": limits.disk, "Hard": limits.disk},
+                {"Name": "fsize", "Soft": shape.disk, "Hard": shape.disk},
                 {"Name": "core", "Soft": 0, "Hard": 0},
             ],
             "LogConfig": {"Type": "none"},  # the engine would keep all of an endless output

@@ -22,8 +22,11 @@ from rai_executor.engine import Auth, Engine
 from rai_executor.home import claim_home
 from rai_executor.images import Images
 from rai_executor.machine import describe_machine
-from rai_executor.sandbox import GPUS_LABEL, Sandboxes
+from rai_executor.pack_cache import PackCache
+from rai_executor.pool import Pool
+from rai_executor.sandbox import Sandboxes
 from rai_executor.shared_images import SharedImages
+from rai_executor.site import Site
 from rai_shared.bus import Bus
 from rai_shared.errors import Unavailable
 from rai_shared.jobs import Outcome, State
@@ -44,14 +47,12 @@ class Executor:
     def __init__(
         self, settings: Settings, bus: Bus, session: aiohttp.ClientSession, sandboxes: Sandboxes, disks: list[Path]
     ) -> None:
-        self._settings, self._bus, self._session, self._sandboxes, self._disks = (
-            settings,
-            bus,
-            session,
-            sandboxes,
-            disks,
-        )
+        self._settings, self._bus, self._session = settings, bus, session
+        self._sandboxes, self._disks = sandboxes, disks
         self._images = Images(sandboxes.engine, settings.data / "pulled", settings.keep_images)
+        pool_size = 2 * sandboxes.machine.slots + 2 if settings.pool_size is None else settings.pool_size
+        self._pool = Pool(sandboxes, pool_size, settings.keep_pool)
+        self._packs = PackCache(sandboxes.home.folder, settings.source_cache)
         self._boot, self._booted_at = secrets.token_hex(8), time.time()
         self._attempts: dict[AttemptId, Attempt] = {}  # those that the scheduler has not dropped
         self._tasks: dict[Attempt, asyncio.Task[None]] = {}  # until each has cleaned up
@@ -102,7 +103,8 @@ class Executor:
                     await self._beat()
             finally:
                 self._abandon_all(f"executor {self._sandboxes.home.name} was stopped")
-                await asyncio.gather(*self._tasks.values(), self._shared.close())
+                await asyncio.gather(*self._tasks.values(), self._shared.close(), self._pool.close())
+                self._packs.shrink(0)
                 await self._bus.tell_scheduler(self._heartbeat("gone"))
 
     async def _mind_the_lease(self) -> NoReturn:
@@ -162,7 +164,7 @@ class Executor:
     def _start(self, assignment: Assignment) -> None:
         login, link = assignment.login, ArchiverLink(self._session, assignment.link)
         auth = Auth(login.username, self._key.open(login.sealed_password)) if login else None
-        attempt = Attempt(assignment, self._sandboxes, self._images, link, auth)
+        attempt = Attempt(assignment, Site(self._sandboxes, self._pool, self._images, self._packs), link, auth)
         self._attempts[assignment.attempt] = attempt
         self._tasks[attempt] = asyncio.create_task(attempt.run(self._changed.set), name=f"job {assignment.attempt.job}")
         self._tasks[attempt].add_done_callback(lambda _: self._tasks.pop(attempt))
@@ -184,18 +186,14 @@ class Executor:
 
     async def _examine(self) -> None:
         try:
-            holders = await self._sandboxes.engine.containers(GPUS_LABEL)
+            self._strangers_gpus = await self._sandboxes.strangers_gpus()
         except Unavailable as error:
             trouble: str | None = f"its engine is down ({error})"
         else:
-            # Orphans, and the jobs of a frozen neighbour, hold GPUs that the scheduler believes to be free.
-            self._strangers_gpus = [
-                uuid
-                for container in holders
-                if container.is_alive and container.name not in self._sandboxes.in_use
-                for uuid in container.labels[GPUS_LABEL].split(",")
-            ]
             trouble = self._disk_trouble()
+        if trouble:
+            self._pool.clear()
+            self._packs.shrink(0)
         if bool(trouble) != bool(self._trouble):
             log.warning("taking no jobs" if trouble else "taking jobs again", trouble=trouble)
             self._changed.set()

@@ -5,15 +5,15 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
-from tempfile import TemporaryFile
 from typing import IO
 
 from rai_executor.archiver_link import ArchiverLink
+from rai_executor.pack_cache import PackCache
 from rai_shared.scratch import scratch_file
 from rai_shared.sources import Entry, read_manifest
 
 
-async def lay_out_source(link: ArchiverLink, target: Path) -> list[Entry]:
+async def lay_out_source(link: ArchiverLink, packs: PackCache, target: Path) -> list[Entry]:
     """Links come last, so that whatever the manifest says, nothing is written through one."""
     with scratch_file(target.parent) as manifest:
         await link.download("manifest", manifest)
@@ -23,8 +23,7 @@ async def lay_out_source(link: ArchiverLink, target: Path) -> list[Entry]:
         if entry.kind == "file":
             by_pack[entry.pack].append(entry)
     for pack_id, files in by_pack.items():
-        with TemporaryFile(dir=target.parent) as pack:
-            await link.download(f"packs/{pack_id}", pack)
+        with await packs.open(pack_id, link) as pack:
             await asyncio.to_thread(_copy_files, files, pack, target)
     await asyncio.to_thread(_finish, entries, target)
     return entries

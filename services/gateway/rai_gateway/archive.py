@@ -24,6 +24,10 @@ class Archive:
         async with self.request("POST", self._signer.link(f"/sources/{owner}", HOUR), body=blocks) as response:
             return Source.model_validate_json(await response.read())
 
+    async def missing(self, owner: str, blocks: AsyncIterable[bytes]) -> bytes:
+        async with self.request("POST", self._signer.link(f"/sources/{owner}/missing", HOUR), body=blocks) as response:
+            return await response.read()
+
     async def log(self, job_id: str, attempt: int) -> AsyncIterator[list[output.Chunk]]:
         async with self.request("GET", self._signer.link(f"/logs/{job_id}/{attempt}", HOUR)) as response:
             async for chunks in output.decode_stream(response.content.iter_any()):

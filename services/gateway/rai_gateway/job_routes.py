@@ -12,12 +12,12 @@ from pydantic import BaseModel, Field
 from rai_gateway import views
 from rai_gateway.archive import Archive
 from rai_gateway.following import Cursor, Event, Follower
-from rai_gateway.parameters import query_of
 from rai_gateway.watching import Watcher
 from rai_shared.bus import Bus
 from rai_shared.errors import Refusal
 from rai_shared.jobs import Job
 from rai_shared.messages import JobChanged
+from rai_shared.parameters import query_of
 from rai_shared.store import Store
 from rai_shared.units import HOUR
 from rai_shared.users import User

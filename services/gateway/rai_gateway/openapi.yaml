@@ -143,6 +143,28 @@ paths:
                 required: [id, files, size]
                 properties: {id: {type: string}, files: {type: integer}, size: {type: integer}}
         default: {$ref: "#/components/responses/Problem"}
+  /v1/sources/missing:
+    post:
+      summary: Which files an upload must bring
+      description: >-
+        The others are in your recent uploads. In a tar for `/v1/sources`, one member with the pax header `RAI.held`
+        may list them, a JSON line `[path, mode, mtime, digest]` for each. If one has expired meanwhile, that upload is
+        answered with 409.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [digests]
+              properties: {digests: {type: array, items: {type: string}, description: "SHA-256, in lower-case hex."}}
+      responses:
+        "200":
+          description: Those of the digests that must be sent.
+          content:
+            application/json:
+              schema: {type: object, required: [missing], properties: {missing: {type: array, items: {type: string}}}}
+        default: {$ref: "#/components/responses/Problem"}
   /v1/check:
     post:
       summary: Read a spec without running it

@@ -54,6 +54,7 @@ class Gateway:
                 web.post("/v1/check", keyed(submissions.check)),
                 web.post("/v1/seal", keyed(submissions.seal)),
                 web.post("/v1/sources", keyed(submissions.add_source)),
+                web.post("/v1/sources/missing", keyed(submissions.missing)),
                 web.post("/v1/jobs", keyed(submissions.submit)),
                 web.get("/v1/jobs", keyed(jobs.history)),
                 web.get("/v1/jobs/{job}", keyed(jobs.status)),

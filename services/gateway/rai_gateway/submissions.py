@@ -17,7 +17,6 @@ from rai_gateway import views
 from rai_gateway.admission import Options, Terms, fleet_objection, settings_for, terms_for
 from rai_gateway.archive import Archive
 from rai_gateway.logins import MAX_PASSWORD, Credentials, login_for
-from rai_gateway.parameters import json_of, query_of
 from rai_gateway.rates import RateWindow, wait_needed
 from rai_gateway.watching import Watcher
 from rai_shared.bus import Bus
@@ -26,9 +25,10 @@ from rai_shared.images import canonical
 from rai_shared.jobs import MAX_ATTEMPTS, Job
 from rai_shared.links import Signer
 from rai_shared.messages import JobChanged
+from rai_shared.parameters import json_of, query_of
 from rai_shared.sealing import seal_for_user
 from rai_shared.settings import Settings
-from rai_shared.sources import USABLE_FOR, Source
+from rai_shared.sources import USABLE_FOR, Source, most_digest_bytes
 from rai_shared.spec import MAX_SPEC_SIZE, SPEC_NAME, Spec, read_spec
 from rai_shared.store import Store
 from rai_shared.units import MINUTE, size_text
@@ -92,6 +92,11 @@ class Submissions:
     async def add_source(self, request: web.Request, user: User) -> web.Response:
         source = await self._upload(request, user)
         return web.json_response({"id": source.id, "files": source.files, "size": source.size}, status=201)
+
+    async def missing(self, request: web.Request, user: User) -> web.Response:
+        self._count_upload(user, "ask which files are missing")
+        blocks = body_blocks(request, most_digest_bytes(self._settings.max_files), "The list of digests")
+        return web.json_response(body=await self._archive.missing(user.name, blocks))
 
     async def submit(self, request: web.Request, user: User) -> web.Response:
         key = request.headers.get("Idempotency-Key")
@@ -180,10 +185,13 @@ class Submissions:
     async def _upload(self, request: web.Request, user: User) -> Source:
         if request.content_type.startswith("multipart/"):
             raise Refusal(415, "Send the archive itself as the body, as `curl --data-binary @FILE` does.")
-        limit = 2 * settings_for(user, self._settings).max_rate  # some uploads lead to no job
-        if wait := self._uploads.count(user.name, limit):
-            raise Refusal(429, f"You may upload {limit} times a minute. Wait {wait}s.", retry_after=wait)
+        self._count_upload(user, "upload")
         return await self._archive.add_source(user.name, body_blocks(request, self._settings.max_upload, "The upload"))
+
+    def _count_upload(self, user: User, what: str) -> None:
+        limit = 2 * settings_for(user, self._settings).max_rate  # some uploads lead to no job
+        if wait := self._uploads.count(f"{user.name} {what}", limit):
+            raise Refusal(429, f"You may {what} {limit} times a minute. Wait {wait}s.", retry_after=wait)
 
     async def _own_source(self, source_id: str, user: User) -> Source:
         source = await self._store.source(source_id)

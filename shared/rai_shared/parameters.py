@@ -6,7 +6,7 @@ from aiohttp import web
 from pydantic import BaseModel, ValidationError
 
 from rai_shared.errors import Refusal
-from rai_shared.web import whole_body
+from rai_shared.web import MAX_DOCUMENT_SIZE, whole_body
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -18,9 +18,9 @@ def query_of(request: web.Request, model: type[M]) -> M:
         raise _refusal("query", error) from None
 
 
-async def json_of(request: web.Request, model: type[M]) -> M:
+async def json_of(request: web.Request, model: type[M], limit: int = MAX_DOCUMENT_SIZE) -> M:
     try:
-        return model.model_validate_json(await whole_body(request), strict=True)
+        return model.model_validate_json(await whole_body(request, limit), strict=True)
     except ValidationError as error:
         raise _refusal("body", error) from None
 
