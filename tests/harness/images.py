@@ -56,6 +56,7 @@ def debian_root(cache, *packages):
         release = platform.freedesktop_os_release()["VERSION_CODENAME"]
         components = "main,universe" if platform.freedesktop_os_release()["ID"] == "ubuntu" else "main"
         command = ["mmdebstrap", "--variant=essential", f"--include={','.join(packages)}", f"--components={components}"]
-        subprocess.run([*command, release, path.with_suffix(".part.tar")], check=True, capture_output=True)
-        path.with_suffix(".part.tar").rename(path)
+        draft = path.with_suffix(f".{os.getpid()}.tar")
+        subprocess.run([*command, release, draft], check=True, capture_output=True)
+        draft.rename(path)
     return path

@@ -32,12 +32,11 @@ def _no_bridge():
     """`none` makes an engine delete docker0, so beside the machine's own engine it gets a bridge that leads nowhere."""
     if not os.path.exists("/sys/class/net/docker0"):
         return "none"
-    if not os.path.exists("/sys/class/net/rai-test0"):
-        subprocess.run(
-            "ip link add rai-test0 type bridge && ip address add 198.18.0.1/24 dev rai-test0", shell=True, check=True
-        )
-        atexit.register(subprocess.run, ["ip", "link", "delete", "rai-test0"])
-    return "rai-test0"
+    name, address = f"rai-test{os.getpid()}", f"198.18.{os.getpid() % 256}.1/24"
+    if not os.path.exists(f"/sys/class/net/{name}"):
+        subprocess.run(f"ip link add {name} type bridge && ip address add {address} dev {name}", shell=True, check=True)
+        atexit.register(subprocess.run, ["ip", "link", "delete", name])
+    return name
 
 
 class DockerEngine(Process):

@@ -33,7 +33,7 @@ def test_every_key_is_read_and_comes_back_in_its_standard_name():
         "no_cache": True,
         "push": {"push": True, "registry": "ghcr.io", "credentials": {"username": "ada", "password": "==RAI1==abc"}},
     }
-    assert read(yaml.safe_dump(spec.as_document())) == spec
+    assert read(yaml.safe_dump(spec.as_document(), sort_keys=False)) == spec
 
 
 @pytest.mark.parametrize("indent", ["    ", "  "])

@@ -2,13 +2,13 @@
 
 import os
 import shlex
-import shutil
 import subprocess
 import sys
 
 import pytest
 
 from tests.harness.clients import RAI
+from tests.harness.servers import program
 
 BASH = """
 source ./script; read -ra COMP_WORDS <<<"$1."; COMP_CWORD=$((${#COMP_WORDS[@]} - 1))
@@ -26,9 +26,7 @@ zpty -wn shell "$1"$'\\t\\C-t'; zpty -r shell seen '*GOT*END*'; print -r -- ${${
 
 @pytest.fixture(params=["bash", "zsh", "fish"])
 def complete(request, tmp_path):
-    shell = request.param
-    if not shutil.which(shell):
-        pytest.skip(f"{shell} is not installed")
+    program(shell := request.param)
     (tmp_path / "script").write_bytes(subprocess.check_output([RAI, "completion", shell]))
 
     def complete(line):
