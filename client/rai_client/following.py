@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import os
 import signal
 import sys
 import time
@@ -57,7 +58,8 @@ class CancelOnInterrupt:
             self._cancel()
 
     def _cancel(self) -> None:
-        # On a connection of its own, and in silence: the interrupted code may be in the midst of using either.
+        # Past the console and on a connection of its own: the interrupted code may be in the midst of using either.
+        os.write(2, b"\nCancelling the job. Press Ctrl-C again to leave at once.\n")
         other = Service(self._service.profile, Console())
         other.call("DELETE", f"/v1/jobs/{self._job_id}")
         other.close()

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
 _SPEC_NAME = re.compile(r"(rai_build|\.?rai-build)\.ya?ml(\.txt)?", re.IGNORECASE)
+_DOWNLOAD = re.compile(r"build-[a-z2-7]{14}\.zip")  # as `rai download` names it
 _NEVER_SENT = {".git", ".rai_secret", ".rai_secret.txt", *PROFILE_NAMES}
 
 
@@ -112,8 +113,10 @@ def _walk(root: Path, left_out: set[str], console: Console) -> Iterator[Item]:
             name, is_folder = prefix + entry.name, entry.is_dir(follow_symlinks=False)
             if entry.name.lower() in _NEVER_SENT or _is_ignored(name + "/" * is_folder, rules):
                 continue
-            if entry.path in left_out:
-                console.say(f"Not sending {name}, which holds {'results' if is_folder else 'your keys'}.")
+            if (is_download := _DOWNLOAD.fullmatch(name)) or entry.path in left_out:
+                console.say(
+                    f"Not sending {name}, which holds {'results' if is_folder or is_download else 'your keys'}."
+                )
                 continue
             item = Item(name, entry.path, entry.stat(follow_symlinks=False))
             if is_folder:

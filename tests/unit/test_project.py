@@ -37,6 +37,7 @@ def test_raiignore_has_the_rules_of_gitignore(tmp_path, name, encoding):
 
 def test_keys_history_and_results_are_never_sent(tmp_path):
     names = [".git/HEAD", "a/.git", ".rai_profile", "a/.RAI_PROFILE.txt", ".rai_secret", "out/a", "keys.yml"]
+    names.append("build-ywk5rzgspq3eyl.zip")
     write(tmp_path, dict.fromkeys(names, "") | {".raiignore": "!*\n!.rai_profile"})
     assert sent(tmp_path, left_out=[tmp_path / "out", tmp_path / "keys.yml"]) == {".raiignore"}
 

@@ -37,7 +37,7 @@ class _Reader:
             fields.setdefault("dockerfile", "Dockerfile")
         elif not fields.get("build"):
             cause = "there is nothing to run; list your commands under `build:`, inside `commands:`."
-            raise SpecError(self._document.name, None, " ".join([cause, *self._warnings[:3]]))
+            raise SpecError(self._document.name, None, "\n  ".join([cause, *self._warnings[:3]]))
         if "gpus" not in fields and (named := fields.keys() & {"gpu_generation", "gpu_memory"}):
             self._warn(self._lines[min(named)], "the job gets no GPU until you add `count: 1` under `gpu:`")
         return Spec(**fields, warnings=tuple(self._warnings))
