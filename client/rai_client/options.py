@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import re
 from collections.abc import Container
-from typing import Any, NoReturn
+from typing import Any, Callable, NoReturn
 
 from rai_client import __version__
 from rai_client.errors import REFUSED
 
+MAX_CONCURRENCY = 500  # each of the bench's jobs holds a socket and a file, and 1,024 is a common limit on those
 _SWITCH_VALUES = {"true": True, "1": True, "false": False, "0": False}
 _SWITCHES = ("-c", "--color", "--force", "--ratelimit")  # each stands alone or takes true or false
 
@@ -27,6 +29,7 @@ COMMANDS = {
     "whoami": ("check your keys and show your limits", "asking.whoami"),
     "check": ("read the spec as the service does, and run nothing", "asking.check"),
     "encrypt": ("seal a registry password, typed or piped in, for a spec or profile", "credentials.encrypt"),
+    "bench": ("load the service with many runs of the project, and time them", "bench.bench"),
     "version": ("print the client's version", "about.version"),
     "buildtime": ("print when the client was built", "about.buildtime"),
     "completion": ("print a script that completes rai's words in your shell", "completion.completion"),
@@ -101,6 +104,19 @@ def _add_own_arguments(name: str, parser: argparse.ArgumentParser) -> None:
         parser.add_argument("shell", nargs="?", choices=("bash", "zsh", "fish"), default="bash")
     if name == "history":
         parser.add_argument("-n", "--count", type=int, default=20, help="how many (default: 20)")
+    if name == "bench":
+        _add_load_flags(parser)
+
+
+def _add_load_flags(parser: argparse.ArgumentParser) -> None:
+    def count(name: str, default: int, most: int, meaning: str) -> None:
+        spellings, text = (f"--{name}_count", f"--{name}-count"), f"{meaning} (default: {default})"
+        parser.add_argument(*spellings, type=_between(1, most, int), default=default, metavar="N", help=text)
+
+    count("iteration", 1000, 100_000, "jobs in all")
+    count("concurrency", 100, MAX_CONCURRENCY, "jobs at a time, unless --rate is given")
+    meaning = "submit N jobs a second, however many are under way"
+    parser.add_argument("--rate", type=_between(0.001, 1000, float), metavar="N", help=meaning)
 
 
 def _with_value(word: str, following: str) -> str:
@@ -111,6 +127,16 @@ def _switch(text: str) -> bool:
     if text.lower() not in _SWITCH_VALUES:
         raise argparse.ArgumentTypeError("write =false or =true after it")
     return _SWITCH_VALUES[text.lower()]
+
+
+def _between(least: float, most: int, kind: type[float]) -> Callable[[str], float]:
+    def number(text: str) -> float:
+        with contextlib.suppress(ValueError):
+            if least <= (value := kind(text)) <= most:
+                return value
+        raise argparse.ArgumentTypeError(f"write a {'whole ' * (kind is int)}number from {least} to {most}")
+
+    return number
 
 
 def _job_id(text: str) -> str:
