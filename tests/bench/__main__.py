@@ -8,6 +8,7 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 
+from tests.bench import page
 from tests.harness import servers
 from tests.harness.deployment import Deployment
 from tests.harness.images import import_test_images
@@ -21,14 +22,17 @@ def main():
     parser = argparse.ArgumentParser("scripts/bench", description=__doc__)
     parser.add_argument("--part", action="append", choices=PARTS)
     parser.add_argument("--size", action="append", choices=SIZES)
+    parser.add_argument("--write", action="store_true", help="put the table and its plot in docs/performance.md")
     arguments = parser.parse_args()
+    if arguments.write and (arguments.part or arguments.size):
+        parser.error("--write needs a whole run; leave out --part and --size")
     sizes, rows = arguments.size or SIZES, defaultdict(dict)
     for size, figure in figures(arguments.part or PARTS, sizes):
         print(f"{size}: {figure.name}: {figure}", file=sys.stderr)
-        rows[figure.name, figure.target][size] = figure
-    print(f"| measure | target | {' | '.join(sizes)} |\n" + "|---" * (2 + len(sizes)) + "|")
-    for (name, target), row in rows.items():
-        print(f"| {name} | {target} | {' | '.join(str(row.get(size, '')) for size in sizes)} |")
+        rows[figure.name][size] = figure
+    print(page.table(rows.values(), sizes))
+    if arguments.write:
+        page.write(rows.values(), sizes)
 
 
 def figures(parts, sizes):
