@@ -23,7 +23,7 @@ def remember(name: str, value: Any) -> None:
     path = _path(name)
     with contextlib.suppress(OSError):  # a read-only home is no reason to fail a job
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        draft = path.with_suffix(f".{os.getpid()}")
+        draft = path.with_suffix(f".{os.urandom(4).hex()}")
         draft.write_text(json.dumps({"version": 1, "value": value}))
         draft.replace(path)
 
