@@ -36,7 +36,7 @@ class Machine(Record):
             and needs.host in (None, self.host)
             and needs.cores <= self.cores
             and needs.memory <= self.memory
-            and needs.gpus <= sum(gpu.suits(needs) for gpu in self.gpus)
+            and (not needs.gpus or needs.gpus <= sum(gpu.suits(needs) for gpu in self.gpus))
         )
 
     def __str__(self) -> str:

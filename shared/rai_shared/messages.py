@@ -25,6 +25,13 @@ class JobChanged(Message):
     job: str
 
 
+class JobsChanged(Message):
+    """The same for all that one round of the scheduler has written."""
+
+    kind: Literal["jobs_changed"] = "jobs_changed"
+    jobs: tuple[str, ...]
+
+
 class BoardChanged(Message):
     kind: Literal["board_changed"] = "board_changed"
 
@@ -78,7 +85,7 @@ class Orders(Message):
 
 
 ForScheduler = Annotated[JobChanged | Heartbeat, Field(discriminator="kind")]
-ForGateways = Annotated[JobChanged | BoardChanged, Field(discriminator="kind")]
+ForGateways = Annotated[JobChanged | JobsChanged | BoardChanged, Field(discriminator="kind")]
 
 
 def heartbeat_interval(lease: float) -> float:

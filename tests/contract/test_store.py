@@ -61,18 +61,20 @@ async def test_a_job_comes_back_whole_from_another_connection(store, settings):
 
 async def test_of_many_writers_of_one_revision_exactly_one_wins(store):
     await store.add_job(job := records.job())
-    results = await asyncio.gather(*(store.advance_job(job.but(attempt=number)) for number in range(10)))
+    results = await asyncio.gather(*(store.advance_jobs([job.but(attempt=number)]) for number in range(10)))
 
-    [winner] = filter(None, results)
+    [[winner]] = filter(None, results)
     assert winner.revision == 1
     assert await store.job(job.id) == winner
 
 
 async def test_a_cancel_is_not_overwritten_by_a_writer_who_has_not_seen_it(store):
     await store.add_job(job := records.job())
+    await store.add_job(other := records.job(work=records.work("echo '\\u0000 é' \"\\\0\"")))
     await store.request_cancel(job.id)
 
-    assert await store.advance_job(job.but(state=State.RUNNING)) is None
+    written = await store.advance_jobs([job.but(state=State.RUNNING), other.but(state=State.RUNNING)])
+    assert written == await store.jobs([other.id, "missing"]) == [other.but(state=State.RUNNING, revision=1)]
     assert await store.job(job.id) == job.but(cancel_requested=True, revision=1)
 
 
@@ -84,7 +86,7 @@ async def test_a_cancel_leaves_an_ended_job_alone(store):
 
 async def test_new_and_cancelled_jobs_are_unread_once(store):
     await store.add_job(job := records.job())
-    running = await store.advance_job(job.but(state=State.RUNNING))
+    [running] = await store.advance_jobs([job.but(state=State.RUNNING)])
     assert await store.take_unread_jobs() == [running]
     assert await store.take_unread_jobs() == []
 
@@ -96,10 +98,10 @@ async def test_live_and_waiting_jobs_follow_the_state(store):
     jobs = [records.job(), records.job(), records.job(), records.job("bo")]
     for job in reversed(jobs):
         await store.add_job(job)
-    await store.advance_job(jobs[0].but(state=State.RUNNING))
-    await store.advance_job(jobs[1].but(state=State.SUCCEEDED))
+    await store.advance_jobs([jobs[0].but(state=State.RUNNING), jobs[1].but(state=State.SUCCEEDED)])
 
     assert [job.id for job in await store.live_jobs()] == [jobs[0].id, jobs[2].id, jobs[3].id]
+    assert await store.live_revisions() == {jobs[0].id: 1, jobs[2].id: 0, jobs[3].id: 0}
     assert await store.count_waiting("ada") == 1
     assert await store.submission_times("ada", since=jobs[0].submitted_at) == [job.submitted_at for job in jobs[1:3]]
 

@@ -3,15 +3,17 @@
 import asyncio
 import contextlib
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NoReturn
 
-from rai_shared.errors import Refusal
+from rai_shared.errors import Refusal, Unavailable
 from rai_shared.fleet import Board
 from rai_shared.jobs import Job
 from rai_shared.loops import every, wait_for
-from rai_shared.messages import ForGateways, JobChanged
+from rai_shared.messages import BoardChanged, ForGateways, JobChanged, JobsChanged
 from rai_shared.store import Store
+
+Standing = tuple[int | None, str | None]  # a waiting job's place in line, and why it waits
 
 
 class Watch:
@@ -20,6 +22,7 @@ class Watch:
         self._woken = asyncio.Event()
         self._stale = True  # the job may have changed between its reading and the start of this watch
         self.job = job
+        self.standing: Standing | None = None  # as of when the board last woke it
 
     def wake(self, *, stale: bool) -> None:
         self._stale |= stale
@@ -58,11 +61,13 @@ class Watcher:
                 del self._watches[job.id]
 
     def receive(self, message: ForGateways) -> None:
-        if isinstance(message, JobChanged):
-            for watch in self._watches.get(message.job, ()):
-                watch.wake(stale=True)
-        else:
-            self._board_changed.set()
+        match message:
+            case JobChanged():
+                self._wake([message.job])
+            case JobsChanged():
+                self._wake(message.jobs)
+            case BoardChanged():
+                self._board_changed.set()
 
     async def run(self) -> NoReturn:
         await every(0.1, self._reconcile)
@@ -71,21 +76,28 @@ class Watcher:
         self.board = await self._store.board()
         return self.board
 
-    def place_of(self, job: Job) -> tuple[int | None, str | None]:
-        """Where a waiting job stands, and why it waits, as far as the board says."""
+    def place_of(self, job: Job) -> Standing:
+        """As far as the board says."""
         reason = next((row.reason for row in self.board.waiting if row.needs == job.needs), None)
         return self.board.places.get(job.id), reason
 
+    def _wake(self, job_ids: Iterable[str]) -> None:
+        for job_id in job_ids:
+            for watch in self._watches.get(job_id, ()):
+                watch.wake(stale=True)
+
     async def _reconcile(self) -> None:
         self._board_changed.clear()
-        before = self.board
         try:
             await self.read_board()
-        finally:  # with the store away, the watches must find that out too
-            changed = self.board != before
-            for job_id, watches in self._watches.items():
-                # A thousand jobs that the board shows waiting cost this one read, not one each.
-                stale = job_id not in self.board.places or self.board is before
-                for watch in watches if stale or changed else ():
-                    watch.wake(stale=stale)
+        except Unavailable:
+            self._wake(self._watches)  # so that they find it out too
+            raise
+        # A thousand jobs that the board shows waiting cost this one read, not one each.
+        self._wake(self._watches.keys() - self.board.places.keys())
+        for watch in [watch for watches in self._watches.values() for watch in watches]:
+            if (standing := self.place_of(watch.job)) != watch.standing:
+                watch.standing = standing
+                watch.wake(stale=False)
+                await asyncio.sleep(0)  # when the whole line moves up, no request waits until all have been told
         await wait_for(self._board_changed, 1)

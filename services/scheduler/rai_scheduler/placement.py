@@ -1,21 +1,20 @@
 """Which waiting jobs start now, and where. A pure function: no I/O, no clock, and its inputs stay as they were."""
 
 import heapq
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from rai_shared.fleet import Machine
 from rai_shared.images import own_name
-from rai_shared.jobs import Job, Needs, Work
+from rai_shared.jobs import Job, Needs
 
 # How many others may take what a job is waiting for before a machine is held for it.
 PATIENCE = 8
 
 
-@dataclass(frozen=True)
-class Offer:
+class Offer(NamedTuple):
     """An executor that takes jobs."""
 
     name: str
@@ -63,14 +62,15 @@ class Load:
     def shortfall(self, needs: Needs, offer: Offer) -> float:
         """Roughly how many jobs must end on the machine before this one fits. Zero if it fits now."""
         machine, host = offer.machine, offer.machine.host
-        jobs_per_gpu = 1 if needs.exclusive else machine.jobs_per_gpu
-        return (
-            max(0, self.slots[offer.name] + 1 - machine.slots)
-            + max(0, self.cores[host] + needs.cores - machine.cores) * bool(needs.cores)
-            + max(0, self.memory[host] + needs.memory - machine.memory) * bool(needs.memory) / machine.memory
-            + sum(max(0, self.gpus[uuid] + 1 - jobs_per_gpu) for uuid in self.gpus_for(needs, machine))
-            + (self.jobs[host] if needs.exclusive else host in self.exclusive)
-        )
+        short: float = max(0, self.slots[offer.name] + 1 - machine.slots)
+        if needs.cores:
+            short += max(0, self.cores[host] + needs.cores - machine.cores)
+        if needs.memory:
+            short += max(0, self.memory[host] + needs.memory - machine.memory) / machine.memory
+        if needs.gpus:
+            jobs_per_gpu = 1 if needs.exclusive else machine.jobs_per_gpu
+            short += sum(max(0, self.gpus[uuid] + 1 - jobs_per_gpu) for uuid in self.gpus_for(needs, machine))
+        return short + (self.jobs[host] if needs.exclusive else host in self.exclusive)
 
 
 class Start(NamedTuple):
@@ -100,60 +100,98 @@ def place(
     open_slots = sum(max(0, offer.machine.slots - load.slots[offer.name]) for offer in offers)
     if not open_slots:
         return plan
-    fleet = _Fleet(offers)
+    fleet = _Fleet(offers, load)
     blocked: list[Job] = []
-    hopeless: set[Needs] = set()  # the load only grows here, so what did not fit will not
     turns = Turns(lanes, load.shares, usage, passed_over)
     for job in turns:
         if (job.max_running and load.owners[job.owner] >= job.max_running) or not fleet.able(job.needs):
             continue
-        fitting = (
-            [] if job.needs in hopeless else [o for o in fleet.able(job.needs) if not load.shortfall(job.needs, o)]
-        )
-        if fitting:
-            offer = min(fitting, key=lambda offer: _drawbacks(job, offer, load))
+        if offer := fleet.best_for(job):
             gpus = load.gpus_for(job.needs, offer.machine)
             load.add(job, offer.name, offer.machine.host, gpus)
+            fleet.notice_load_on(offer.machine.host)
             plan.starts.append(Start(job, offer.name, gpus))
             plan.passed_over.update(other.id for other in blocked if offer.machine.could_run(other.needs))
             if len(plan.starts) == open_slots:
                 break
             turns.advance()
-            continue
-        hopeless.add(job.needs)
-        if passed_over.get(job.id, 0) >= PATIENCE:
+        elif passed_over.get(job.id, 0) >= PATIENCE:
             # Set aside what it needs on the machine that is closest to having it. Others may use the rest.
             offer = min(fleet.able(job.needs), key=lambda offer: load.shortfall(job.needs, offer))
             load.reserve(job.needs, offer.name, offer.machine.host, load.gpus_for(job.needs, offer.machine))
+            fleet.notice_load_on(offer.machine.host)
         else:
             blocked.append(job)
     return plan
 
 
-def _drawbacks(job: Job, offer: Offer, load: Load) -> tuple[object, ...]:
+class _Wishes(NamedTuple):
+    """All of a job that bears on where it goes."""
+
+    needs: Needs
+    image: str
+    shunned: frozenset[str]  # executors that have failed it
+
+    @classmethod
+    def of(cls, job: Job) -> Self:
+        image = own_name(job.work.namespace, job.work.image) if job.work.build else job.work.image
+        return cls(job.needs, image, frozenset(setback.executor for setback in job.setbacks))
+
+
+_Drawbacks = tuple[bool, bool, bool, int, float]
+
+
+def _drawbacks(wishes: _Wishes, offer: Offer, load: Load) -> _Drawbacks:
     return (
-        any(setback.executor == offer.name for setback in job.setbacks),
-        bool(offer.machine.gpus) and not job.needs.gpus,
-        _engine_name_of(job.work) not in offer.images,
+        offer.name in wishes.shunned,
+        bool(offer.machine.gpus) and not wishes.needs.gpus,
+        wishes.image not in offer.images,
         # Filling one machine's GPUs first leaves the others whole for large jobs.
-        sum(load.gpus[gpu.uuid] == 0 for gpu in offer.machine.gpus) if job.needs.gpus else 0,
+        sum(load.gpus[gpu.uuid] == 0 for gpu in offer.machine.gpus) if wishes.needs.gpus else 0,
         load.slots[offer.name] / offer.machine.slots,
     )
 
 
-def _engine_name_of(work: Work) -> str:
-    return own_name(work.namespace, work.image) if work.build else work.image
-
-
 class _Fleet:
-    def __init__(self, offers: Sequence[Offer]) -> None:
-        self._offers = offers
+    """The offers under a load that only grows. Each is weighed once for like jobs, and again if its host fills."""
+
+    def __init__(self, offers: Sequence[Offer], load: Load) -> None:
+        self._offers, self._load = {offer.name: offer for offer in offers}, load
         self._able: dict[Needs, list[Offer]] = {}
+        self._hopeless: set[Needs] = set()
+        self._fitting: dict[_Wishes, dict[str, _Drawbacks]] = {}  # then by executor
+        self._on_host: defaultdict[str, list[Offer]] = defaultdict(list)
+        for offer in offers:
+            self._on_host[offer.machine.host].append(offer)
 
     def able(self, needs: Needs) -> list[Offer]:
         if needs not in self._able:
-            self._able[needs] = [offer for offer in self._offers if offer.machine.could_run(needs)]
+            self._able[needs] = [offer for offer in self._offers.values() if offer.machine.could_run(needs)]
         return self._able[needs]
+
+    def best_for(self, job: Job) -> Offer | None:
+        """Of those that it fits now."""
+        if job.needs in self._hopeless:
+            return None
+        if (wishes := _Wishes.of(job)) not in self._fitting:
+            self._fitting[wishes] = {}
+            self._weigh(wishes, self.able(job.needs))
+        if fitting := self._fitting[wishes]:
+            return self._offers[min(fitting, key=fitting.__getitem__)]
+        self._hopeless.add(job.needs)
+        return None
+
+    def notice_load_on(self, host: str) -> None:
+        for wishes, fitting in self._fitting.items():
+            self._weigh(wishes, [offer for offer in self._on_host[host] if offer.name in fitting])
+
+    def _weigh(self, wishes: _Wishes, offers: Iterable[Offer]) -> None:
+        fitting = self._fitting[wishes]
+        for offer in offers:
+            if self._load.shortfall(wishes.needs, offer):
+                fitting.pop(offer.name, None)
+            else:
+                fitting[offer.name] = _drawbacks(wishes, offer, self._load)
 
 
 class Turns:

@@ -25,7 +25,9 @@ class Roster:
     def __init__(self, board: Board, lease: float, now: float) -> None:
         self.members = {row.name: Member(row.machine, row.seen_at) for row in board.executors}
         self.draining: set[str] = set()
-        self._lease = lease
+        self._silent_after = 1 + 2 * heartbeat_interval(lease)
+        # The margin lets the executor, which counts from when it sent its heartbeat, stop its jobs first.
+        self._gone_after = lease + 2 * heartbeat_interval(lease)
         self._listening_since = now
 
     def listen_anew(self, now: float) -> None:
@@ -44,11 +46,16 @@ class Roster:
         self.members[heartbeat.executor] = Member(heartbeat.machine, now, heartbeat)
         return True
 
+    def is_routine(self, heartbeat: Heartbeat) -> bool:
+        """Whether it says only what the last one did."""
+        last = member.heartbeat if (member := self.members.get(heartbeat.executor)) else None
+        return last is not None and last.but(clock=heartbeat.clock) == heartbeat
+
     def status(self, name: str, now: float) -> Status:
         member = self.members[name]
         if self._lease_is_over(name, now) or (member.heartbeat and member.heartbeat.status == "gone"):
             return "gone"
-        if not member.heartbeat or now - member.seen_at > 1 + 2 * heartbeat_interval(self._lease):
+        if not member.heartbeat or now - member.seen_at > self._silent_after:
             return "silent"
         return "draining" if name in self.draining else member.heartbeat.status
 
@@ -88,7 +95,6 @@ class Roster:
         self.members = {name: member for name, member in self.members.items() if now - member.seen_at < REMEMBERED_FOR}
 
     def _lease_is_over(self, name: str, now: float) -> bool:
-        # A scheduler that has just started waits one whole lease. The margin lets the executor, which counts
-        # from when it sent its heartbeat, stop its jobs first.
+        # A scheduler that has just started waits one whole lease.
         seen_at = self.members[name].seen_at if name in self.members else 0
-        return now - max(seen_at, self._listening_since) > self._lease + 2 * heartbeat_interval(self._lease)
+        return now - max(seen_at, self._listening_since) > self._gone_after

@@ -19,7 +19,7 @@ from rai_shared.bus import Bus
 from rai_shared.fleet import Board
 from rai_shared.jobs import Job, Outcome, Placement, State
 from rai_shared.links import Signer
-from rai_shared.messages import AttemptId, BoardChanged, ForScheduler, Heartbeat, JobChanged, Orders
+from rai_shared.messages import AttemptId, BoardChanged, ForScheduler, Heartbeat, JobChanged, JobsChanged, Orders
 from rai_shared.settings import Settings
 from rai_shared.store import Store
 
@@ -57,13 +57,15 @@ class Term:
         self._notice_absence(now)
         heartbeats = [message for message in news if isinstance(message, Heartbeat)]
         newcomers = any(self._is_newcomer(heartbeat) for heartbeat in heartbeats)
+        routine = sum(map(self._roster.is_routine, heartbeats)) == len(news)
         heard = {beat.executor: beat for beat in heartbeats if self._roster.hear(beat, now)}
         self._to_brief.update(heard)
 
         await self._read(news, heard.values(), reconcile)
         await self._record(self._endings(heartbeats, reconcile, now))
         await self._record(self._withdrawals(reconcile, time.time()))
-        await self._record(self._starts(time.time()))
+        if reconcile or self._changed or not routine:  # a large fleet sends hundreds of idle heartbeats a second
+            await self._record(self._starts(time.time()))
         if reconcile or newcomers:  # a gateway must know of a machine before that machine calls itself ready
             await self._post_board()
         await self._tell()
@@ -85,7 +87,7 @@ class Term:
         wanted.update(
             report.attempt.job for beat in heard for report in beat.reports if not self._current(report.attempt)
         )
-        jobs = [job for job in await asyncio.gather(*map(self._store.job, wanted)) if job]
+        jobs = await self._store.jobs(wanted)
         if reconcile:
             jobs += await self._store.take_unread_jobs()
             if time.time() >= self._reread_at:
@@ -103,10 +105,10 @@ class Term:
 
     async def _reread(self) -> list[Job]:
         """A forerunner's last writes may land after this term began, and it may have taken jobs' unread marks."""
-        live = await self._store.live_jobs()
-        ended = await asyncio.gather(*map(self._store.job, self._ledger.jobs.keys() - {job.id for job in live}))
+        live = await self._store.live_revisions()
+        known = {job.id: job.revision for job in self._ledger.jobs.values()}
         self._reread_at = time.time() + self._settings.lease
-        return [*live, *filter(None, ended)]
+        return await self._store.jobs({job_id for job_id, _ in live.items() ^ known.items()})
 
     def _endings(self, heartbeats: list[Heartbeat], reconcile: bool, now: float) -> Iterator[Change]:
         # An outcome stays true, even in a heartbeat that a later one or a restart has overtaken.
@@ -141,17 +143,18 @@ class Term:
             yield job, partial(lifecycle.start, attempt=job.attempt, placements=placements, now=now)
 
     async def _record(self, changes: Iterable[Change]) -> None:
-        await asyncio.gather(*(self._apply(job, transition) for job, transition in list(changes)))
-
-    async def _apply(self, job: Job, transition: Callable[[Job], Job | None]) -> None:
-        while changed := transition(job):
-            if written := await self._store.advance_job(changed):
+        changes = list(changes)
+        transitions = {job.id: transition for job, transition in changes}
+        jobs = [job for job, _ in changes]
+        while changed := {job.id: new for job in jobs if (new := transitions[job.id](job))}:
+            self._changed.update(changed)
+            for written in await self._store.advance_jobs(list(changed.values())):
+                del changed[written.id]
                 self._ledger.note(written)
-                self._changed.add(job.id)
                 _observe(written)
-                return
-            job = await self._store.job(job.id) or job  # someone wrote first, most likely a cancel
-            self._ledger.note(job)
+            jobs = await self._store.jobs(changed)  # someone else has written these, most likely a cancel
+            for job in jobs:
+                self._ledger.note(job)
 
     async def _post_board(self) -> None:
         board = draw_board(self._ledger, self._roster, time.time())
@@ -165,7 +168,8 @@ class Term:
         members = (self._roster.members.get(name) for name in self._to_brief)
         heartbeats = [member.heartbeat for member in members if member and member.heartbeat]
         sending = [self._bus.tell_executor(beat.boot, self._orders_for(beat)) for beat in heartbeats]
-        sending += [self._bus.tell_gateways(JobChanged(job=job_id)) for job_id in self._changed]
+        if self._changed:
+            sending.append(self._bus.tell_gateways(JobsChanged(jobs=tuple(self._changed))))
         self._to_brief, self._changed = set(), set()
         await asyncio.gather(*sending)
 

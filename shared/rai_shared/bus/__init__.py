@@ -12,7 +12,7 @@ Subscription = AbstractAsyncContextManager[None]
 class Bus(Protocol):
     """Telling never raises and never waits long: a message that cannot be sent is dropped.
 
-    Handlers are plain functions, so a message is acknowledged on receipt and no work hangs on a delivery.
+    Handlers are plain functions, so a message is done with on receipt and no work hangs on a delivery.
     """
 
     async def tell_scheduler(self, message: ForScheduler) -> None:

@@ -2,6 +2,9 @@
 
 An executor only publishes to the exchange `rai.scheduler` and reads a queue `rai.executor.*`, which lets
 the operator give executors an account that can do nothing else.
+
+Messages are neither written to disk nor acknowledged, because the store or the next heartbeat says each again.
+They go by the channel beneath aio-pika's, whose wrapping of a message costs as much as sending it.
 """
 
 import asyncio
@@ -13,8 +16,9 @@ from typing import Any, Self, TypeVar
 
 import aio_pika
 import structlog
-from aio_pika.abc import AbstractChannel, AbstractConnection, AbstractIncomingMessage, AbstractQueue
+from aio_pika.abc import AbstractChannel, AbstractConnection, AbstractQueue
 from aio_pika.exceptions import CONNECTION_EXCEPTIONS
+from aiormq.abc import DeliveredMessage
 from pydantic import TypeAdapter, ValidationError
 from yarl import URL
 
@@ -95,18 +99,14 @@ class RabbitBus:
         channel = self._publisher
         if channel is None or channel.is_closed:
             return
-        body = aio_pika.Message(
-            message.model_dump_json().encode(),
-            content_type="application/json",
-            delivery_mode=aio_pika.DeliveryMode.PERSISTENT,
-        )
+        body = message.model_dump_json().encode()
         try:
             async with asyncio.timeout(_DEADLINE):
                 if exchange_name and exchange_name not in self._exchanges:
                     await channel.declare_exchange(exchange_name, "fanout", durable=True)
                     self._exchanges.add(exchange_name)
-                exchange = await channel.get_exchange(exchange_name, ensure=False)
-                await exchange.publish(body, routing_key, mandatory=False)
+                wire = await channel.get_underlay_channel()
+                await wire.basic_publish(body, exchange=exchange_name, routing_key=routing_key, wait=False)
         except _FAILURES as error:
             log.warning("a message was not sent", cause=repr(error))
         except asyncio.CancelledError:
@@ -118,18 +118,16 @@ class RabbitBus:
         adapter: TypeAdapter[T],
         handle: Callable[[T], None],
     ) -> Subscription:
-        async def deliver(delivery: AbstractIncomingMessage) -> None:
+        async def deliver(delivery: DeliveredMessage) -> None:
             try:
                 handle(adapter.validate_json(delivery.body))
             except ValidationError as error:
                 log.warning("an unreadable message was dropped", problems=error.errors(include_input=False))
-            with contextlib.suppress(*_FAILURES):  # it will be delivered again, which is harmless
-                await delivery.ack()
 
         async def subscribe(channel: AbstractChannel) -> None:
-            await channel.set_qos(prefetch_count=256)
+            queue, wire = await declare(channel), await channel.get_underlay_channel()
             # The latest reader gets everything, or a frozen scheduler would keep half of its successor's heartbeats.
-            await (await declare(channel)).consume(deliver, arguments={"x-priority": time.time_ns() // 1000})
+            await wire.basic_consume(queue.name, deliver, no_ack=True, arguments={"x-priority": time.time_ns() // 1000})
 
         return self._staying_connected(subscribe)
 

@@ -1,6 +1,6 @@
 """The store is the truth. Every write is durable when it returns; any call may raise Unavailable."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Literal, Protocol
 
 from rai_shared.fleet import Board, SharedImage
@@ -45,8 +45,14 @@ class Store(Protocol):
 
     async def job(self, job_id: str) -> Job | None: ...
 
-    async def advance_job(self, job: Job) -> Job | None:
-        """Writes the job as its next revision, unless someone has written since `job.revision` was read."""
+    async def jobs(self, job_ids: Collection[str]) -> list[Job]:
+        """Those that exist, in any order."""
+
+    async def advance_jobs(self, jobs: Sequence[Job]) -> list[Job]:
+        """Writes each as its next revision, unless someone has written since its `revision` was read.
+
+        Returns what was written. It may leave out a job that someone has written again since.
+        """
 
     async def request_cancel(self, job_id: str) -> None:
         """Records the wish and marks the job unread, unless it has ended."""
@@ -56,6 +62,9 @@ class Store(Protocol):
 
     async def live_jobs(self) -> list[Job]:
         """All that are queued or running, oldest first."""
+
+    async def live_revisions(self) -> dict[str, int]:
+        """Of the same jobs, by id. Far cheaper than reading them."""
 
     async def jobs_of(self, owner: str, limit: int, before: Job | None = None) -> list[Job]:
         """Newest first."""

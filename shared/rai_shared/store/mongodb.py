@@ -5,7 +5,7 @@ Motor is deprecated upstream. It stays inside this file, on calls that PyMongo's
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Awaitable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Collection, Sequence
 from typing import Any, Self, TypeVar
 
 from motor.motor_asyncio import AsyncIOMotorClient, AsyncIOMotorDatabase
@@ -84,11 +84,16 @@ class MongoStore:
     async def job(self, job_id: str) -> Job | None:
         return await self._one(Job, "jobs", {"_id": job_id})
 
-    async def advance_job(self, job: Job) -> Job | None:
-        written = job.but(revision=job.revision + 1)
-        unchanged = {"_id": job.id, "revision": job.revision}
-        result = await _sent(self._db.jobs.update_one(unchanged, {"$set": _fields(written)}))
-        return written if result.matched_count else None
+    async def jobs(self, job_ids: Collection[str]) -> list[Job]:
+        return await self._all(Job, "jobs", {"_id": {"$in": list(job_ids)}}) if job_ids else []
+
+    async def advance_jobs(self, jobs: Sequence[Job]) -> list[Job]:
+        written = [job.but(revision=job.revision + 1) for job in jobs]
+        writes = [UpdateOne({"_id": job.id, "revision": job.revision - 1}, {"$set": _fields(job)}) for job in written]
+        if not writes or (await _sent(self._db.jobs.bulk_write(writes, ordered=False))).matched_count == len(writes):
+            return written
+        stored = {job.id: job for job in await self.jobs([job.id for job in jobs])}  # the count does not say which
+        return [job for job in written if stored.get(job.id) == job]
 
     async def request_cancel(self, job_id: str) -> None:
         change = {"$set": {"cancel_requested": True, "unread": True}, "$inc": {"revision": 1}}
@@ -104,6 +109,10 @@ class MongoStore:
 
     async def live_jobs(self) -> list[Job]:
         return sorted(await self._all(Job, "jobs", _LIVE), key=lambda job: (job.submitted_at, job.id))
+
+    async def live_revisions(self) -> dict[str, int]:
+        found = await self._find("jobs", _LIVE, projection=["revision"])
+        return {document["_id"]: document["revision"] for document in found}
 
     async def jobs_of(self, owner: str, limit: int, before: Job | None = None) -> list[Job]:
         query: Document = {"owner": owner}

@@ -3,7 +3,7 @@
 import contextlib
 import json
 import sqlite3
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Collection, Sequence
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -93,11 +93,18 @@ class SqliteStore:
     async def job(self, job_id: str) -> Job | None:
         return await self._one(Job, "SELECT record FROM jobs WHERE id = ?", job_id)
 
-    async def advance_job(self, job: Job) -> Job | None:
-        written = job.but(revision=job.revision + 1)
-        update = """UPDATE jobs SET state = ?, record = ?
-                    WHERE id = ? AND json_extract(record, '$.revision') = ? RETURNING 1"""
-        return written if await self._run(update, job.state, written.model_dump_json(), job.id, job.revision) else None
+    async def jobs(self, job_ids: Collection[str]) -> list[Job]:
+        query = "SELECT record FROM jobs WHERE id IN (SELECT value FROM json_each(?))"
+        return await self._all(Job, query, json.dumps(list(job_ids))) if job_ids else []
+
+    async def advance_jobs(self, jobs: Sequence[Job]) -> list[Job]:
+        written = {job.id: job.but(revision=job.revision + 1) for job in jobs}
+        update = """UPDATE jobs SET state = json_extract(new.value, '$.state'), record = new.value
+                    FROM json_each(?) AS new WHERE jobs.id = new.key
+                    AND json_extract(record, '$.revision') + 1 = json_extract(new.value, '$.revision')
+                    RETURNING jobs.id"""
+        records = json.dumps({job_id: job.model_dump_json() for job_id, job in written.items()})
+        return [written[job_id] for (job_id,) in await self._run(update, records)]
 
     async def request_cancel(self, job_id: str) -> None:
         await self._run(
@@ -112,6 +119,9 @@ class SqliteStore:
 
     async def live_jobs(self) -> list[Job]:
         return await self._all(Job, f"SELECT record FROM jobs WHERE {_LIVE} ORDER BY submitted_at, id")
+
+    async def live_revisions(self) -> dict[str, int]:
+        return dict(await self._run(f"SELECT id, json_extract(record, '$.revision') FROM jobs WHERE {_LIVE}"))
 
     async def jobs_of(self, owner: str, limit: int, before: Job | None = None) -> list[Job]:
         query = """SELECT record FROM jobs WHERE owner = ? AND (submitted_at, id) < (?, ?)

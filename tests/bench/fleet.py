@@ -1,0 +1,68 @@
+"""What the gateway and the scheduler carry when no engine holds them back."""
+
+import asyncio
+import contextlib
+import itertools
+import time
+
+import uvloop
+
+from rai_admin.adapters import open_bus, open_store
+from rai_shared.jobs import State
+from rai_shared.loops import alongside
+from rai_shared.messages import heartbeat_interval
+from rai_shared.settings import Settings
+from tests.bench import bare_engine
+from tests.bench.crowd import crowd
+from tests.bench.figures import ratio
+from tests.bench.simulated_executor import SimulatedExecutor
+
+SIZES = ["cluster"]
+EXECUTORS = 1000
+USERS = 100  # each submits its next job as soon as the last is accepted
+SECONDS = 8
+
+
+def measure(service):
+    service.services["executor-0"].stop()
+    baseline = bare_engine.jobs_a_second(service.engine)
+    name = f"jobs a second with {EXECUTORS:,} simulated executors ÷ the bare engine"
+    yield ratio(name, uvloop.run(_jobs_a_second(service)), baseline, "a second", at_least=15)
+
+
+async def _jobs_a_second(service):
+    """From the first request until the last job's outcome is in the store and its executor has been told so."""
+    settings, confirmed = Settings(**service.settings), asyncio.Queue()
+    async with crowd(service, USERS) as members, _fleet(settings, confirmed.put_nowait):
+        started = time.monotonic()
+        submitted = await asyncio.gather(*(_submit_until(started + SECONDS, member) for member in members))
+        job_ids = set(itertools.chain(*submitted))
+        unconfirmed = job_ids.copy()
+        async with asyncio.timeout(120):
+            while unconfirmed:
+                unconfirmed.discard((await confirmed.get()).job)
+        took = time.monotonic() - started
+    async with open_store(settings) as store:
+        jobs = await asyncio.gather(*map(store.job, job_ids))
+    assert {(job.state, job.attempt) for job in jobs} == {(State.SUCCEEDED, 1)}
+    return len(jobs) / took
+
+
+async def _submit_until(deadline, member):
+    job_ids = []
+    while time.monotonic() < deadline:
+        job_ids.append(await member.submit())
+    return job_ids
+
+
+@contextlib.asynccontextmanager
+async def _fleet(settings, confirm):
+    """Each executor reads its own queue over its own connection. They publish over one."""
+    async with open_bus(settings) as bus, contextlib.AsyncExitStack() as stack:
+        fleet = [SimulatedExecutor(f"simulated-{number}", bus, settings.lease, confirm) for number in range(EXECUTORS)]
+        for executor in fleet:
+            await stack.enter_async_context(executor.listening())
+        stagger = heartbeat_interval(settings.lease) / EXECUTORS
+        async with alongside(*(executor.run(after=number * stagger) for number, executor in enumerate(fleet))):
+            await asyncio.wait_for(asyncio.gather(*(executor.joined.wait() for executor in fleet)), 120)
+            yield
