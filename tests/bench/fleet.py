@@ -5,6 +5,7 @@ import contextlib
 import itertools
 import time
 
+import aiormq
 import uvloop
 
 from rai_admin.adapters import open_bus, open_store
@@ -57,12 +58,16 @@ async def _submit_until(deadline, member):
 
 @contextlib.asynccontextmanager
 async def _fleet(settings, confirm):
-    """Each executor reads its own queue over its own connection. They publish over one."""
-    async with open_bus(settings) as bus, contextlib.AsyncExitStack() as stack:
+    async with open_bus(settings) as bus, aiormq.connect(settings.amqp_url.get_secret_value()) as connection:
+        channel = await connection.channel()
         fleet = [SimulatedExecutor(f"simulated-{number}", bus, settings.lease, confirm) for number in range(EXECUTORS)]
         for executor in fleet:
-            await stack.enter_async_context(executor.listening())
+            await executor.listen(channel)
         stagger = heartbeat_interval(settings.lease) / EXECUTORS
         async with alongside(*(executor.run(after=number * stagger) for number, executor in enumerate(fleet))):
             await asyncio.wait_for(asyncio.gather(*(executor.joined.wait() for executor in fleet)), 120)
             yield
+        await channel.close()
+        channel = await connection.channel()
+        for executor in fleet:  # or they would expire in the middle of another benchmark
+            await channel.queue_delete(executor.queue)

@@ -15,7 +15,7 @@ from tests.harness import records
 SIZES = ["embedded"]  # it uses no service
 OWNERS, EXECUTORS = 1000, 100
 SHAPES = [{}, {"gpus": 1}, {"cores": 2}]
-ROUNDS = 300
+ROUNDS = 100
 
 
 def measure(service):

@@ -6,7 +6,7 @@ import time
 
 from rai_shared.jobs import Outcome, State
 from rai_shared.loops import wait_for
-from rai_shared.messages import Heartbeat, Report, heartbeat_interval
+from rai_shared.messages import Heartbeat, Orders, Report, heartbeat_interval
 from tests.harness import records
 from tests.harness.images import BASH
 
@@ -21,10 +21,13 @@ class SimulatedExecutor:
         self._boot, self._booted_at, self._machine = secrets.token_hex(8), time.time(), records.machine(name)
         self._attempts = set()
         self._changed = asyncio.Event()
-        self.joined = asyncio.Event()
+        self.queue, self.joined = f"rai.executor.{self._boot}", asyncio.Event()
 
-    def listening(self):
-        return self._bus.as_executor(self._boot, self._obey)
+    async def listen(self, channel):
+        """On a channel that it shares, or the stand-ins' connections would cost more than the service does."""
+        arguments = {"x-message-ttl": 30_000, "x-expires": 120_000}
+        await channel.queue_declare(self.queue, durable=True, arguments=arguments)
+        await channel.basic_consume(self.queue, self._obey, no_ack=True)
 
     async def run(self, after):
         await asyncio.sleep(after)
@@ -44,7 +47,8 @@ class SimulatedExecutor:
             reports=[Report(attempt=attempt, outcome=SUCCESS) for attempt in self._attempts],
         )
 
-    def _obey(self, orders):
+    async def _obey(self, delivery):
+        orders = Orders.model_validate_json(delivery.body)
         self.joined.set()
         for assignment in orders.start:
             self._attempts.add(assignment.attempt)

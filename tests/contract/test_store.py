@@ -59,6 +59,23 @@ async def test_a_job_comes_back_whole_from_another_connection(store, settings):
         assert await other.job("missing") is None
 
 
+async def test_callers_at_once_each_get_their_own_answer(store):
+    jobs = [records.job(owner) for owner in ("ada", "bo", "ada")]
+    for name in ("ada", "bo"):
+        await store.add_user(user(name, f"key-{name}"))
+
+    async def at_once(call, *arguments):
+        return await asyncio.gather(*map(call, *arguments))
+
+    assert await at_once(store.add_job, [jobs[0], jobs[0].but(owner="cy"), *jobs[1:]]) == [True, False, True, True]
+    assert await at_once(store.job, [jobs[2].id, "missing", jobs[0].id]) == [jobs[2], None, jobs[0]]
+    assert await at_once(store.user_with_key, ["key-bo", "wrong"]) == [user("bo", "key-bo"), None]
+    assert await at_once(store.count_waiting, ["bo", "cy", "ada"]) == [1, 0, 2]
+    first, second, third = (job.submitted_at for job in jobs)
+    times = await at_once(store.submission_times, ["ada", "bo", "ada"], [0, 0, first])
+    assert times == [[first, third], [second], [third]]
+
+
 async def test_of_many_writers_of_one_revision_exactly_one_wins(store):
     await store.add_job(job := records.job())
     results = await asyncio.gather(*(store.advance_jobs([job.but(attempt=number)]) for number in range(10)))

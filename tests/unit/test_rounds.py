@@ -85,6 +85,25 @@ async def test_a_start_is_ordered_until_the_executor_reports_it(world, term):
     assert (await world.round(term, beat(job_id))).start == ()
 
 
+async def test_a_heartbeat_that_frees_a_gpu_starts_a_job_without_waiting_for_the_reconcile(world, term):
+    machine = records.machine(gpus=1)
+    await world.store.add_job(job := records.job(needs={"gpus": 1}, submitted_at=world.now))
+    await world.round(term, beat(machine=machine, busy_gpus=[machine.gpus[0].uuid]))
+    assert await world.state(job.id) == ("queued", 1)
+    await term.round([beat(machine=machine)], reconcile=False)
+    assert await world.state(job.id) == ("running", 1)
+
+
+async def test_a_cancel_that_overtakes_one_start_holds_up_no_other_of_its_round(world, term):
+    cancelled, other = await world.submit(), await world.submit()
+    await world.round(term)
+    await world.store.request_cancel(cancelled)
+    await term.round([beat()], reconcile=False)
+    assert (await world.state(cancelled), await world.state(other)) == (("queued", 1), ("running", 1))
+    await term.round([], reconcile=False)
+    assert await world.state(cancelled) == ("cancelled", 1)
+
+
 async def test_a_silent_executor_keeps_its_job_for_the_whole_lease_and_no_longer(world, term):
     job_id = await world.start_job(term)
     await world.let_pass(term, LEASE)

@@ -12,9 +12,10 @@ import contextlib
 import secrets
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
 import aio_pika
+import aiormq
 import structlog
 from aio_pika.abc import AbstractChannel, AbstractConnection, AbstractQueue
 from aio_pika.exceptions import CONNECTION_EXCEPTIONS
@@ -105,7 +106,8 @@ class RabbitBus:
                 if exchange_name and exchange_name not in self._exchanges:
                     await channel.declare_exchange(exchange_name, "fanout", durable=True)
                     self._exchanges.add(exchange_name)
-                wire = await channel.get_underlay_channel()
+                wire = cast(aiormq.Channel, await channel.get_underlay_channel())
+                # It waits for the confirm, but does not hold the channel until each message has left.
                 await wire.basic_publish(body, exchange=exchange_name, routing_key=routing_key, wait=False)
         except _FAILURES as error:
             log.warning("a message was not sent", cause=repr(error))

@@ -6,11 +6,14 @@ Motor is deprecated upstream. It stays inside this file, on calls that PyMongo's
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Awaitable, Collection, Sequence
+from functools import partial
 from typing import Any, Self, TypeVar
 
+import bson
+from bson.raw_bson import RawBSONDocument
 from motor.motor_asyncio import AsyncIOMotorClient, AsyncIOMotorDatabase
 from pymongo import IndexModel, ReturnDocument, UpdateOne
-from pymongo.errors import ConfigurationError, DuplicateKeyError, PyMongoError
+from pymongo.errors import BulkWriteError, ConfigurationError, DuplicateKeyError, PyMongoError
 
 from rai_shared.errors import Misconfigured, Unavailable
 from rai_shared.fleet import Board, SharedImage
@@ -19,18 +22,22 @@ from rai_shared.output import Batch
 from rai_shared.record import Record
 from rai_shared.sources import Source
 from rai_shared.store import FORMAT, Address, newer_format_message
+from rai_shared.store.trips import Trips
 from rai_shared.users import User
 
 R = TypeVar("R", bound=Record)
 T = TypeVar("T")
 Document = dict[str, Any]
 
+_DUPLICATE_KEY = 11000
 _LIVE = {"state": {"$in": ["queued", "running"]}}
+_BY_AGE = [("owner", 1), ("submitted_at", 1), ("_id", 1)]
+_BY_STATE = [("state", 1), ("owner", 1)]
 _INDEXES = {
     "users": [IndexModel("access_key", unique=True)],
     "jobs": [
-        IndexModel([("owner", 1), ("submitted_at", 1), ("_id", 1)]),
-        IndexModel([("state", 1), ("owner", 1)]),
+        IndexModel(_BY_AGE),
+        IndexModel(_BY_STATE),
         IndexModel([("owner", 1), ("outcome.built_image", 1), ("ended_at", 1)]),
         IndexModel("unread", sparse=True),
     ],
@@ -43,6 +50,13 @@ _INDEXES = {
 class MongoStore:
     def __init__(self, database: AsyncIOMotorDatabase[Document]) -> None:
         self._db = database
+        # What every submission needs.
+        self._users_by_key = Trips(partial(self._each, User, "users", "access_key"))
+        self._sources_by_id = Trips(partial(self._each, Source, "sources", "_id"))
+        self._jobs_by_id = Trips(partial(self._each, Job, "jobs", "_id"))
+        self._waiting_counts = Trips(self._count_waiting_of_each)
+        self._submission_times = Trips(self._submission_times_of_each)
+        self._new_jobs = Trips(self._add_each_job)
 
     @classmethod
     @contextlib.asynccontextmanager
@@ -73,16 +87,32 @@ class MongoStore:
         return await self._one(User, "users", {"_id": name})
 
     async def user_with_key(self, access_key: str) -> User | None:
-        return await self._one(User, "users", {"access_key": access_key})
+        return await self._users_by_key.ask(access_key)
 
     async def users(self) -> list[User]:
         return await self._all(User, "users", {}, sort=[("_id", 1)])
 
     async def add_job(self, job: Job) -> bool:
-        return await _unless_taken(self._db.jobs.insert_one({"_id": job.id, "unread": True, **_fields(job)}))
+        # Encoded here, so that a job that cannot be fails no other on its trip.
+        return await self._new_jobs.ask(RawBSONDocument(bson.encode({"_id": job.id, "unread": True, **_fields(job)})))
+
+    async def _add_each_job(self, documents: list[RawBSONDocument]) -> list[bool]:
+        taken = await _sent(self._insert_jobs(documents))
+        return [index not in taken for index in range(len(documents))]
+
+    async def _insert_jobs(self, documents: list[RawBSONDocument]) -> set[int]:
+        """Returns the indexes of those whose ids were taken."""
+        try:
+            await self._db.jobs.insert_many(documents, ordered=False)
+        except BulkWriteError as error:
+            refused = error.details["writeErrors"]
+            if error.details["writeConcernErrors"] or any(each["code"] != _DUPLICATE_KEY for each in refused):
+                raise Unavailable("MongoDB has refused to write a job.") from None  # its text would hold the job
+            return {each["index"] for each in refused}
+        return set()
 
     async def job(self, job_id: str) -> Job | None:
-        return await self._one(Job, "jobs", {"_id": job_id})
+        return await self._jobs_by_id.ask(job_id)
 
     async def jobs(self, job_ids: Collection[str]) -> list[Job]:
         return await self._all(Job, "jobs", {"_id": {"$in": list(job_ids)}}) if job_ids else []
@@ -126,12 +156,25 @@ class MongoStore:
         return next(iter(await self._all(Job, "jobs", query, sort=[("ended_at", -1)], limit=1)), None)
 
     async def count_waiting(self, owner: str) -> int:
-        return await _sent(self._db.jobs.count_documents({"state": "queued", "owner": owner}))
+        return await self._waiting_counts.ask(owner)
+
+    async def _count_waiting_of_each(self, owners: list[str]) -> list[int]:
+        waiting = {"$match": {"state": "queued", "owner": {"$in": owners}}}
+        by_owner = {"$group": {"_id": "$owner", "jobs": {"$sum": 1}}}
+        found = await _sent(self._db.jobs.aggregate([waiting, by_owner], hint=dict(_BY_STATE)).to_list(None))
+        counts = {document["_id"]: document["jobs"] for document in found}
+        return [counts.get(owner, 0) for owner in owners]
 
     async def submission_times(self, owner: str, since: float) -> list[float]:
-        query = {"owner": owner, "submitted_at": {"$gt": since}}
-        found = await self._find("jobs", query, projection=["submitted_at"], sort=[("submitted_at", 1)])
-        return [document["submitted_at"] for document in found]
+        return await self._submission_times.ask((owner, since))
+
+    async def _submission_times_of_each(self, asked: list[tuple[str, float]]) -> list[list[float]]:
+        owners, starts = zip(*asked, strict=True)
+        recent = {"$match": {"owner": {"$in": owners}, "submitted_at": {"$gt": min(starts)}}}
+        by_owner = {"$group": {"_id": "$owner", "times": {"$push": "$submitted_at"}}}
+        found = await _sent(self._db.jobs.aggregate([recent, by_owner], hint=dict(_BY_AGE)).to_list(None))
+        times = {document["_id"]: sorted(document["times"]) for document in found}
+        return [[time for time in times.get(owner, ()) if time > since] for owner, since in asked]
 
     async def add_output(self, job_id: str, attempt: int, batch: Batch) -> None:
         await _unless_taken(self._db.output.insert_one({"job": job_id, "attempt": attempt, **batch._asdict()}))
@@ -155,7 +198,7 @@ class MongoStore:
         await _sent(self._db.sources.replace_one({"_id": source.id}, source.model_dump(), upsert=True))
 
     async def source(self, source_id: str) -> Source | None:
-        return await self._one(Source, "sources", {"_id": source_id})
+        return await self._sources_by_id.ask(source_id)
 
     async def sources_of(self, owner: str, limit: int) -> list[Source]:
         return await self._all(Source, "sources", {"owner": owner}, sort=[("created_at", -1)], limit=limit)
@@ -224,6 +267,12 @@ class MongoStore:
     async def _one(self, kind: type[R], collection: str, query: Document) -> R | None:
         document = await _sent(self._db[collection].find_one(query))
         return None if document is None else kind.model_validate(document)
+
+    async def _each(self, kind: type[R], collection: str, field: str, values: list[str]) -> list[R | None]:
+        """By a unique field."""
+        documents = await self._find(collection, {field: {"$in": values}})
+        found = {document[field]: kind.model_validate(document) for document in documents}
+        return [found.get(value) for value in values]
 
     async def _all(self, kind: type[R], collection: str, query: Document, **options: Any) -> list[R]:
         return [kind.model_validate(document) for document in await self._find(collection, query, **options)]
