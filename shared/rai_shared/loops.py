@@ -11,6 +11,7 @@ from rai_shared.errors import Unavailable
 
 log = structlog.get_logger()
 T = TypeVar("T")
+U = TypeVar("U")
 
 
 async def every(seconds: float, action: Callable[[], Awaitable[object]]) -> NoReturn:
@@ -50,25 +51,28 @@ async def unless(event: asyncio.Event, work: Coroutine[Any, Any, T]) -> T | None
 @contextlib.asynccontextmanager
 async def alongside(*loops: Coroutine[Any, Any, object]) -> AsyncIterator[None]:
     """Runs the loops for as long as the block. If one fails, the block is interrupted with its error."""
+    async with _task_group() as group:
+        tasks = [group.create_task(loop, name=_name_of(loop)) for loop in loops]
+        yield
+        for task in tasks:
+            task.cancel()
+
+
+async def both(one: Coroutine[Any, Any, T], other: Coroutine[Any, Any, U]) -> tuple[T, U]:
+    """Unlike gather, it leaves nothing running when one fails."""
+    async with _task_group() as group:
+        first, second = group.create_task(one, name=_name_of(one)), group.create_task(other, name=_name_of(other))
+    return first.result(), second.result()
+
+
+@contextlib.asynccontextmanager
+async def _task_group() -> AsyncIterator[asyncio.TaskGroup]:
     try:
         async with asyncio.TaskGroup() as group:
-            tasks = [group.create_task(loop, name=_name_of(loop)) for loop in loops]
-            yield
-            for task in tasks:
-                task.cancel()
+            yield group
     except BaseExceptionGroup as failures:
         first = failures.exceptions[0]
         raise first from first.__cause__
-
-
-async def together(*work: Coroutine[Any, Any, object]) -> None:
-    """Unlike gather, it leaves nothing running when one fails."""
-    try:
-        async with asyncio.TaskGroup() as group:
-            for each in work:
-                group.create_task(each, name=_name_of(each))
-    except BaseExceptionGroup as failures:
-        raise failures.exceptions[0] from failures.exceptions[0].__cause__
 
 
 def _name_of(coroutine: object) -> str:

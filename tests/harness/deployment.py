@@ -25,7 +25,9 @@ RAID = Path(sys.executable).with_name("raid")
 
 
 def clean_environment():
-    return {name: value for name, value in os.environ.items() if not name.startswith(("RAI_", "RAID_", "DOCKER_"))}
+    """Also with cached bytecode, as an installed program has."""
+    foreign = ("RAI_", "RAID_", "DOCKER_", "PYTHONDONTWRITEBYTECODE")
+    return {name: value for name, value in os.environ.items() if not name.startswith(foreign)}
 
 
 def variables(settings):

@@ -12,7 +12,6 @@ from rai_archiver.packing import Packer
 from rai_archiver.uploads import members_of
 from rai_shared.blobs import Blobs
 from rai_shared.errors import Refusal
-from rai_shared.loops import together
 from rai_shared.scratch import scratch_file
 from rai_shared.settings import Settings
 from rai_shared.sources import USABLE_FOR, Entry, Source, manifest_key, pack_key, write_manifest
@@ -50,7 +49,9 @@ class Sources:
             source = await asyncio.to_thread(self._describe, source_id, owner, packer, pack, manifest)
             await self._store.keep_blobs(source.blob_keys, source.kept_until)
             blobs = {manifest_key(source_id): manifest, pack_key(source_id): pack}
-            await together(*(self._blobs.put(key, file) for key, file in blobs.items() if key in source.blob_keys))
+            await asyncio.gather(
+                *(self._blobs.put(key, file) for key, file in blobs.items() if key in source.blob_keys)
+            )
         await self._store.add_source(source)
         return source
 

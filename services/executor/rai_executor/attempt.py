@@ -18,12 +18,12 @@ from rai_executor.engine import Auth, Image
 from rai_executor.marks import MarkReader
 from rai_executor.sandbox import Sandbox, Shape
 from rai_executor.site import Site
-from rai_executor.source import lay_out_source
+from rai_executor.source import fetch_tree
 from rai_executor.transcript import Transcript
 from rai_executor.verdict import JobOver
 from rai_shared.errors import Unavailable
 from rai_shared.jobs import Outcome, State
-from rai_shared.loops import alongside, together, unless, wait_for
+from rai_shared.loops import alongside, both, unless, wait_for
 from rai_shared.messages import Assignment
 from rai_shared.output import Kind
 from rai_shared.scratch import scratch_file
@@ -91,11 +91,10 @@ class Attempt:
         return outcome.but(chunks=self._transcript.chunks)
 
     async def _run_job(self) -> Outcome:
-        image = await unless(self._stopping, self._image())
-        if image and not self._work.steps:
-            return Outcome(state=State.SUCCEEDED, reason=f"the image {self._work.image} is ready", exit_code=0)
-        sandbox = await unless(self._stopping, self._prepare(image)) if image else None
-        if not sandbox:
+        if not self._work.steps:
+            ready = Outcome(state=State.SUCCEEDED, reason=f"the image {self._work.image} is ready", exit_code=0)
+            return ready if await unless(self._stopping, self._image()) else self._stopped_for or verdict.CANCELLED
+        if not (sandbox := await unless(self._stopping, self._prepare())):
             return self._stopped_for or verdict.CANCELLED
         nonce = secrets.token_hex(8)
         marks = MarkReader(self._work, nonce, self._transcript.add)
@@ -104,13 +103,13 @@ class Attempt:
         async with alongside(self._enforce_limits(sandbox), self._measure(sandbox)):
             status = await self._pass_output_on(sandbox, marks)
             run_seconds = time.monotonic() - began
-        outcome = await self._judge(sandbox, marks, status, run_seconds)
+        outcome, build_size = await both(self._judge(sandbox, marks, status, run_seconds), self._hand_in_build(sandbox))
         peak = sandbox.memory if outcome.state is State.OUT_OF_MEMORY else max(self._peak_memory, marks.peak_memory)
         return outcome.but(
             run_seconds=round(run_seconds, 3),
             peak_memory=min(peak, sandbox.memory) or None,
             image_id=sandbox.shape.image.id,
-            build_size=await self._hand_in_build(sandbox),
+            build_size=build_size,
         )
 
     async def _image(self) -> Image:
@@ -123,14 +122,20 @@ class Attempt:
             raise JobOver(f"your image {work.image} is no longer kept; build it again")
         return image
 
-    async def _prepare(self, image: Image) -> Sandbox:
-        sandboxes, shape = self._site.sandboxes, Shape.of(self._work, image, self.gpus)
+    async def _prepare(self) -> Sandbox:
+        with contextlib.ExitStack() as packs:
+            sandbox, tree = await both(self._empty_sandbox(), fetch_tree(self._link, self._site.packs, packs))
+            await asyncio.to_thread(tree.lay_out, sandbox.src)
+        return sandbox
+
+    async def _empty_sandbox(self) -> Sandbox:
+        sandboxes, shape = self._site.sandboxes, Shape.of(self._work, await self._image(), self.gpus)
         if shape.network and not await sandboxes.engine.has_network(sandboxes.settings.job_network):
             self._transcript.note("This machine's engine has no network to give the job. Tell the operator.")
         self._sandbox = sandbox = self._site.pool.take(shape) or sandboxes.new(shape)
         if not sandbox.is_taken:
             await sandbox.start()
-        await together(sandbox.name_after(self._id), lay_out_source(self._link, self._site.packs, sandbox.src))
+        await sandbox.name_after(self._id)
         return sandbox
 
     async def _pass_output_on(self, sandbox: Sandbox, marks: MarkReader) -> int:

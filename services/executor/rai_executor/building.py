@@ -14,7 +14,7 @@ from rai_executor.build_context import PINNED_DOCKERFILE, BuildContext
 from rai_executor.dockerfile import Dockerfile
 from rai_executor.engine import FINGERPRINT_LABEL, Auth, EngineRefused, Image, Json
 from rai_executor.site import Site
-from rai_executor.source import lay_out_source
+from rai_executor.source import fetch_tree
 from rai_executor.transcript import Transcript
 from rai_executor.verdict import JobOver
 from rai_shared.errors import Unavailable
@@ -42,9 +42,10 @@ class ImageBuilder:
     async def run(self, link: ArchiverLink) -> Image:
         async with self._site.sandboxes.spare_folder() as folder:
             (source := folder / "src").mkdir()
-            context = await asyncio.to_thread(
-                BuildContext, source, await lay_out_source(link, self._site.packs, source)
-            )
+            with contextlib.ExitStack() as packs:
+                tree = await fetch_tree(link, self._site.packs, packs)
+                await asyncio.to_thread(tree.lay_out, source)
+            context = await asyncio.to_thread(BuildContext, source, tree.entries)
             dockerfile = await self._pinned_dockerfile(context)
             began = time.monotonic()
             try:

@@ -17,7 +17,7 @@ class PackCache:
     """Its files have no names: one lasts until it is dropped and its last reader is done, and a crash leaves none."""
 
     def __init__(self, folder: Path, size: int) -> None:
-        self._folder, self._size = folder, size
+        self.folder, self._size = folder, size
         self._packs: OrderedDict[str, tuple[IO[bytes], int]] = OrderedDict()  # least recently used first
         self._fetching: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
@@ -25,7 +25,7 @@ class PackCache:
         """For the caller to read by offset, and to close."""
         async with self._fetching.setdefault(pack_id, asyncio.Lock()):  # a sweep's jobs all want the same one
             if pack_id not in self._packs:
-                with TemporaryFile(dir=self._folder) as file:
+                with TemporaryFile(dir=self.folder) as file:
                     await link.download(f"packs/{pack_id}", file)
                     self._packs[pack_id] = _duplicate(file), os.fstat(file.fileno()).st_size
             self._packs.move_to_end(pack_id, last=self._packs[pack_id][1] <= self._size)

@@ -2,8 +2,7 @@
 
 import asyncio
 import os
-from collections import defaultdict
-from collections.abc import Iterable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import IO
 
@@ -13,40 +12,39 @@ from rai_shared.scratch import scratch_file
 from rai_shared.sources import Entry, read_manifest
 
 
-async def lay_out_source(link: ArchiverLink, packs: PackCache, target: Path) -> list[Entry]:
-    """Links come last, so that whatever the manifest says, nothing is written through one."""
-    with scratch_file(target.parent) as manifest:
+class Tree:
+    """A source whose packs are at hand. Fetching one needs no sandbox, so it happens while that is got ready."""
+
+    def __init__(self, entries: list[Entry], packs: dict[str, IO[bytes]]) -> None:
+        self.entries, self._packs = entries, packs
+
+    def lay_out(self, target: Path) -> None:
+        """Links come last, so that whatever the manifest says, nothing is written through one."""
+        for entry in self.entries:
+            if entry.kind == "folder":
+                os.mkdir(_path(target, entry))
+            elif entry.kind == "file":
+                _copy(entry, self._packs[entry.pack], target)
+        _finish(self.entries, target)
+
+
+async def fetch_tree(link: ArchiverLink, cache: PackCache, open_files: ExitStack) -> Tree:
+    with scratch_file(cache.folder) as manifest:
         await link.download("manifest", manifest)
-        entries = await asyncio.to_thread(_make_folders, manifest, target)
-    by_pack = defaultdict(list)
-    for entry in entries:
-        if entry.kind == "file":
-            by_pack[entry.pack].append(entry)
-    for pack_id, files in by_pack.items():
-        with await packs.open(pack_id, link) as pack:
-            await asyncio.to_thread(_copy_files, files, pack, target)
-    await asyncio.to_thread(_finish, entries, target)
-    return entries
+        entries = await asyncio.to_thread(list, read_manifest(manifest))
+    wanted = {entry.pack for entry in entries if entry.kind == "file"}
+    return Tree(entries, {pack: open_files.enter_context(await cache.open(pack, link)) for pack in wanted})
 
 
-def _make_folders(manifest: IO[bytes], target: Path) -> list[Entry]:
-    entries = list(read_manifest(manifest))
-    for entry in entries:
-        if entry.kind == "folder":
-            os.mkdir(_path(target, entry))
-    return entries
-
-
-def _copy_files(files: Iterable[Entry], pack: IO[bytes], target: Path) -> None:
-    for entry in files:
-        with open(_path(target, entry), "xb", buffering=0) as file:
-            position, end = entry.offset, entry.offset + entry.size
-            while position < end:
-                if not (sent := os.sendfile(file.fileno(), pack.fileno(), position, end - position)):
-                    raise OSError(f"pack {entry.pack[:8]} is shorter than its manifest says")
-                position += sent
-            os.chmod(file.fileno(), entry.mode)
-            os.utime(file.fileno(), (entry.mtime, entry.mtime))
+def _copy(entry: Entry, pack: IO[bytes], target: Path) -> None:
+    with open(_path(target, entry), "xb", buffering=0) as file:
+        position, end = entry.offset, entry.offset + entry.size
+        while position < end:
+            if not (sent := os.sendfile(file.fileno(), pack.fileno(), position, end - position)):
+                raise OSError(f"pack {entry.pack[:8]} is shorter than its manifest says")
+            position += sent
+        os.chmod(file.fileno(), entry.mode)
+        os.utime(file.fileno(), (entry.mtime, entry.mtime))
 
 
 def _finish(entries: list[Entry], target: Path) -> None:
