@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import functools
 import hashlib
 import re
 import secrets
@@ -36,6 +37,8 @@ from rai_shared.users import User
 from rai_shared.web import body_blocks, whole_body
 
 log = structlog.get_logger()
+
+_read_spec = functools.lru_cache(64)(read_spec)  # a class submits the same few specs all night
 
 ACCEPTED = Counter("rai_jobs_accepted", "Jobs that were recorded and answered with 201")
 
@@ -201,7 +204,7 @@ class Submissions:
 
 
 async def _read(name: str, content: bytes) -> Spec:
-    return await asyncio.to_thread(read_spec, name, content)  # the largest spec takes a good part of a second
+    return await asyncio.to_thread(_read_spec, name, content)  # the largest spec takes a good part of a second
 
 
 def _spec_in(source: Source) -> tuple[str, bytes]:
