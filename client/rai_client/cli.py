@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import importlib
 import os
 import sys
@@ -16,6 +17,7 @@ _WITHOUT_KEYS = ("about", "completion", "login", "starter")
 
 
 def main() -> NoReturn:
+    gc.set_threshold(100_000)  # most of a short run is imports, which leave no garbage
     arguments = options.parse(sys.argv[1:])
     console = Console(color=arguments.color, verbose=arguments.verbose, debug=arguments.debug)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
@@ -34,6 +36,7 @@ def main() -> NoReturn:
     except OSError as error:
         console.say(f"Error: {error.filename or 'A file'} cannot be used: {error.strerror or error}.", RED)
         status = REFUSED
+    gc.freeze()  # or Python would walk every object once more on its way out
     sys.exit(status)
 
 

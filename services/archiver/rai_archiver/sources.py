@@ -49,10 +49,8 @@ class Sources:
             source = await asyncio.to_thread(self._describe, source_id, owner, packer, pack, manifest)
             await self._store.keep_blobs(source.blob_keys, source.kept_until)
             blobs = {manifest_key(source_id): manifest, pack_key(source_id): pack}
-            await asyncio.gather(
-                *(self._blobs.put(key, file) for key, file in blobs.items() if key in source.blob_keys)
-            )
-        await self._store.add_source(source)
+            writes = (self._blobs.put(key, file) for key, file in blobs.items() if key in source.blob_keys)
+            await asyncio.gather(self._store.add_source(source), *writes)  # nobody has its id until all are done
         return source
 
     def _repack(self, upload: IO[bytes], packer: Packer) -> None:

@@ -73,6 +73,7 @@ class Attempt:
         assert self.outcome
         log.info("attempt ended", state=self.outcome.state, reason=self.outcome.reason)
         on_change()
+        await wait_for(self._abandoned, 0.1)  # the outcome travels faster while the engine is idle
         await self._clean_up(on_change)
 
     async def _run_and_hand_in(self) -> Outcome:

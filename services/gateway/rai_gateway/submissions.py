@@ -4,6 +4,7 @@ import asyncio
 import base64
 import functools
 import hashlib
+import math
 import re
 import secrets
 import time
@@ -32,7 +33,7 @@ from rai_shared.settings import Settings
 from rai_shared.sources import USABLE_FOR, Source, most_digest_bytes
 from rai_shared.spec import MAX_SPEC_SIZE, SPEC_NAME, Spec, read_spec
 from rai_shared.store import Store
-from rai_shared.units import MINUTE, size_text
+from rai_shared.units import MIB, MINUTE, size_text
 from rai_shared.users import User
 from rai_shared.web import body_blocks, whole_body
 
@@ -119,7 +120,8 @@ class Submissions:
             credentials = options.credentials
         else:
             options = query_of(request, Options)
-            await self._check_quota(user)  # before the upload, to spare it
+            if (request.content_length or math.inf) > MIB:
+                await self._check_quota(user)  # before the upload, to spare it
             source, text = await self._upload(request, user), None
         spec = await (_read(*_spec_in(source)) if text is None else _read(options.spec_name, text.encode()))
         work, needs, objections = await self._terms(spec, options, user)

@@ -5,6 +5,7 @@ Motor is deprecated upstream. It stays inside this file, on calls that PyMongo's
 
 import asyncio
 import contextlib
+from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Collection, Sequence
 from functools import partial
 from typing import Any, Self, TypeVar
@@ -170,11 +171,13 @@ class MongoStore:
 
     async def _submission_times_of_each(self, asked: list[tuple[str, float]]) -> list[list[float]]:
         owners, starts = zip(*asked, strict=True)
-        recent = {"$match": {"owner": {"$in": owners}, "submitted_at": {"$gt": min(starts)}}}
-        by_owner = {"$group": {"_id": "$owner", "times": {"$push": "$submitted_at"}}}
-        found = await _sent(self._db.jobs.aggregate([recent, by_owner], hint=dict(_BY_AGE)).to_list(None))
-        times = {document["_id"]: sorted(document["times"]) for document in found}
-        return [[time for time in times.get(owner, ()) if time > since] for owner, since in asked]
+        recent = {"owner": {"$in": owners}, "submitted_at": {"$gt": min(starts)}}
+        times = defaultdict(list)
+        for each in await self._find(
+            "jobs", recent, projection={"owner": 1, "submitted_at": 1, "_id": 0}, hint=_BY_AGE
+        ):
+            times[each["owner"]].append(each["submitted_at"])
+        return [sorted(time for time in times[owner] if time > since) for owner, since in asked]
 
     async def add_output(self, job_id: str, attempt: int, batch: Batch) -> None:
         await _unless_taken(self._db.output.insert_one({"job": job_id, "attempt": attempt, **batch._asdict()}))
