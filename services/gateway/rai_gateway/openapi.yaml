@@ -120,12 +120,76 @@ paths:
       security: []
       parameters:
         - $ref: "#/components/parameters/job"
-        - {name: attempt, in: path, required: true, schema: {type: integer, minimum: 1, maximum: 3}}
+        - {name: attempt, in: path, required: true, schema: {type: integer, minimum: 1, maximum: 999}}
         - {name: expires, in: query, required: true, schema: {type: integer}}
         - {name: signature, in: query, required: true, schema: {type: string}}
       responses:
         "200": {description: The zip., content: {application/zip: {}}}
         "206": {description: A range of it., content: {application/zip: {}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/groups:
+    post:
+      summary: Open a group, which gets your next number and holds no jobs yet
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object, properties: {name: {type: string, maxLength: 200, pattern: "^[^\\x00]*$"}}}
+      responses:
+        "201": {$ref: "#/components/responses/Group"}
+        default: {$ref: "#/components/responses/Problem"}
+    get:
+      summary: Your groups that have jobs, newest first and without `states`
+      description: All that have not ended, and the latest 20.
+      responses:
+        "200":
+          description: The groups.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [groups]
+                properties: {groups: {type: array, items: {$ref: "#/components/schemas/Group"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/groups/{group}:
+    parameters: [{$ref: "#/components/parameters/group"}]
+    get:
+      summary: A group, with the state of each of its jobs
+      responses:
+        "200": {$ref: "#/components/responses/Group"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      summary: Cancel all its jobs that have not ended
+      responses:
+        "200": {$ref: "#/components/responses/Group"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/groups/{group}/jobs:
+    parameters: [{$ref: "#/components/parameters/group"}]
+    post:
+      summary: Submit all the jobs of a group, as one submission
+      description: If one is refused, all are. A repeated request adds only the jobs that are not there yet.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [source, jobs]
+              description: Also takes the other fields of `POST /v1/jobs`, which apply to every job.
+              properties:
+                source: {type: string, pattern: "^[0-9a-f]{32}$"}
+                jobs: {type: array, minItems: 1, items: {$ref: "#/components/schemas/Member"}}
+      responses:
+        "201": {$ref: "#/components/responses/Group"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/groups/{group}/jobs/{index}:
+    get:
+      summary: One job of a group
+      parameters:
+        - $ref: "#/components/parameters/group"
+        - {name: index, in: path, required: true, schema: {type: integer, minimum: 0, maximum: 999999}}
+      responses:
+        "200": {$ref: "#/components/responses/Job"}
         default: {$ref: "#/components/responses/Problem"}
   /v1/sources:
     post:
@@ -283,6 +347,7 @@ components:
     keys: {type: http, scheme: basic, description: The access key and the secret key.}
   parameters:
     job: {name: job, in: path, required: true, schema: {type: string, pattern: "^[a-z0-9]+$"}}
+    group: {name: group, in: path, required: true, schema: {type: integer, minimum: 1, maximum: 999999999}}
     keep_going: {name: keep_going, in: query, description: Go on after a command fails., schema: {type: boolean}}
     terminal: {name: terminal, in: query, description: Give the job a terminal., schema: {type: boolean}}
     architecture: {name: architecture, in: query, description: In place of the spec's., schema: {type: string}}
@@ -291,6 +356,9 @@ components:
     Job:
       description: The job.
       content: {application/json: {schema: {$ref: "#/components/schemas/Job"}}}
+    Group:
+      description: The group.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Group"}}}
     Problem:
       description: A refusal (4xx) or a fault of the service (5xx). 429 and 503 carry Retry-After.
       content:
@@ -304,6 +372,50 @@ components:
               detail: {type: string, description: The cause and the next step.}
   schemas:
     Archive: {type: string, format: binary, description: "A tar, tar.gz or zip of the folder's contents."}
+    Group:
+      type: object
+      required: [number, name, created_at, counts]
+      properties:
+        number: {type: integer}
+        name: {type: string}
+        created_at: {type: string, format: date-time}
+        counts: {type: object, additionalProperties: {type: integer}, description: Of its jobs by state.}
+        states: {type: array, items: {type: string}, description: By index.}
+    Member:
+      type: object
+      description: How one job of a group differs. Paths are relative, with `/`, and hold no `.` or `..`.
+      additionalProperties: false
+      properties:
+        spec: {type: [string, "null"], description: "The text of a spec, in place of the group's."}
+        environment:
+          type: object
+          additionalProperties: {type: string}
+          description: >-
+            Names are those of shell variables. Here and in `argv`, `$(RAI_JOB_ID)`, `$(RAI_EXECUTOR)` and
+            `$(RAI_GPUS)` are replaced by that variable of the job.
+        program:
+          type: [object, "null"]
+          description: Runs in /build, in place of the spec's commands. No shell reads its words.
+          additionalProperties: false
+          properties:
+            argv: {type: array, items: {type: string}, description: "None means the image's CMD."}
+            entrypoint: {type: boolean, description: "Put the image's ENTRYPOINT first."}
+            stdin: {type: [string, "null"], description: A file in /build.}
+            stdout: {type: [string, "null"], description: "A name under which the zip holds the whole stream, uncut."}
+            stderr: {type: [string, "null"], description: The same. It may be the same name.}
+        inputs:
+          type: [array, "null"]
+          description: >-
+            Pairs of a file or folder in the source and its path in /build, where "" is /build itself. Folders merge,
+            and a later file wins. /src is then empty.
+          items: {type: array, minItems: 2, maxItems: 2, items: {type: string}}
+        outputs:
+          description: >-
+            What the zip holds, if not all of /build: these files and folders, or for `changed`, the files at the top
+            that the job made or changed. A link among them to a file in /build becomes that file.
+          anyOf: [{type: array, items: {type: string}}, {enum: [changed, null]}]
+        retries: {type: integer, minimum: 0, maximum: 100, description: More runs until it exits with `success_code`.}
+        success_code: {type: integer, minimum: 0, maximum: 255}
     Limits:
       type: object
       properties:
@@ -316,6 +428,7 @@ components:
         max_files: {type: integer}
         max_rate: {type: integer}
         max_waiting: {type: integer}
+        max_group: {type: integer}
         max_running: {type: [integer, "null"]}
         network: {type: boolean}
         build: {type: boolean}
@@ -332,6 +445,8 @@ components:
         place: {type: [integer, "null"], description: "In the line, from 1."}
         exit_code: {type: [integer, "null"], description: The first failing command's status.}
         attempt: {type: integer}
+        group: {type: [integer, "null"]}
+        index: {type: [integer, "null"], description: "In its group, from 0."}
         cancel_requested: {type: boolean}
         image: {type: string}
         image_id: {type: [string, "null"], description: The digest of the image that ran.}
