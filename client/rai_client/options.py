@@ -78,6 +78,7 @@ def _add_common_flags(parser: argparse.ArgumentParser, **inherited: Any) -> None
     flag("-f", "--build", dest="spec", metavar="SPEC", help="the spec (default: the project's rai_build.yml)")
     flag("-o", "--output", metavar="DIR", help="unpack the job's /build into this folder")
     flag("--detach", action="store_true", help="print the job's id and return")
+    flag("--array", metavar="RANGE", help="run the spec once for each RAI_ARRAY_INDEX, such as 0-99")
     flag("--keep-going", action="store_true", help="run the remaining commands after one fails")
     flag("--arch", metavar="NAME", help="the CPU architecture, in place of the spec's")
     flag("-q", "--queue", metavar="NAME", help="run on the executors that carry this label")
