@@ -1,7 +1,8 @@
 """`raid backup` and `raid restore`: one tar, written and read through the ports, so it fits any adapter.
 
 Its members, in order: `backup.json`, `users.jsonl`, `output/JOB/ATTEMPT/FIRST-END`, `blobs/UNTIL/KEY`,
-`images.jsonl`, `sources.jsonl`, `jobs.jsonl` and `end`. Jobs come last, so that none is there before what it names.
+`images.jsonl`, `sources.jsonl`, `groups.jsonl`, `jobs.jsonl` and `end`. Jobs come last, so that none is there before
+what it names.
 """
 
 import argparse
@@ -23,7 +24,7 @@ from rai_admin.adapters import open_blobs
 from rai_shared.blobs import Blobs, MissingBlob
 from rai_shared.errors import Misconfigured
 from rai_shared.fleet import SharedImage
-from rai_shared.jobs import Job, State
+from rai_shared.jobs import Group, Job, State
 from rai_shared.output import Batch
 from rai_shared.record import Record
 from rai_shared.scratch import blocks_of, scratch_file
@@ -106,6 +107,8 @@ class _Writer:
             await self._add_blobs(leave_out=unfinished)
             self._add("images.jsonl", io.BytesIO(b"".join(map(_line, await self._store.shared_images()))))
             self._add("sources.jsonl", sources)
+            groups = [group for user in users for group in await self._store.groups_of(user.name, _ALL)]
+            self._add("groups.jsonl", io.BytesIO(b"".join(map(_line, groups))))
             self._add("jobs.jsonl", jobs)
         self._add("end", io.BytesIO())
         return self._counts
@@ -171,6 +174,9 @@ class _Reader:
                 case ["sources.jsonl"]:
                     for line in content:
                         await self._store.add_source(Source.model_validate_json(line))
+                case ["groups.jsonl"]:
+                    for line in content:
+                        await self._store.add_group(Group.model_validate_json(line))
                 case ["jobs.jsonl"]:
                     for line in content:
                         await self._store.add_job(Job.model_validate_json(line))

@@ -6,18 +6,23 @@ import json
 from argparse import Namespace
 from datetime import datetime
 
-from rai_client import tables
+from rai_client import groups, tables
 from rai_client.following import waiting_text
 from rai_client.service import SILENCE, Json, Service
 
 
 def status(service: Service, arguments: Namespace) -> int:
-    job = service.call("GET", f"/v1/jobs/{arguments.id}")
-    return _print(arguments, job, _job_text(job))
+    found = service.call("GET", groups.path_of(arguments.id))
+    return _print(arguments, found, _group_text(found) if groups.names_a_group(arguments.id) else _job_text(found))
 
 
 def cancel(service: Service, arguments: Namespace) -> int:
-    job = service.call("DELETE", f"/v1/jobs/{arguments.id}")
+    job = service.call("DELETE", groups.path_of(arguments.id))
+    if groups.names_a_group(arguments.id):
+        live = sum(state in groups.LIVE for state in job["states"])
+        return _print(
+            arguments, job, f"Group {arguments.id}: {live:,} of {len(job['states']):,} jobs are being cancelled."
+        )
     if job["ended_at"]:
         return _print(arguments, job, f"Job {job['id']} had already ended: {job['state']}.")
     job = service.call("GET", f"/v1/jobs/{arguments.id}", query={"wait": SILENCE // 2})
@@ -81,6 +86,11 @@ def check(service: Service, arguments: Namespace) -> int:
     for warning in checked["warnings"]:
         service.console.warn(warning)
     return _print(arguments, checked["spec"], f"{spec[0]} is valid.")
+
+
+def _group_text(group: Json) -> str:
+    facts = {"group": group["number"], "name": group["name"], "submitted": _local(group["created_at"])}
+    return _facts(facts | {"jobs": groups.summary(group["states"])})
 
 
 def _job_text(job: Json) -> str:

@@ -32,7 +32,7 @@ class CancelOnInterrupt:
 
     def __init__(self, service: Service) -> None:
         self._service = service
-        self._job_id: str | None = None
+        self._path: str | None = None
         self._interrupted_at: float | None = None
 
     def __enter__(self) -> CancelOnInterrupt:
@@ -42,8 +42,9 @@ class CancelOnInterrupt:
     def __exit__(self, *_: object) -> None:
         signal.signal(signal.SIGINT, self._earlier)
 
-    def guard(self, job_id: str) -> None:
-        self._job_id = job_id
+    def guard(self, path: str) -> None:
+        """Of a job or a group."""
+        self._path = path
         if self._interrupted_at is not None:  # while the submission was on its way
             self._cancel()
 
@@ -54,14 +55,14 @@ class CancelOnInterrupt:
                 return
             raise KeyboardInterrupt
         self._interrupted_at = time.monotonic()
-        if self._job_id:
+        if self._path:
             self._cancel()
 
     def _cancel(self) -> None:
         # Past the console and on a connection of its own: the interrupted code may be in the midst of using either.
-        os.write(2, b"\nCancelling the job. Press Ctrl-C again to leave at once.\n")
+        os.write(2, b"\nCancelling. Press Ctrl-C again to leave at once.\n")
         other = Service(self._service.profile, Console())
-        other.call("DELETE", f"/v1/jobs/{self._job_id}")
+        other.call("DELETE", self._path or "")
         other.close()
 
 

@@ -14,6 +14,14 @@ _JSON = {"Content-Type": "application/json"}
 _SLOWEST_POLL = 2  # seconds
 
 
+def names_a_group(word: str) -> bool:
+    return word.isdecimal() and len(word) < 10  # a job's id is longer
+
+
+def path_of(word: str) -> str:
+    return f"/v1/groups/{word}" if names_a_group(word) else f"/v1/jobs/{word}"
+
+
 def open_group(service: Service, name: str) -> int:
     body = json.dumps({"name": name.encode(errors="replace").decode()[:200]}).encode()
     return int(service.call("POST", "/v1/groups", body=body, headers=_JSON)["number"])

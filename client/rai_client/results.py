@@ -25,12 +25,16 @@ def link_of(job: Json) -> str:
 
 def unpack_results(service: Service, job: Json, folder: Path) -> None:
     link_of(job)
-    folder.mkdir(parents=True, exist_ok=True)
     remember_output(folder.resolve())
+    count = unpack(service, job, folder)
+    service.console.say(f"Unpacked {count:,} {'file' if count == 1 else 'files'} of /build into {folder}.")
+
+
+def unpack(service: Service, job: Json, folder: Path) -> int:
+    folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryFile(dir=folder) as file:  # not the temporary folder, which may be in memory
         _download(service, job, file)
-        count = unzip(file, folder, service.console.warn)
-    service.console.say(f"Unpacked {count:,} {'file' if count == 1 else 'files'} of /build into {folder}.")
+        return unzip(file, folder, service.console.warn)
 
 
 def save_zip(service: Service, job: Json, path: Path) -> None:

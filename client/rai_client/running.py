@@ -9,6 +9,7 @@ from pathlib import Path
 
 from rai_client.errors import Failure
 from rai_client.following import CancelOnInterrupt, exit_status, say_how_it_ended, show_output
+from rai_client.groups import names_a_group, path_of
 from rai_client.service import Json, Service
 
 
@@ -22,11 +23,15 @@ def run(service: Service, arguments: Namespace) -> int:
     checked = submitting.check(service, spec, arguments, strict=True)  # so that a typo costs no upload
     for warning in checked["warnings"]:
         service.console.warn(warning)
+    if arguments.array:
+        from rai_client.array import run_array
+
+        return run_array(service, arguments, spec, checked["limits"])
     source = submitting.upload(service, arguments, checked["limits"])
     with CancelOnInterrupt(service) as interrupt:
         terminal = sys.stdout.isatty() and not arguments.detach and not arguments.json
         job = submitting.submit(service, source, spec, arguments, terminal=terminal)
-        interrupt.guard(job["id"])
+        interrupt.guard(f"/v1/jobs/{job['id']}")
         if arguments.detach:
             print(json.dumps(job, indent=2) if arguments.json else job["id"])
             return 0
@@ -37,7 +42,11 @@ def run(service: Service, arguments: Namespace) -> int:
 
 def attach(service: Service, arguments: Namespace) -> int:
     with CancelOnInterrupt(service) as interrupt:
-        interrupt.guard(arguments.id)
+        interrupt.guard(path_of(arguments.id))
+        if names_a_group(arguments.id):
+            from rai_client.array import follow_group
+
+            return follow_group(service, int(arguments.id), arguments)
         ended = _follow(service, arguments.id, arguments)
     return _conclude(service, ended, arguments)
 
@@ -51,6 +60,8 @@ def logs(service: Service, arguments: Namespace) -> int:
 def download(service: Service, arguments: Namespace) -> int:
     from rai_client import results
 
+    if names_a_group(arguments.id):
+        raise Failure(f"{arguments.id} is a group. `rai attach {arguments.id} --output DIR` fetches its results.")
     job = service.call("GET", f"/v1/jobs/{arguments.id}")
     link = results.link_of(job)
     if arguments.output:

@@ -46,15 +46,18 @@ def upload(service: Service, arguments: Namespace, limits: Json) -> str:
 
 
 def submit(service: Service, source: str, spec: tuple[str, str], arguments: Namespace, *, terminal: bool) -> Json:
-    request = {
+    request = request_for(service, source, spec, arguments) | {"terminal": terminal}
+    headers = {"Content-Type": "application/json", "Idempotency-Key": os.urandom(16).hex()}
+    return service.call("POST", "/v1/jobs", body=json.dumps(request).encode(), headers=headers)
+
+
+def request_for(service: Service, source: str, spec: tuple[str, str], arguments: Namespace) -> Json:
+    return {
         "source": source,
         "spec_name": spec[0],
         "spec": spec[1],
         "keep_going": arguments.keep_going,
-        "terminal": terminal,
         "architecture": arguments.arch,
         "queue": arguments.queue,
         "credentials": credentials_for(service.profile, spec[1], arguments.secret),
     }
-    headers = {"Content-Type": "application/json", "Idempotency-Key": os.urandom(16).hex()}
-    return service.call("POST", "/v1/jobs", body=json.dumps(request).encode(), headers=headers)

@@ -6,7 +6,7 @@ from typing import Literal
 from rai_shared.record import Record
 from rai_shared.units import MIB
 
-MAX_ATTEMPTS = 3
+MAX_ATTEMPTS = 3  # that end by our fault
 # Floors, because the engine reads a limit of zero as none.
 MIN_TIME = 1
 MIN_SIZE = 32 * MIB  # of memory and of disk
@@ -59,6 +59,16 @@ class Login(Record):
     sealed_password: str
 
 
+class Program(Record):
+    """Runs in /build with no shell to read its words."""
+
+    argv: tuple[str, ...] = ()  # none means the image's CMD
+    entrypoint: bool = False  # the image's goes first
+    stdin: str | None = None
+    stdout: str | None = None  # names in the zip, for the whole of each stream
+    stderr: str | None = None
+
+
 class Work(Record):
     """All that an executor needs to know of a job."""
 
@@ -72,6 +82,10 @@ class Work(Record):
     build: ImageBuild | None = None  # of `image`, before the steps
     image_is_own: bool = False  # one that its owner has built, and not the shared one of that name
     namespace: str = ""  # of its owner's images
+    environment: tuple[tuple[str, str], ...] = ()
+    program: Program | None = None  # is the only step
+    inputs: tuple[tuple[str, str], ...] | None = None  # parts of the source, and where in /build they go
+    outputs: tuple[str, ...] | Literal["changed"] | None = None  # what the zip holds, if not all of /build
 
 
 class Needs(Record):
@@ -107,10 +121,21 @@ class Outcome(Record):
 
 
 class Setback(Record):
-    """An attempt that ended by our fault."""
+    """An attempt that was not the last."""
 
     executor: str
     reason: str
+    is_our_fault: bool = True
+
+
+class Group(Record):
+    """Jobs that were submitted as one. Each names its group."""
+
+    version: Literal[1] = 1
+    owner: str
+    number: int  # from 1 for each owner
+    name: str = ""
+    created_at: float
 
 
 class Job(Record):
@@ -119,11 +144,15 @@ class Job(Record):
     id: str
     owner: str
     team: str | None = None
+    group: int | None = None
+    index: int | None = None  # in its group
     source: str
     work: Work
     needs: Needs = Needs()
     login: Login | None = None
     max_running: int | None = None  # it waits while its owner has this many jobs running
+    retries: int = 0  # more runs that its owner wants, until it exits with `success_code`
+    success_code: int = 0
     warnings: tuple[str, ...] = ()
     state: State = State.QUEUED
     cancel_requested: bool = False

@@ -26,7 +26,7 @@ class JobChanged(Message):
 
 
 class JobsChanged(Message):
-    """The same for all that one round of the scheduler has written."""
+    """The same for several: a group, or all that one round of the scheduler has written."""
 
     kind: Literal["jobs_changed"] = "jobs_changed"
     jobs: tuple[str, ...]
@@ -84,7 +84,7 @@ class Orders(Message):
     drop: tuple[AttemptId, ...] = ()  # it is over: its outcome is recorded, or no longer wanted
 
 
-ForScheduler = Annotated[JobChanged | Heartbeat, Field(discriminator="kind")]
+ForScheduler = Annotated[JobChanged | JobsChanged | Heartbeat, Field(discriminator="kind")]
 ForGateways = Annotated[JobChanged | JobsChanged | BoardChanged, Field(discriminator="kind")]
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from rai_admin.adapters import open_store
 from rai_shared.fleet import Board, ExecutorRow, SharedImage
-from rai_shared.jobs import Outcome, State
+from rai_shared.jobs import Group, Outcome, State
 from rai_shared.output import Batch
 from rai_shared.settings import Settings
 from rai_shared.sources import Source
@@ -70,7 +70,7 @@ async def test_callers_at_once_each_get_their_own_answer(store):
     assert await at_once(store.add_job, [jobs[0], jobs[0].but(owner="cy"), *jobs[1:]]) == [True, False, True, True]
     assert await at_once(store.job, [jobs[2].id, "missing", jobs[0].id]) == [jobs[2], None, jobs[0]]
     assert await at_once(store.user_with_key, ["key-bo", "wrong"]) == [user("bo", "key-bo"), None]
-    assert await at_once(store.count_waiting, ["bo", "cy", "ada"]) == [1, 0, 2]
+    assert await at_once(store.count_waiting, ["bo", "cy", "ada"]) == [{None: 1}, {}, {None: 2}]
     first, second, third = (job.submitted_at for job in jobs)
     times = await at_once(store.submission_times, ["ada", "bo", "ada"], [0, 0, first])
     assert times == [[first, third], [second], [third]]
@@ -119,8 +119,27 @@ async def test_live_and_waiting_jobs_follow_the_state(store):
 
     assert [job.id for job in await store.live_jobs()] == [jobs[0].id, jobs[2].id, jobs[3].id]
     assert await store.live_revisions() == {jobs[0].id: 1, jobs[2].id: 0, jobs[3].id: 0}
-    assert await store.count_waiting("ada") == 1
+    assert await store.count_waiting("ada") == {None: 1}
     assert await store.submission_times("ada", since=jobs[0].submitted_at) == [job.submitted_at for job in jobs[1:3]]
+
+
+async def test_a_group_is_one_submission_with_one_cancel(store):
+    first, second = (Group(owner="ada", number=number, created_at=0) for number in (1, 2))
+    added = [await store.add_group(each) for each in (first, second, first.but(name="twin"), first.but(owner="bo"))]
+    assert added == [True, True, False, True]
+    assert (await store.groups_of("ada", 5), await store.group("ada", 1)) == ([second, first], first)
+
+    jobs = [records.job(group=1, index=index) for index in range(3)]
+    await store.add_jobs(jobs[1:])
+    await store.add_jobs([*jobs, stranger := records.job("bo", group=1, index=0), single := records.job()])
+    await store.advance_jobs([jobs[1].but(state=State.FAILED)])
+    assert await store.states_in(first) == ["queued", "failed", "queued"]
+    assert (await store.count_waiting("ada"), await store.live_groups("ada")) == ({1: 2, None: 1}, {1})
+    assert await store.submission_times("ada", since=0) == [jobs[0].submitted_at, single.submitted_at]
+
+    await store.request_cancel_of(first)
+    stored = [await store.job(job.id) for job in (*jobs, stranger, single)]
+    assert [job.cancel_requested for job in stored] == [True, False, True, False, False]
 
 
 async def test_pages_miss_no_job_even_among_those_of_one_instant(store):

@@ -6,19 +6,18 @@ import secrets
 import signal
 import time
 from collections.abc import Callable
-from typing import IO
 
 import structlog
 
 from rai_executor import script, verdict
 from rai_executor.archiver_link import ArchiverLink
-from rai_executor.build_zip import write_zip
 from rai_executor.building import ImageBuilder
 from rai_executor.engine import Auth, Image
 from rai_executor.marks import MarkReader
+from rai_executor.results import Results
 from rai_executor.sandbox import Sandbox, Shape
 from rai_executor.site import Site
-from rai_executor.source import fetch_tree
+from rai_executor.source import Tree, fetch_tree
 from rai_executor.transcript import Transcript
 from rai_executor.verdict import JobOver
 from rai_shared.errors import Unavailable
@@ -26,7 +25,6 @@ from rai_shared.jobs import Outcome, State
 from rai_shared.loops import alongside, both, unless, wait_for
 from rai_shared.messages import Assignment
 from rai_shared.output import Kind
-from rai_shared.scratch import scratch_file
 
 log = structlog.get_logger()
 
@@ -95,16 +93,28 @@ class Attempt:
         if not self._work.steps:
             ready = Outcome(state=State.SUCCEEDED, reason=f"the image {self._work.image} is ready", exit_code=0)
             return ready if await unless(self._stopping, self._image()) else self._stopped_for or verdict.CANCELLED
-        if not (sandbox := await unless(self._stopping, self._prepare())):
+        if not (prepared := await unless(self._stopping, self._prepare())):
             return self._stopped_for or verdict.CANCELLED
-        nonce = secrets.token_hex(8)
-        marks = MarkReader(self._work, nonce, self._transcript.add)
-        began = time.monotonic()
-        await sandbox.begin(script.render(self._work, nonce))
+        sandbox, tree = prepared
+        with Results(self._work, sandbox, tree.entries if self._work.inputs else ()) as results:
+            return await self._run_steps(sandbox, results)
+
+    async def _run_steps(self, sandbox: Sandbox, results: Results) -> Outcome:
+        def emit(kind: Kind, data: bytes) -> None:
+            self._transcript.add(kind, data)
+            results.copy(kind, data)
+
+        nonce, sandboxes = secrets.token_hex(8), self._site.sandboxes
+        facts = {"RAI_JOB_ID": self._id.job, "RAI_EXECUTOR": sandboxes.home.name, "RAI_GPUS": ",".join(self.gpus)}
+        marks, began = MarkReader(self._work, nonce, emit), time.monotonic()
+        await sandbox.begin(script.render(self._work, nonce, sandbox.shape.image, facts))
         async with alongside(self._enforce_limits(sandbox), self._measure(sandbox)):
             status = await self._pass_output_on(sandbox, marks)
             run_seconds = time.monotonic() - began
-        outcome, build_size = await both(self._judge(sandbox, marks, status, run_seconds), self._hand_in_build(sandbox))
+        outcome, build_size = await both(
+            self._judge(sandbox, marks, status, run_seconds),
+            results.hand_in(self._link, sandboxes.janitor, self._transcript.note),
+        )
         peak = sandbox.memory if outcome.state is State.OUT_OF_MEMORY else max(self._peak_memory, marks.peak_memory)
         return outcome.but(
             run_seconds=round(run_seconds, 3),
@@ -123,11 +133,13 @@ class Attempt:
             raise JobOver(f"your image {work.image} is no longer kept; build it again")
         return image
 
-    async def _prepare(self) -> Sandbox:
+    async def _prepare(self) -> tuple[Sandbox, Tree]:
         with contextlib.ExitStack() as packs:
-            sandbox, tree = await both(self._empty_sandbox(), fetch_tree(self._link, self._site.packs, packs))
-            await asyncio.to_thread(tree.lay_out, sandbox.src)
-        return sandbox
+            sandbox, tree = await both(
+                self._empty_sandbox(), fetch_tree(self._work, self._link, self._site.packs, packs)
+            )
+            await asyncio.to_thread(tree.lay_out, sandbox.src if self._work.inputs is None else sandbox.build)
+        return sandbox, tree
 
     async def _empty_sandbox(self) -> Sandbox:
         sandboxes, shape = self._site.sandboxes, Shape.of(self._work, await self._image(), self.gpus)
@@ -178,23 +190,6 @@ class Attempt:
             disk_used=self.disk_used,
         )
         return verdict.judge(self._work, evidence)
-
-    async def _hand_in_build(self, sandbox: Sandbox) -> int:
-        with scratch_file(sandbox.folder) as file:
-            try:
-                await self._zip(sandbox, file)
-            except PermissionError:
-                await self._site.sandboxes.janitor.reclaim(sandbox.folder)
-                file.seek(0)
-                file.truncate()
-                await self._zip(sandbox, file)
-            size = file.tell()
-            await self._link.send_build(file)
-        return size
-
-    async def _zip(self, sandbox: Sandbox, file: IO[bytes]) -> None:
-        for note in await asyncio.to_thread(write_zip, sandbox.build, file, self._work.limits):
-            self._transcript.note(note)
 
     async def _ship_output(self, shipped: asyncio.Event) -> None:
         async for frames in self._transcript.batches():

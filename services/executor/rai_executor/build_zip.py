@@ -1,5 +1,6 @@
 """Zips a job's /build. Every process of the job is dead by now, so nothing changes under the walk."""
 
+import contextlib
 import os
 import posixpath
 import shutil
@@ -9,15 +10,17 @@ import time
 import zipfile
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import accumulate
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, NamedTuple, Self
 
 from rai_shared.jobs import Limits
-from rai_shared.sources import MAX_DEPTH, MAX_PATH_BYTES
+from rai_shared.sources import MAX_DEPTH, MAX_PATH_BYTES, Entry
 from rai_shared.units import KIB, MIB, size_text
 
 _SAMPLE_SIZE = 64 * KIB
+_MAX_HOPS = 8
 _DOS_TIMES = 315532800, 4354819198  # 1980 to 2107
 
 
@@ -26,6 +29,29 @@ class _Item(NamedTuple):
     mode: int
     size: int
     mtime: float
+    place: bytes  # on the host
+
+    @classmethod
+    def at(cls, place: bytes, path: bytes) -> Self:
+        status = os.lstat(place)
+        is_folder = stat.S_ISDIR(status.st_mode)
+        return cls(path + b"/" * is_folder, status.st_mode, 0 if is_folder else status.st_size, status.st_mtime, place)
+
+
+class Choice(NamedTuple):
+    """What the zip holds. By default, all of /build."""
+
+    named: frozenset[bytes] | None = None
+    inputs: Mapping[bytes, tuple[int, float]] | None = None  # if set, only files at the top that differ from these
+    additions: Mapping[bytes, bytes] = {}  # from elsewhere on the host
+
+    @classmethod
+    def of(cls, outputs: Iterable[str] | None, inputs: Iterable[Entry], additions: Mapping[str, str]) -> Self:
+        choice = cls(additions={name.encode(): os.fsencode(place) for name, place in additions.items()})
+        if outputs == "changed":
+            stamps = {each.path.encode(errors="surrogateescape"): (each.size, each.mtime) for each in inputs}
+            return choice._replace(inputs=stamps)
+        return choice if outputs is None else choice._replace(named=frozenset(path.encode() for path in outputs))
 
 
 class _LeftOut:
@@ -43,51 +69,89 @@ class _LeftOut:
             yield f"Left out of the zip, {why}: {self._examples[why][:100].decode(errors='replace')!r}{more}"
 
 
-def write_zip(folder: Path, file: IO[bytes], limits: Limits) -> list[str]:
+def write_zip(folder: Path, file: IO[bytes], limits: Limits, choice: Choice) -> list[str]:
     """Returns a note on each kind of thing that was left out."""
     root, left_out = bytes(folder) + b"/", _LeftOut()
-    items = _within_size(list(_walk(root, limits.files, left_out)), limits.disk, left_out)
+    additions = [_Item.at(place, path) for path, place in choice.additions.items()]
+    items = [item for item in _chosen(root, choice, limits.files, left_out) if item.path not in choice.additions]
+    items = _within_size(items, limits.disk, left_out, already=sum(item.size for item in additions))
     with zipfile.ZipFile(file, "w") as archive:
-        for item in items:
+        for item in [*items, *additions]:
             if stat.S_ISDIR(item.mode):
                 archive.writestr(_Info(item), b"")
             elif stat.S_ISREG(item.mode):
-                _add_file(archive, root, item)
-            elif target := _inner_target(item.path, os.readlink(root + item.path)):
+                _add_file(archive, item)
+            elif target := _inner_target(item.path, os.readlink(item.place)):
                 archive.writestr(_Info(item), target)
             else:
                 left_out.add(item.path, "as a link that leads out of /build")
     return list(left_out.notes())
 
 
-def _walk(root: bytes, max_files: int, left_out: _LeftOut) -> Iterator[_Item]:
+def _chosen(root: bytes, choice: Choice, max_files: int, left_out: _LeftOut) -> Iterator[_Item]:
+    named, inputs = choice.named, choice.inputs
+    if named is None and inputs is None:
+        yield from _walk(root, lambda path: True, max_files, left_out)
+        return
+    ways = {folder for path in named or () for folder in _lineage(path)}
+
+    def is_wanted(path: bytes) -> bool:
+        return named is None or path in ways or not named.isdisjoint(_lineage(path))
+
+    for item in _walk(root, is_wanted, max_files, left_out, descend=named is not None):
+        item = _followed(root, item)
+        if inputs is None or (stat.S_ISREG(item.mode) and inputs.get(item.path) != (item.size, item.mtime)):
+            yield item
+
+
+def _lineage(path: bytes) -> Iterator[bytes]:
+    return accumulate(path.split(b"/"), lambda folder, name: folder + b"/" + name)
+
+
+def _followed(root: bytes, link: _Item) -> _Item:
+    """A link to a file in /build becomes that file, which may not be in the zip itself. The host follows nothing."""
+    item = link
+    with contextlib.suppress(OSError):
+        for _ in range(_MAX_HOPS):
+            if not (stat.S_ISLNK(item.mode) and (target := _inner_target(item.path, os.readlink(item.place)))):
+                break
+            *folders, path = _lineage(posixpath.normpath(posixpath.join(posixpath.dirname(item.path), target)))
+            if not all(stat.S_ISDIR(os.lstat(root + folder).st_mode) for folder in folders):
+                break
+            item = _Item.at(root + path, path)
+    return item._replace(path=link.path) if stat.S_ISREG(item.mode) else link
+
+
+def _walk(
+    root: bytes, is_wanted: Callable[[bytes], bool], max_files: int, left_out: _LeftOut, *, descend: bool = True
+) -> Iterator[_Item]:
     """Breadth first, so that if there are too many, those at the top are kept."""
     folders, seen = [b""], 0
     for folder in folders:
         with os.scandir(root + folder) as entries:
             for entry in entries:
-                path = folder + entry.name
+                if not is_wanted(path := folder + entry.name):
+                    continue
                 if (seen := seen + 1) > max_files:
                     left_out.add(path, f"being past the limit of {max_files:,} files, with all that follows")
                     return
                 if len(path) > MAX_PATH_BYTES or path.count(b"/") >= MAX_DEPTH:
                     left_out.add(path, "as too deep or too long a path")
                     continue
-                status = entry.stat(follow_symlinks=False)
-                if stat.S_ISDIR(status.st_mode):
-                    folders.append(path + b"/")
-                    yield _Item(path + b"/", status.st_mode, 0, status.st_mtime)
-                elif stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
-                    yield _Item(path, status.st_mode, status.st_size, status.st_mtime)
+                item = _Item.at(root + path, path)
+                if stat.S_ISDIR(item.mode) and descend:
+                    folders.append(item.path)
+                if stat.S_IFMT(item.mode) in (stat.S_IFDIR, stat.S_IFREG, stat.S_IFLNK):
+                    yield item
                 else:
                     left_out.add(path, "as a FIFO, socket or device")
 
 
-def _within_size(items: list[_Item], budget: int, left_out: _LeftOut) -> list[_Item]:
+def _within_size(items: list[_Item], budget: int, left_out: _LeftOut, already: int) -> list[_Item]:
     """Sparse files and hard links count in full, as they would once unzipped. The largest go first."""
     why = f"to keep it within the disk limit of {size_text(budget)}"
     items.sort(key=lambda item: (item.size, item.path))
-    total = sum(item.size for item in items)
+    total = already + sum(item.size for item in items)
     while total > budget:
         largest = items.pop()
         total -= largest.size
@@ -102,9 +166,9 @@ def _inner_target(path: bytes, target: bytes) -> bytes | None:
     return posixpath.relpath(destination, folder) if (destination + b"/").startswith(b"/build/") else None
 
 
-def _add_file(archive: zipfile.ZipFile, root: bytes, item: _Item) -> None:
+def _add_file(archive: zipfile.ZipFile, item: _Item) -> None:
     info = _Info(item)
-    with open(os.open(root + item.path, os.O_RDONLY | os.O_NOFOLLOW), "rb") as content:
+    with open(os.open(item.place, os.O_RDONLY | os.O_NOFOLLOW), "rb") as content:
         start = content.read(_SAMPLE_SIZE)
         # Models, images and archives do not shrink, and deflating them is ten times slower than copying.
         if len(start) < _SAMPLE_SIZE or len(zlib.compress(start, 1)) < 0.9 * len(start):

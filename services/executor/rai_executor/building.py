@@ -43,7 +43,7 @@ class ImageBuilder:
         async with self._site.sandboxes.spare_folder() as folder:
             (source := folder / "src").mkdir()
             with contextlib.ExitStack() as packs:
-                tree = await fetch_tree(link, self._site.packs, packs)
+                tree = await fetch_tree(self._work, link, self._site.packs, packs)
                 await asyncio.to_thread(tree.lay_out, source)
             context = await asyncio.to_thread(BuildContext, source, tree.entries)
             dockerfile = await self._pinned_dockerfile(context)

@@ -46,6 +46,8 @@ class Image(NamedTuple):
     volumes: tuple[str, ...]
     environment: tuple[str, ...]
     on_build: tuple[str, ...]
+    entrypoint: tuple[str, ...]
+    command: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,7 @@ class Engine:
         if not (found := await _unless_missing(self._docker.images.inspect(name))):
             return None
         config = found.get("Config") or {}
-        lists = (tuple(config.get(key) or ()) for key in ("Volumes", "Env", "OnBuild"))
+        lists = (tuple(config.get(key) or ()) for key in ("Volumes", "Env", "OnBuild", "Entrypoint", "Cmd"))
         fingerprint = (config.get("Labels") or {}).get(FINGERPRINT_LABEL)
         return Image(
             found["Id"], tuple(found["RepoTags"] or ()), found["Architecture"], found["Size"], fingerprint, *lists

@@ -2,8 +2,10 @@
 
 import re
 import shlex
+from collections.abc import Mapping
 
-from rai_shared.jobs import Work
+from rai_executor.engine import Image
+from rai_shared.jobs import Program, Work
 
 SCRIPT_PATH = "/.rai/commands"
 
@@ -32,22 +34,41 @@ _QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""", re.DOTALL)
 _INNER_SHELL = re.compile(r"(?:.*/)?(?:ba|da)?sh")
 
 
-def render(work: Work, nonce: str) -> str:
-    """Where it can, a step stands on the line that it has in the spec, so the shell's errors name that line."""
+def render(work: Work, nonce: str, image: Image, facts: Mapping[str, str]) -> str:
+    """Where it can, a step stands on the line that it has in the spec, so the shell's errors name that line.
+
+    `facts` are the variables that were not known when the container was made.
+    """
     prelude = _PRELUDE.format(
         nonce=nonce,
         orphan_seconds=round(work.limits.time) + 60,  # ends the job even if its executor has died
         on_failure="" if work.keep_going else "[ $_rai_status = 0 ] || exit $_rai_status;",
         also_on_stderr="" if work.terminal else f"printf '\\036{nonce} step %d %d;' \"$1\" $_rai_status >&9;",
     )
-    lines = [" ".join(prelude.split())]
+    variables = [*((name, _filled_in(value, facts)) for name, value in work.environment), *facts.items()]
+    exports = " ".join(f"command export {name}={shlex.quote(value)} 2>/dev/null;" for name, value in variables)
+    lines = f"{' '.join(prelude.split())} {exports}".split("\n")
     for index, step in enumerate(work.steps):
         # At the end of the line before: after a syntax error, bash does not know a `{` that starts a line.
         lines[-1] += f" {{ _rai_step {index}; }} 2>/dev/null"
         lines += [""] * ((step.line or 0) - 1 - len(lines))
         # Inside eval, an unclosed quote is this step's error and cannot swallow the next steps.
-        lines += f"command eval {shlex.quote(leave_to_inner_shell(step.text))} 8>&- 9>&-;".split("\n")
+        text = _exec(work.program, image, facts) if work.program else leave_to_inner_shell(step.text)
+        lines += f"command eval {shlex.quote(text)} 8>&- 9>&-;".split("\n")
     return "\n".join(lines) + "\n"
+
+
+def _exec(program: Program, image: Image, facts: Mapping[str, str]) -> str:
+    own = [_filled_in(word, facts) for word in program.argv] or image.command
+    if not (argv := [*(image.entrypoint if program.entrypoint else ()), *own]):
+        return "echo 'The job names no program, and neither does its image.' >&2; exit 127"
+    if argv[0].startswith("-"):  # bash would take it for an option
+        return f"echo {shlex.quote(argv[0])}': not a program' >&2; exit 127"
+    return f"exec {shlex.join(argv)}" + (f" < {shlex.quote(program.stdin)}" if program.stdin else "")
+
+
+def _filled_in(text: str, facts: Mapping[str, str]) -> str:
+    return re.sub(r"\$\((RAI_\w+)\)", lambda found: facts.get(found[1], found[0]), text)
 
 
 def leave_to_inner_shell(command: str) -> str:

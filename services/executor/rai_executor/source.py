@@ -1,4 +1,4 @@
-"""Lays a source out as a job's /src."""
+"""Lays a source out for a job."""
 
 import asyncio
 import os
@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import IO
 
 from rai_executor.archiver_link import ArchiverLink
+from rai_executor.inputs import inputs_of
 from rai_executor.pack_cache import PackCache
+from rai_shared.jobs import Work
 from rai_shared.scratch import scratch_file
 from rai_shared.sources import Entry, read_manifest
 
@@ -28,10 +30,12 @@ class Tree:
         _finish(self.entries, target)
 
 
-async def fetch_tree(link: ArchiverLink, cache: PackCache, open_files: ExitStack) -> Tree:
+async def fetch_tree(work: Work, link: ArchiverLink, cache: PackCache, open_files: ExitStack) -> Tree:
     with scratch_file(cache.folder) as manifest:
         await link.download("manifest", manifest)
         entries = await asyncio.to_thread(list, read_manifest(manifest))
+    if work.inputs is not None:
+        entries = await asyncio.to_thread(inputs_of, work, entries)
     wanted = {entry.pack for entry in entries if entry.kind == "file"}
     return Tree(entries, {pack: open_files.enter_context(await cache.open(pack, link)) for pack in wanted})
 

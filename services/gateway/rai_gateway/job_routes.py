@@ -85,7 +85,7 @@ class JobRoutes:
     async def events(self, request: web.Request, user: User) -> web.StreamResponse:
         job = await self._own(request.match_info["job"], user)
         follow = query_of(request, Following).follow is not False
-        cursor = re.fullmatch(r"([1-9])\.([0-9]{1,9})", request.headers.get("Last-Event-ID") or "1.0")
+        cursor = re.fullmatch(r"([1-9][0-9]{0,2})\.([0-9]{1,9})", request.headers.get("Last-Event-ID") or "1.0")
         if not cursor or int(cursor[1]) > job.attempt:
             raise Refusal(400, "Last-Event-ID is not the id of an event of this job. Leave it out to start over.")
         start = Cursor(int(cursor[1]), int(cursor[2]))

@@ -447,6 +447,7 @@ components:
         attempt: {type: integer}
         group: {type: [integer, "null"]}
         index: {type: [integer, "null"], description: "In its group, from 0."}
+        environment: {type: object, additionalProperties: {type: string}, description: What its request added.}
         cancel_requested: {type: boolean}
         image: {type: string}
         image_id: {type: [string, "null"], description: The digest of the image that ran.}

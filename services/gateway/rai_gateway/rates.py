@@ -5,7 +5,11 @@ import time
 from collections import OrderedDict, deque
 from collections.abc import Sequence
 
+from rai_gateway.admission import settings_for
+from rai_shared.errors import Refusal
+from rai_shared.settings import Settings
 from rai_shared.units import MINUTE
+from rai_shared.users import User
 
 
 def wait_needed(times: Sequence[float], limit: int, now: float) -> int:
@@ -31,3 +35,15 @@ class RateWindow:
             times.append(now)
             self._times.move_to_end(key)
         return wait
+
+
+class Allowance:
+    """For a step on the way to a job. It is twice the rate of jobs, since some such steps lead to none."""
+
+    def __init__(self, settings: Settings, action: str) -> None:
+        self._settings, self._action, self._window = settings, action, RateWindow()
+
+    def use(self, user: User) -> None:
+        limit = 2 * settings_for(user, self._settings).max_rate
+        if wait := self._window.count(user.name, limit):
+            raise Refusal(429, f"You may {self._action} {limit} times a minute. Wait {wait}s.", retry_after=wait)

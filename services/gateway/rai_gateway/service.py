@@ -13,6 +13,8 @@ from rai_gateway import views
 from rai_gateway.admission import settings_for
 from rai_gateway.archive import Archive
 from rai_gateway.authentication import Authenticator
+from rai_gateway.group_routes import GroupRoutes
+from rai_gateway.intake import Intake
 from rai_gateway.job_routes import JobRoutes
 from rai_gateway.submissions import Submissions
 from rai_gateway.watching import Watcher
@@ -42,13 +44,15 @@ class Gateway:
         self._watcher = Watcher(store, settings.max_streams)
         archive = Archive(session, settings.archiver_url, signer)
         show = views.Views(settings, signer, self._watcher)
-        self._submissions = Submissions(settings, store, bus, signer, archive, self._watcher, show)
+        intake = Intake(settings, store, bus, self._watcher, signer.sealing_key)
+        self._submissions = Submissions(settings, store, intake, archive, show, signer.sealing_key)
+        self._groups = GroupRoutes(settings, store, intake, show)
         self._jobs = JobRoutes(store, bus, archive, self._watcher, show)
 
     def app(self, *checks: HealthCheck) -> web.Application:
         app = application(self._settings.idle_timeout, self._store.check, self._bus.check, *checks)
         app.on_response_prepare.append(_count_response)
-        keyed, submissions, jobs = self._with_user, self._submissions, self._jobs
+        keyed, submissions, jobs, groups = self._with_user, self._submissions, self._jobs, self._groups
         app.add_routes(
             [
                 web.post("/v1/check", keyed(submissions.check)),
@@ -61,7 +65,13 @@ class Gateway:
                 web.delete("/v1/jobs/{job}", keyed(jobs.cancel)),
                 web.get("/v1/jobs/{job}/log", keyed(jobs.log)),
                 web.get("/v1/jobs/{job}/events", keyed(jobs.events)),
-                web.get("/v1/builds/{job:[a-z0-9]+}/{attempt:[0-9]}/build.zip", jobs.build),
+                web.get("/v1/builds/{job:[a-z0-9]+}/{attempt:[0-9]{1,3}}/build.zip", jobs.build),
+                web.post("/v1/groups", keyed(groups.open)),
+                web.get("/v1/groups", keyed(groups.recent)),
+                web.get("/v1/groups/{group}", keyed(groups.status)),
+                web.delete("/v1/groups/{group}", keyed(groups.cancel)),
+                web.post("/v1/groups/{group}/jobs", keyed(groups.submit)),
+                web.get("/v1/groups/{group}/jobs/{index}", keyed(groups.member)),
                 web.get("/v1/queue", keyed(self._queue)),
                 web.get("/v1/whoami", keyed(self._whoami)),
                 web.get("/v1/openapi.yaml", _openapi),

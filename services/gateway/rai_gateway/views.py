@@ -3,6 +3,7 @@
 import base64
 import json
 import time
+from collections import Counter
 from datetime import UTC, datetime
 from typing import Any
 
@@ -11,7 +12,7 @@ from aiohttp import web
 from rai_gateway.following import Ended, Event, Output, Restarted, Waiting
 from rai_gateway.watching import Watcher
 from rai_shared.fleet import Board, describe
-from rai_shared.jobs import Job, State
+from rai_shared.jobs import Group, Job, State
 from rai_shared.links import Signer
 from rai_shared.output import Chunk, Kind
 from rai_shared.settings import Settings
@@ -19,7 +20,7 @@ from rai_shared.settings import Settings
 Json = dict[str, Any]
 _LIMITS = {
     "max_time", "max_memory", "max_disk", "max_cores", "max_upload", "max_unpacked", "max_files",
-    "max_rate", "max_waiting", "max_running", "network", "build",
+    "max_rate", "max_waiting", "max_running", "max_group", "network", "build",
 }  # fmt: skip
 
 
@@ -37,6 +38,9 @@ class Views:
             "place": place,
             "exit_code": outcome and outcome.exit_code,
             "attempt": job.attempt,
+            "group": job.group,
+            "index": job.index,
+            "environment": dict(job.work.environment),
             "cancel_requested": job.cancel_requested,
             "image": job.work.image,
             "image_id": outcome and outcome.image_id,
@@ -81,6 +85,15 @@ class Views:
 
 def limits(allowed: Settings) -> Json:
     return allowed.model_dump(include=_LIMITS)
+
+
+def group(group: Group, states: list[State]) -> Json:
+    return {
+        "number": group.number,
+        "name": group.name,
+        "created_at": _instant(group.created_at),
+        "counts": Counter(states),
+    }
 
 
 def queue(board: Board) -> Json:

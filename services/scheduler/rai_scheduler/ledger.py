@@ -17,7 +17,7 @@ class Ledger:
         self.to_withdraw: set[str] = set()
         self.usage: dict[str, float] = {}  # by share: seconds of slots and GPUs, fading
         self.passed_over: Counter[str] = Counter()
-        self._lanes: dict[tuple[str, Needs], OrderedDict[str, Job]] = {}
+        self._lanes: dict[tuple[str, bool, Needs], OrderedDict[str, Job]] = {}
 
     def note(self, job: Job) -> None:
         known = self.jobs.get(job.id)
@@ -35,7 +35,7 @@ class Ledger:
 
     def waiting(self) -> Counter[Needs]:
         counts: Counter[Needs] = Counter()
-        for (_, needs), lane in self._lanes.items():
+        for (_, _, needs), lane in self._lanes.items():
             counts[needs] += len(lane)
         return counts
 
@@ -54,7 +54,7 @@ class Ledger:
         elif job.cancel_requested:
             self.to_withdraw.add(job.id)
         else:
-            lane = self._lanes.setdefault((job.owner, job.needs), OrderedDict())
+            lane = self._lanes.setdefault(_lane_of(job), OrderedDict())
             lane[job.id] = job
             lane.move_to_end(job.id, last=job.attempt == 1)  # a job that we failed has waited its turn
 
@@ -64,6 +64,10 @@ class Ledger:
         self.passed_over.pop(job.id, None)
         for placement in job.placements:
             self.running[placement.executor].pop(job.id, None)
-        lane = self._lanes.get((job.owner, job.needs))
+        lane = self._lanes.get(_lane_of(job))
         if lane and lane.pop(job.id, None) and not lane:
-            del self._lanes[job.owner, job.needs]
+            del self._lanes[_lane_of(job)]
+
+
+def _lane_of(job: Job) -> tuple[str, bool, Needs]:
+    return job.owner, bool(job.index), job.needs  # so that nobody waits behind their own sweep

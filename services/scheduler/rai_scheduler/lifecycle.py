@@ -4,6 +4,8 @@ from rai_shared.fleet import describe
 from rai_shared.jobs import MAX_ATTEMPTS, Job, Outcome, Placement, Setback, State
 from rai_shared.units import duration_text
 
+_EXITED = State.SUCCEEDED, State.FAILED
+
 
 def start(job: Job, attempt: int, placements: tuple[Placement, ...], now: float) -> Job | None:
     if job.state is not State.QUEUED or job.attempt != attempt or job.cancel_requested:
@@ -12,16 +14,20 @@ def start(job: Job, attempt: int, placements: tuple[Placement, ...], now: float)
 
 
 def finish(job: Job, attempt: int, outcome: Outcome, now: float) -> Job | None:
-    """Ends the job, or queues it for another attempt if the fault was ours."""
+    """Ends the job, or queues it again: if the fault was ours, or if its owner asked for retries."""
     if not job.is_running(attempt):
         return None
-    if outcome.state is not State.ERROR:
-        return _ended(job, outcome, now)
-    if job.cancel_requested:
+    is_our_fault = outcome.state is State.ERROR
+    earlier = sum(setback.is_our_fault == is_our_fault for setback in job.setbacks)
+    if not is_our_fault:
+        has_exited_badly = outcome.state in _EXITED and outcome.exit_code not in (None, job.success_code)
+        if not has_exited_badly or earlier >= job.retries or job.cancel_requested:
+            return _ended(job, outcome, now)
+    elif job.cancel_requested:
         return _ended(job, outcome.but(state=State.CANCELLED, reason="it was cancelled"), now)
-    if attempt >= MAX_ATTEMPTS:
+    elif earlier + 1 >= MAX_ATTEMPTS:
         return _ended(job, outcome.but(reason=f"{outcome.reason}; gave up after {attempt} attempts"), now)
-    setback = Setback(executor=job.placements[0].executor, reason=outcome.reason)
+    setback = Setback(executor=job.placements[0].executor, reason=outcome.reason, is_our_fault=is_our_fault)
     return job.but(
         state=State.QUEUED, attempt=attempt + 1, placements=(), started_at=None, setbacks=(*job.setbacks, setback)
     )

@@ -194,11 +194,14 @@ class _Fleet:
                 fitting[offer.name] = _drawbacks(wishes, offer, self._load)
 
 
+_Rank = tuple[int, float, bool, float, str]
+
+
 class Turns:
     """The lanes' heads in fair order. A lane gets another turn only if `advance` is called for its head.
 
     First come jobs whose patience is over, oldest first. Then the share with the fewest jobs running, then the
-    one that has used least of late, then the oldest job.
+    one that has used least of late. Within a share, single jobs come before the rest of a group, and then the oldest.
     """
 
     def __init__(
@@ -209,7 +212,7 @@ class Turns:
         passed_over: Mapping[str, int],
     ) -> None:
         self._running, self._usage, self._passed_over = running, usage, passed_over
-        self._heads: list[tuple[tuple[int, float, float, str], Job, Iterator[Job]]] = []
+        self._heads: list[tuple[_Rank, Job, Iterator[Job]]] = []
         for lane in lanes:
             self._lane = iter(lane)
             self.advance()
@@ -226,8 +229,8 @@ class Turns:
         if job := next(self._lane, None):
             heapq.heappush(self._heads, (self._rank(job), job, self._lane))
 
-    def _rank(self, job: Job) -> tuple[int, float, float, str]:
+    def _rank(self, job: Job) -> _Rank:
         if self._passed_over.get(job.id, 0) >= PATIENCE:
-            return -1, 0, job.submitted_at, job.id
+            return -1, 0, False, job.submitted_at, job.id
         share = share_of(job)
-        return self._running.get(share, 0), self._usage.get(share, 0), job.submitted_at, job.id
+        return self._running.get(share, 0), self._usage.get(share, 0), bool(job.index), job.submitted_at, job.id

@@ -83,6 +83,7 @@ class Term:
 
     async def _read(self, news: list[ForScheduler], heard: Iterable[Heartbeat], reconcile: bool) -> None:
         wanted = {message.job for message in news if isinstance(message, JobChanged)}
+        wanted.update(job for message in news if isinstance(message, JobsChanged) for job in message.jobs)
         # No executor is told to drop an attempt on our memory alone: another scheduler may have started it.
         wanted.update(
             report.attempt.job for beat in heard for report in beat.reports if not self._current(report.attempt)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from typing import Literal, Protocol
 
 from rai_shared.fleet import Board, SharedImage
-from rai_shared.jobs import Job
+from rai_shared.jobs import Group, Job, State
 from rai_shared.output import Batch
 from rai_shared.record import Record
 from rai_shared.sources import Source
@@ -72,10 +72,31 @@ class Store(Protocol):
     async def last_build(self, owner: str, image: str) -> Job | None:
         """The owner's job that last built an image of this name."""
 
-    async def count_waiting(self, owner: str) -> int: ...
+    async def count_waiting(self, owner: str) -> dict[int | None, int]:
+        """By group."""
 
     async def submission_times(self, owner: str, since: float) -> list[float]:
-        """Oldest first."""
+        """Oldest first. A group counts once."""
+
+    # Groups
+
+    async def add_group(self, group: Group) -> bool:
+        """False if its owner has one of that number."""
+
+    async def group(self, owner: str, number: int) -> Group | None: ...
+
+    async def groups_of(self, owner: str, limit: int) -> list[Group]:
+        """Highest number first."""
+
+    async def live_groups(self, owner: str) -> set[int]: ...
+
+    async def add_jobs(self, jobs: Sequence[Job]) -> None:
+        """As `add_job` does for each. For up to 1,000 at a time. If it fails, some may have been added."""
+
+    async def states_in(self, group: Group) -> list[State]:
+        """By index."""
+
+    async def request_cancel_of(self, group: Group) -> None: ...
 
     # Output, until the archiver has made one blob of it
 

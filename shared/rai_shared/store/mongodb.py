@@ -18,7 +18,7 @@ from pymongo.errors import BulkWriteError, ConfigurationError, DuplicateKeyError
 
 from rai_shared.errors import Misconfigured, Unavailable
 from rai_shared.fleet import Board, SharedImage
-from rai_shared.jobs import Job
+from rai_shared.jobs import Group, Job, State
 from rai_shared.output import Batch
 from rai_shared.record import Record
 from rai_shared.sources import Source
@@ -32,16 +32,21 @@ Document = dict[str, Any]
 
 _DUPLICATE_KEY = 11000
 _LIVE = {"state": {"$in": ["queued", "running"]}}
+_CANCEL = {"$set": {"cancel_requested": True, "unread": True}, "$inc": {"revision": 1}}
 _BY_AGE = [("owner", 1), ("submitted_at", 1), ("_id", 1)]
-_BY_STATE = [("state", 1), ("owner", 1)]
+_BY_STATE = [("state", 1), ("owner", 1), ("group", 1)]
+_SUBMISSIONS = [("owner", 1), ("index", 1), ("submitted_at", 1)]
 _INDEXES = {
     "users": [IndexModel("access_key", unique=True)],
     "jobs": [
         IndexModel(_BY_AGE),
         IndexModel(_BY_STATE),
+        IndexModel(_SUBMISSIONS),
+        IndexModel([("owner", 1), ("group", 1), ("index", 1), ("state", 1)]),
         IndexModel([("owner", 1), ("outcome.built_image", 1), ("ended_at", 1)]),
         IndexModel("unread", sparse=True),
     ],
+    "groups": [IndexModel([("owner", 1), ("number", 1)], unique=True)],
     "output": [IndexModel([("job", 1), ("attempt", 1), ("end", 1)], unique=True)],
     "sources": [IndexModel([("owner", 1), ("created_at", 1)]), IndexModel("created_at")],
     "blobs": [IndexModel("until")],
@@ -94,8 +99,7 @@ class MongoStore:
         return await self._all(User, "users", {}, sort=[("_id", 1)])
 
     async def add_job(self, job: Job) -> bool:
-        # Encoded here, so that a job that cannot be fails no other on its trip.
-        return await self._new_jobs.ask(RawBSONDocument(bson.encode({"_id": job.id, "unread": True, **_fields(job)})))
+        return await self._new_jobs.ask(_encoded(job))  # here, so that a job that cannot be fails no other on its trip
 
     async def _add_each_job(self, documents: list[RawBSONDocument]) -> list[bool]:
         taken = await _sent(self._insert_jobs(documents))
@@ -127,8 +131,7 @@ class MongoStore:
         return [job for job in written if stored.get(job.id) == job]
 
     async def request_cancel(self, job_id: str) -> None:
-        change = {"$set": {"cancel_requested": True, "unread": True}, "$inc": {"revision": 1}}
-        await _sent(self._db.jobs.update_one({"_id": job_id, **_LIVE}, change))
+        await _sent(self._db.jobs.update_one({"_id": job_id, **_LIVE}, _CANCEL))
 
     async def take_unread_jobs(self) -> list[Job]:
         marked = await self._find("jobs", {"unread": True}, projection=["_id"], limit=10_000)
@@ -156,28 +159,51 @@ class MongoStore:
         query = {"owner": owner, "outcome.built_image": image}
         return next(iter(await self._all(Job, "jobs", query, sort=[("ended_at", -1)], limit=1)), None)
 
-    async def count_waiting(self, owner: str) -> int:
+    async def count_waiting(self, owner: str) -> dict[int | None, int]:
         return await self._waiting_counts.ask(owner)
 
-    async def _count_waiting_of_each(self, owners: list[str]) -> list[int]:
+    async def _count_waiting_of_each(self, owners: list[str]) -> list[dict[int | None, int]]:
         waiting = {"$match": {"state": "queued", "owner": {"$in": owners}}}
-        by_owner = {"$group": {"_id": "$owner", "jobs": {"$sum": 1}}}
-        found = await _sent(self._db.jobs.aggregate([waiting, by_owner], hint=dict(_BY_STATE)).to_list(None))
-        counts = {document["_id"]: document["jobs"] for document in found}
-        return [counts.get(owner, 0) for owner in owners]
+        by_group = {"$group": {"_id": {"owner": "$owner", "group": "$group"}, "jobs": {"$sum": 1}}}
+        counts: defaultdict[str, dict[int | None, int]] = defaultdict(dict)
+        for each in await _sent(self._db.jobs.aggregate([waiting, by_group], hint=dict(_BY_STATE)).to_list(None)):
+            counts[each["_id"]["owner"]][each["_id"].get("group")] = each["jobs"]
+        return [counts[owner] for owner in owners]
 
     async def submission_times(self, owner: str, since: float) -> list[float]:
         return await self._submission_times.ask((owner, since))
 
     async def _submission_times_of_each(self, asked: list[tuple[str, float]]) -> list[list[float]]:
         owners, starts = zip(*asked, strict=True)
-        recent = {"owner": {"$in": owners}, "submitted_at": {"$gt": min(starts)}}
+        recent = {"owner": {"$in": owners}, "index": {"$in": [None, 0]}, "submitted_at": {"$gt": min(starts)}}
         times = defaultdict(list)
         for each in await self._find(
-            "jobs", recent, projection={"owner": 1, "submitted_at": 1, "_id": 0}, hint=_BY_AGE
+            "jobs", recent, projection={"owner": 1, "submitted_at": 1, "_id": 0}, hint=_SUBMISSIONS
         ):
             times[each["owner"]].append(each["submitted_at"])
         return [sorted(time for time in times[owner] if time > since) for owner, since in asked]
+
+    async def add_group(self, group: Group) -> bool:
+        return await _unless_taken(self._db.groups.insert_one(_fields(group)))
+
+    async def group(self, owner: str, number: int) -> Group | None:
+        return await self._one(Group, "groups", {"owner": owner, "number": number})
+
+    async def groups_of(self, owner: str, limit: int) -> list[Group]:
+        return await self._all(Group, "groups", {"owner": owner}, sort=[("number", -1)], limit=limit)
+
+    async def live_groups(self, owner: str) -> set[int]:
+        return set(await _sent(self._db.jobs.distinct("group", {"owner": owner, **_LIVE}))) - {None}
+
+    async def add_jobs(self, jobs: Sequence[Job]) -> None:
+        await _sent(self._insert_jobs(list(map(_encoded, jobs))))
+
+    async def states_in(self, group: Group) -> list[State]:
+        found = await self._find("jobs", _members(group), projection={"state": 1, "_id": 0}, sort=[("index", 1)])
+        return [State(document["state"]) for document in found]
+
+    async def request_cancel_of(self, group: Group) -> None:
+        await _sent(self._db.jobs.update_many(_members(group) | _LIVE, _CANCEL))
 
     async def add_output(self, job_id: str, attempt: int, batch: Batch) -> None:
         await _unless_taken(self._db.output.insert_one({"job": job_id, "attempt": attempt, **batch._asdict()}))
@@ -286,6 +312,14 @@ class MongoStore:
 
 def _fields(record: Record) -> Document:
     return record.model_dump(mode="json")
+
+
+def _encoded(job: Job) -> RawBSONDocument:
+    return RawBSONDocument(bson.encode({"_id": job.id, "unread": True, **_fields(job)}))
+
+
+def _members(group: Group) -> Document:
+    return {"owner": group.owner, "group": group.number}
 
 
 async def _unless_taken(write: Awaitable[object]) -> bool:

@@ -4,6 +4,7 @@ import contextlib
 import json
 import sqlite3
 from collections.abc import AsyncIterator, Collection, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -11,7 +12,7 @@ import aiosqlite
 
 from rai_shared.errors import Misconfigured, Unavailable
 from rai_shared.fleet import Board, SharedImage
-from rai_shared.jobs import Job
+from rai_shared.jobs import Group, Job, State
 from rai_shared.output import Batch
 from rai_shared.record import Record
 from rai_shared.sources import Source
@@ -25,9 +26,12 @@ _SCHEMA = f"""
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS users (name TEXT PRIMARY KEY, access_key TEXT UNIQUE, record TEXT);
 CREATE TABLE IF NOT EXISTS jobs (
-    id TEXT PRIMARY KEY, owner TEXT, submitted_at REAL, state TEXT, unread INTEGER, record TEXT);
+    id TEXT PRIMARY KEY, owner TEXT, submitted_at REAL, state TEXT, unread INTEGER, record TEXT,
+    grp INTEGER, idx INTEGER);
 CREATE INDEX IF NOT EXISTS jobs_by_owner ON jobs (owner, submitted_at, id);
-CREATE INDEX IF NOT EXISTS live_jobs ON jobs (owner, state) WHERE {_LIVE};
+CREATE INDEX IF NOT EXISTS live_jobs ON jobs (owner, state, grp) WHERE {_LIVE};
+CREATE INDEX IF NOT EXISTS members ON jobs (owner, grp, idx, state) WHERE grp IS NOT NULL;
+CREATE TABLE IF NOT EXISTS groups (owner TEXT, number INTEGER, record TEXT, PRIMARY KEY (owner, number));
 CREATE INDEX IF NOT EXISTS unread_jobs ON jobs (unread) WHERE unread = 1;
 CREATE INDEX IF NOT EXISTS builds ON jobs (owner, json_extract(record, '$.outcome.built_image'));
 CREATE TABLE IF NOT EXISTS images (name TEXT PRIMARY KEY, record TEXT);
@@ -87,8 +91,15 @@ class SqliteStore:
         return await self._all(User, "SELECT record FROM users ORDER BY name")
 
     async def add_job(self, job: Job) -> bool:
-        insert = "INSERT OR IGNORE INTO jobs VALUES (?, ?, ?, ?, 1, ?) RETURNING 1"
-        return bool(await self._run(insert, job.id, job.owner, job.submitted_at, job.state, job.model_dump_json()))
+        return bool(await self._insert([job]))
+
+    async def _insert(self, jobs: Sequence[Job]) -> list[Any]:
+        rows = [
+            (job.id, job.owner, job.submitted_at, job.state, job.model_dump_json(), job.group, job.index)
+            for job in jobs
+        ]
+        insert = f"INSERT OR IGNORE INTO jobs VALUES {', '.join(['(?, ?, ?, ?, 1, ?, ?, ?)'] * len(rows))} RETURNING 1"
+        return await self._run(insert, *chain.from_iterable(rows))
 
     async def job(self, job_id: str) -> Job | None:
         return await self._one(Job, "SELECT record FROM jobs WHERE id = ?", job_id)
@@ -107,11 +118,14 @@ class SqliteStore:
         return [written[job_id] for (job_id,) in await self._run(update, records)]
 
     async def request_cancel(self, job_id: str) -> None:
+        await self._cancel("id = ?", job_id)
+
+    async def _cancel(self, condition: str, *values: object) -> None:
         await self._run(
             f"""UPDATE jobs SET unread = 1, record = json_set(
                     record, '$.cancel_requested', json('true'), '$.revision', json_extract(record, '$.revision') + 1)
-                WHERE id = ? AND {_LIVE}""",
-            job_id,
+                WHERE {condition} AND {_LIVE}""",
+            *values,
         )
 
     async def take_unread_jobs(self) -> list[Job]:
@@ -134,13 +148,41 @@ class SqliteStore:
                    ORDER BY json_extract(record, '$.ended_at') DESC LIMIT 1"""
         return await self._one(Job, query, owner, image)
 
-    async def count_waiting(self, owner: str) -> int:
-        query = f"SELECT count(*) FROM jobs WHERE owner = ? AND {_LIVE} AND state = 'queued'"
-        return int((await self._run(query, owner))[0][0])
+    async def count_waiting(self, owner: str) -> dict[int | None, int]:
+        query = f"""SELECT grp, count(*) FROM jobs INDEXED BY live_jobs
+                    WHERE owner = ? AND {_LIVE} AND state = 'queued' GROUP BY grp"""
+        return dict(await self._run(query, owner))
 
     async def submission_times(self, owner: str, since: float) -> list[float]:
-        query = "SELECT submitted_at FROM jobs WHERE owner = ? AND submitted_at > ? ORDER BY submitted_at"
+        query = """SELECT submitted_at FROM jobs
+                   WHERE owner = ? AND submitted_at > ? AND coalesce(idx, 0) = 0 ORDER BY submitted_at"""
         return [submitted_at for (submitted_at,) in await self._run(query, owner, since)]
+
+    async def add_group(self, group: Group) -> bool:
+        insert = "INSERT OR IGNORE INTO groups VALUES (?, ?, ?) RETURNING 1"
+        return bool(await self._run(insert, group.owner, group.number, group.model_dump_json()))
+
+    async def group(self, owner: str, number: int) -> Group | None:
+        return await self._one(Group, "SELECT record FROM groups WHERE owner = ? AND number = ?", owner, number)
+
+    async def groups_of(self, owner: str, limit: int) -> list[Group]:
+        return await self._all(
+            Group, "SELECT record FROM groups WHERE owner = ? ORDER BY number DESC LIMIT ?", owner, limit
+        )
+
+    async def live_groups(self, owner: str) -> set[int]:
+        query = f"SELECT DISTINCT grp FROM jobs INDEXED BY live_jobs WHERE owner = ? AND {_LIVE} AND grp IS NOT NULL"
+        return {number for (number,) in await self._run(query, owner)}
+
+    async def add_jobs(self, jobs: Sequence[Job]) -> None:
+        await self._insert(jobs)
+
+    async def states_in(self, group: Group) -> list[State]:
+        query = "SELECT state FROM jobs WHERE owner = ? AND grp = ? ORDER BY idx"
+        return [State(state) for (state,) in await self._run(query, group.owner, group.number)]
+
+    async def request_cancel_of(self, group: Group) -> None:
+        await self._cancel("owner = ? AND grp = ?", group.owner, group.number)
 
     async def add_output(self, job_id: str, attempt: int, batch: Batch) -> None:
         await self._run("INSERT OR IGNORE INTO output VALUES (?, ?, ?, ?, ?)", job_id, attempt, *batch)

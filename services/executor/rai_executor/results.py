@@ -1,0 +1,53 @@
+"""What a job hands in beside its output: the zip, and in it any whole copies of its streams."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable, Iterable
+from typing import IO
+
+from rai_executor.archiver_link import ArchiverLink
+from rai_executor.build_zip import Choice, write_zip
+from rai_executor.janitor import Janitor
+from rai_executor.sandbox import Sandbox
+from rai_shared.jobs import Work
+from rai_shared.output import Kind
+from rai_shared.scratch import scratch_file
+from rai_shared.sources import Entry
+
+
+class Results(contextlib.ExitStack):
+    def __init__(self, work: Work, sandbox: Sandbox, inputs: Iterable[Entry]) -> None:
+        super().__init__()
+        self._work, self._sandbox = work, sandbox
+        names = {Kind.STDOUT: work.program.stdout, Kind.STDERR: work.program.stderr} if work.program else {}
+        # Beside /build, where the job cannot touch them and its disk limit counts them.
+        self._copies = {
+            name: self.enter_context((sandbox.folder / f"stream-{index}").open("wb", buffering=0))
+            for index, name in enumerate(set(filter(None, names.values())))
+        }
+        self._room = work.limits.disk
+        self._copy_of = {kind: self._copies[name] for kind, name in names.items() if name}
+        self._choice = Choice.of(work.outputs, inputs, {name: file.name for name, file in self._copies.items()})
+
+    def copy(self, kind: Kind, data: bytes) -> None:
+        if file := self._copy_of.get(kind):
+            self._room -= file.write(data[: self._room])
+
+    async def hand_in(self, link: ArchiverLink, janitor: Janitor, note: Callable[[str], None]) -> int:
+        """Returns the zip's size."""
+        with scratch_file(self._sandbox.folder) as file:
+            try:
+                notes = await self._zip(file)
+            except PermissionError:
+                await janitor.reclaim(self._sandbox.folder)
+                file.seek(0)
+                file.truncate()
+                notes = await self._zip(file)
+            for text in notes:
+                note(text)
+            size = file.tell()
+            await link.send_build(file)
+        return size
+
+    async def _zip(self, file: IO[bytes]) -> list[str]:
+        return await asyncio.to_thread(write_zip, self._sandbox.build, file, self._work.limits, self._choice)
