@@ -7,6 +7,7 @@ import socket
 import ssl
 from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable
 from http import HTTPStatus
+from typing import Any
 
 import structlog
 from aiohttp import web
@@ -36,6 +37,7 @@ def application(idle_timeout: float, *checks: HealthCheck) -> web.Application:
         return web.json_response({"status": "ok"})
 
     app = web.Application(middlewares=[_answer_failures])
+    _interrupt_readers_at_shutdown(app)
     app[IDLE_TIMEOUT] = idle_timeout
     app.router.add_get("/healthz", health)
     app.router.add_get("/metrics", make_aiohttp_handler())
@@ -53,7 +55,7 @@ async def serving(
         auto_decompress=False,
         handler_cancellation=False,  # a client that leaves must not interrupt a write
         keepalive_timeout=app[IDLE_TIMEOUT],
-        shutdown_timeout=0.5,  # streams never end by themselves, and their readers resume
+        shutdown_timeout=0.5,
     )
     await runner.setup()
     try:
@@ -105,6 +107,26 @@ async def stream(
             except (ConnectionError, TimeoutError):
                 raise Refusal(408, "The reader has left or stalled.") from None
     return response
+
+
+def _interrupt_readers_at_shutdown(app: web.Application) -> None:
+    """Streams never end by themselves, and their readers resume."""
+    readers: set[asyncio.Task[Any] | None] = set()
+
+    @web.middleware
+    async def note_reader(request: web.Request, handler: Handler) -> web.StreamResponse:
+        readers.add(task := asyncio.current_task() if request.method == "GET" else None)
+        try:
+            return await handler(request)
+        finally:
+            readers.discard(task)
+
+    async def interrupt(app: web.Application) -> None:
+        for task in filter(None, readers):
+            task.cancel()
+
+    app.middlewares.append(note_reader)
+    app.on_shutdown.append(interrupt)
 
 
 @web.middleware

@@ -9,6 +9,8 @@ from rai_shared.units import GIB, MIB
 from tests.bench.figures import Figure
 from tests.harness.clients import RAI
 
+SIZES = ["embedded"]  # where one process bears all of it
+
 
 def measure(service):
     student = service.student()
@@ -45,7 +47,7 @@ def _run(student, project):
 
 
 def _time_with_files(service, student, count):
-    files = {f"{number // 1000}/{number}.txt": f"file {number}\n" for number in range(count)}
+    files = {f"{number // 1000}/{number}.txt": f"this is the small file number {number}\n" for number in range(count)}
     project = student.project("cp -r /src .", files=files)
     service.wait_until_nothing_is_left()
     os.sync()

@@ -85,6 +85,8 @@ class Transcript:
         self._has_news.set()
 
     async def batches(self) -> AsyncIterator[bytes]:
+        await self._has_news.wait()
+        await wait_for(self._closed, _PAUSE / 2)  # a brief job's step and output then make one batch
         while self._unsent.cost or not self._closed.is_set():
             await self._has_news.wait()
             chunks, floor = [], max(self._unsent.cost - _BATCH_SIZE, 0)
