@@ -13,7 +13,7 @@ from rai_client import options
 from rai_client.console import RED, Console
 from rai_client.errors import INTERRUPTED, REFUSED, Failure
 
-_WITHOUT_KEYS = ("about", "completion", "login", "starter")
+_WITHOUT_KEYS = ("about", "completion", "condor.preview", "login", "starter")
 
 
 def main() -> NoReturn:

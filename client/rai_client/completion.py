@@ -11,6 +11,8 @@ from typing import NamedTuple
 from rai_client import options
 from rai_client.console import Console
 
+_BEFORE_A_FILE = ("submit", "--dry-run")
+
 
 class _Command(NamedTuple):
     name: str
@@ -27,7 +29,7 @@ def completion(arguments: Namespace, console: Console) -> int:
         _Command(
             name,
             command.description or "",
-            [flag for flag in _flags(command) if flag.dest not in shared],
+            [flag for part in _with_subcommands(command) for flag in _flags(part) if flag.dest not in shared],
             [choice for action in command._actions if not action.option_strings for choice in action.choices or ()],
         )
         for name, command in parsers.items()
@@ -41,6 +43,11 @@ def _flags(parser: argparse.ArgumentParser) -> list[Action]:
     return [action for action in parser._actions if action.option_strings and action.help != argparse.SUPPRESS]
 
 
+def _with_subcommands(parser: argparse.ArgumentParser) -> list[argparse.ArgumentParser]:
+    groups = (action.choices for action in parser._actions if isinstance(action, argparse._SubParsersAction))
+    return [parser, *(subcommand for group in groups for subcommand in group.values())]
+
+
 def _names(flags: list[Action]) -> list[str]:
     return [name for flag in flags for name in flag.option_strings]
 
@@ -49,9 +56,8 @@ def _after_a_flag(common: list[Action], commands: list[_Command], folders: str, 
     """The arms of a `case` on the word before, which bash and zsh write alike."""
     flags = [flag for flag in common + [own for command in commands for own in command.flags] if flag.nargs != 0]
     offers = {"DIR": folders, "SPEC": files}
-    return "\n".join(
-        f"    {'|'.join(flag.option_strings)}) {offers.get(str(flag.metavar), ':')}; return ;;" for flag in flags
-    )
+    arms = [f"    {'|'.join(flag.option_strings)}) {offers.get(str(flag.metavar), ':')}; return ;;" for flag in flags]
+    return "\n".join([*arms, f"    {'|'.join(_BEFORE_A_FILE)}) {files}; return ;;"])
 
 
 def _bash(common: list[Action], commands: list[_Command]) -> str:
@@ -118,7 +124,7 @@ def _fish(common: list[Action], commands: list[_Command]) -> str:
         return line(*condition, *names, *value, "-d", flag.help or "")
 
     none_yet = "not __fish_seen_subcommand_from " + " ".join(command.name for command in commands)
-    lines = [line("-f"), *map(flag_line, common)]
+    lines = [line("-f"), line("-n", "__fish_seen_subcommand_from submit", "-F"), *map(flag_line, common)]
     for command in commands:
         within = ("-n", f"__fish_seen_subcommand_from {command.name}")
         lines.append(line("-n", none_yet, "-a", command.name, "-d", command.summary))

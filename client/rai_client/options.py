@@ -30,9 +30,16 @@ COMMANDS = {
     "check": ("read the spec as the service does, and run nothing", "asking.check"),
     "encrypt": ("seal a registry password, typed or piped in, for a spec or profile", "credentials.encrypt"),
     "bench": ("load the service with many runs of the project, and time them", "bench.bench"),
+    "condor": ("run HTCondor submit files", "condor"),
     "version": ("print the client's version", "about.version"),
     "buildtime": ("print when the client was built", "about.buildtime"),
     "completion": ("print a script that completes rai's words in your shell", "completion.completion"),
+}
+_CONDOR_COMMANDS = {
+    "submit": ("submit a file's jobs, follow them, and bring their results back", "condor.submitting.submit"),
+    "wait": ("follow a cluster, and bring back the results that are not here yet", "condor.collecting.wait"),
+    "q": ("list your clusters, or the jobs of one", "condor.managing.q"),
+    "rm": ("cancel a cluster, or one job of it", "condor.managing.rm"),
 }
 _OLD_NAMES = {"queue": ["queued"], "version": ["buildinfo"]}
 
@@ -107,6 +114,30 @@ def _add_own_arguments(name: str, parser: argparse.ArgumentParser) -> None:
         parser.add_argument("-n", "--count", type=int, default=20, help="how many (default: 20)")
     if name == "bench":
         _add_load_flags(parser)
+    if name == "condor":
+        _add_condor_commands(parser)
+
+
+def _add_condor_commands(parser: argparse.ArgumentParser) -> None:
+    commands = parser.add_subparsers(metavar="COMMAND", title="commands", required=True)
+    for name, (summary, function) in _CONDOR_COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        command.set_defaults(function=function)
+        if name == "submit":
+            command.add_argument("words", nargs="+", metavar="FILE", help="the submit file, and any NAME=VALUE macros")
+            command.add_argument(
+                "--dry-run",
+                dest="function",
+                action="store_const",
+                const="condor.preview.dry_run",
+                default=function,
+                help="print the jobs as JSON, and submit nothing",
+            )
+        elif name == "rm":
+            command.add_argument("targets", nargs="+", type=_cluster_or_job, metavar="CLUSTER[.PROCESS]")
+        else:
+            command.add_argument("cluster", nargs="?" if name == "q" else None, type=_cluster, metavar="CLUSTER")
+        _add_common_flags(command, default=argparse.SUPPRESS)
 
 
 def _add_load_flags(parser: argparse.ArgumentParser) -> None:
@@ -144,3 +175,14 @@ def _job_id(text: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9]+", text):
         raise argparse.ArgumentTypeError(f"{text!r} is not a job's id; `rai history` lists yours")
     return text.lower()
+
+
+def _cluster(text: str) -> int:
+    if not re.fullmatch(r"[1-9][0-9]{0,8}", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a cluster's number; `rai condor q` lists yours")
+    return int(text)
+
+
+def _cluster_or_job(text: str) -> tuple[int, int | None]:
+    job = re.fullmatch(r"(.*)\.([0-9]{1,6})", text)
+    return (_cluster(job[1]), int(job[2])) if job else (_cluster(text), None)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import errno
 import os
 import re
@@ -10,11 +11,14 @@ import stat
 import time
 import zipfile
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Callable
 
 from rai_client import tables
 from rai_client.errors import Failure
+
+Entries = list[tuple[zipfile.ZipInfo, str]]  # each with the name to give it
 
 _DEVICE_NAME = re.compile(r"(con|prn|aux|nul|com[0-9¹²³]|lpt[0-9¹²³]|conin\$|conout\$) *(\..*)?", re.IGNORECASE)
 _FATAL = (errno.ENOSPC, errno.EROFS, errno.EIO)
@@ -27,14 +31,30 @@ class _Skipped(Exception):
 
 def unzip(file: IO[bytes], folder: Path, warn: Callable[[str], None], *, windows: bool = os.name == "nt") -> int:
     """Replaces files of the same name, leaves the folder's other files alone, and returns how many it wrote."""
+    with opened(file) as archive:
+        entries = [(info, name_of(info)) for info in archive.infolist()]
+        return unzip_entries(archive, entries, folder, warn, windows=windows)
+
+
+def unzip_entries(
+    archive: zipfile.ZipFile,
+    entries: Entries,
+    folder: Path,
+    warn: Callable[[str], None],
+    *,
+    windows: bool = os.name == "nt",
+) -> int:
+    needed = sum(info.file_size for info, _ in entries)
+    if needed > shutil.disk_usage(folder).free:
+        raise Failure(f"The results need {tables.size(needed)}, and {folder} has less. Make room, and try again.")
+    return _Unzipper(archive, folder, warn, windows).run(entries)
+
+
+@contextlib.contextmanager
+def opened(file: IO[bytes]) -> Iterator[zipfile.ZipFile]:
     try:
         with zipfile.ZipFile(file) as archive:
-            needed = sum(info.file_size for info in archive.infolist())
-            if needed > shutil.disk_usage(folder).free:
-                raise Failure(
-                    f"The results need {tables.size(needed)}, and {folder} has less. Choose another --output."
-                )
-            return _Unzipper(archive, folder, warn, windows).run()
+            yield archive
     except (zipfile.BadZipFile, zlib.error, EOFError) as error:
         raise Failure(f"The job's zip is damaged ({error}). Download it again.") from None
 
@@ -47,11 +67,10 @@ class _Unzipper:
         self._is_repository = os.path.lexists(root / ".git")
         self._warnings = 0
 
-    def run(self) -> int:
+    def run(self, entries: Entries) -> int:
         folder_times, count = [], 0
         # Links last, so that none is there to be written through.
-        for info in sorted(self._archive.infolist(), key=lambda info: stat.S_ISLNK(_mode(info))):
-            name = _name(info)
+        for info, name in sorted(entries, key=lambda entry: stat.S_ISLNK(_mode(entry[0]))):
             try:
                 parts = self._parts(name)
                 if name.endswith("/"):
@@ -140,7 +159,7 @@ def _for_windows(name: str) -> str:
     return f"_{held}" if _DEVICE_NAME.fullmatch(held) else held
 
 
-def _name(info: zipfile.ZipInfo) -> str:
+def name_of(info: zipfile.ZipInfo) -> str:
     """A name that is not marked as UTF-8 is the job's raw bytes, which zipfile has read as cp437."""
     name = info.orig_filename.partition("\0")[0]
     return name if info.flag_bits & 0x800 else name.encode("cp437").decode(errors="surrogateescape")

@@ -1,0 +1,62 @@
+"""Fills in `$$(Name)` and its kin, which HTCondor takes from the machine that a job is matched with."""
+
+from __future__ import annotations
+
+import re
+
+from rai_client.condor.expressions import Value, text_of, value_of
+from rai_client.condor.jobs import Job
+from rai_client.condor.mistakes import Mistake
+from rai_client.condor.needs import ARCHITECTURES, needs_of
+
+SCRATCH = "/build"
+SLOT = "slot1"
+# The service replaces these in a job's arguments and environment, once it has chosen the machine.
+_LATE: dict[str, Value] = {
+    "name": f"{SLOT}@$(RAI_EXECUTOR)",
+    "machine": "$(RAI_EXECUTOR)",
+    "assignedgpus": "$(RAI_GPUS)",
+    "globaljobid": "$(RAI_JOB_ID)",
+}
+_REFERENCE = re.compile(r"\$\$\((?:\[(.{0,1000}?)\]|([\w.]+)(?::([^()]*))?)\)")
+
+
+def machine_ad(job: Job) -> dict[str, Value]:
+    """What is known of the slot before there is one."""
+    ad: dict[str, Value] = {"OpSys": "LINUX", "Arch": ARCHITECTURES.get(needs_of(job).architecture or "")}
+    ad |= {"Cpus": job.cpus or 1, "GPUs": job.gpus or 0, "Memory": job.memory_mb, "Disk": job.disk_kb}
+    return {name: value for name, value in ad.items() if value is not None}
+
+
+def matched(job: Job) -> Job:
+    known = {name.lower(): value for name, value in (job.attributes | machine_ad(job)).items()}
+    known |= {"condorscratchdir": SCRATCH, "dollardollar": "$$"}
+
+    def word(text: str) -> str:
+        return _filled(text, known | _LATE) if "$(" in text else text
+
+    def path(text: str | None) -> str | None:
+        return text and _filled(text, known)
+
+    return job._replace(
+        arguments=list(map(word, job.arguments)),
+        environment={name: word(value) for name, value in job.environment.items()},
+        executable=path(job.executable),
+        stdin=path(job.stdin),
+        stdout=path(job.stdout),
+        stderr=path(job.stderr),
+        remaps=path(job.remaps),
+        inputs=[_filled(name, known) for name in job.inputs],
+        outputs=job.outputs and [_filled(name, known) for name in job.outputs],
+    )
+
+
+def _filled(text: str, attributes: dict[str, Value]) -> str:
+    def fill(reference: re.Match[str]) -> str:
+        expression, name, default = reference.groups()
+        value = value_of(expression or name or "undefined", attributes)
+        if value is None and default is None:
+            raise Mistake(f"{reference[0]} has no value here; give it one, as in $$({name or 'Attribute'}:value)")
+        return default if value is None else text_of(value)
+
+    return _REFERENCE.sub(fill, text).replace("$(Node)", "0")

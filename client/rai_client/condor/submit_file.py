@@ -1,0 +1,199 @@
+"""From a submit file to its jobs. It reads the files that the text names, and runs nothing."""
+
+from __future__ import annotations
+
+import difflib
+import os
+import re
+import time
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from rai_client.condor import queues, vocabulary
+from rai_client.condor.expressions import value_of
+from rai_client.condor.jobs import Job, JobReader
+from rai_client.condor.lines import Lines, text_lines
+from rai_client.condor.macros import Macros
+from rai_client.condor.mistakes import Mistake, at, quoted
+from rai_client.errors import Failure
+
+_VERSION = (25, 7, 2)  # of HTCondor, for `if version >= ...`
+_MAX_INCLUDES = 100
+_MAX_INCLUDE_DEPTH = 10
+_MAX_NAMES = 2000
+_MAX_WARNINGS = 20
+ASSIGNMENT = re.compile(r"(\+?[A-Za-z_][\w.]*)\s*(@?)=(.*)", re.ASCII | re.DOTALL)
+_STATEMENT = re.compile(r"([A-Za-z]+)\b\s*(.*)", re.DOTALL)
+_QUIET_VALUES = ("false", "never", "no", "")  # with which an ignored command asks for nothing
+
+
+class Cluster(NamedTuple):
+    jobs: list[Job]
+    warnings: list[str]
+    ignored: list[str]  # the names of commands and attributes
+    files: list[str]  # the submit file and those that it includes
+
+
+def read_cluster(path: str, number: int, definitions: Sequence[str] = ()) -> Cluster:
+    """`definitions` are lines that come before the file's own."""
+    return _Reader(path, number).read(definitions)
+
+
+class _Branch(NamedTuple):
+    place: str
+    is_open: bool
+    is_settled: bool  # no later part of this `if` can open
+
+
+class _Reader:
+    def __init__(self, path: str, number: int) -> None:
+        self._path, self._number = path, number
+        self._macros = Macros(_built_in(path, number), self._warn)
+        self._jobs: list[Job] = []
+        self._files = [path]
+        self._warnings: dict[str, None] = {}
+        self._has_queue = False
+
+    def read(self, definitions: Sequence[str]) -> Cluster:
+        with at("The submit file"):
+            lines = text_lines(self._path)
+        self._run(Lines("the command line", list(definitions)), 0)
+        self._run(Lines(self._path, lines), 0)
+        if not self._has_queue:
+            raise Failure(f"{self._path} has no `queue` statement. End it with a line that says `queue`.")
+        self._warn_of_unused_names()
+        ignored = [
+            definition.name
+            for key, definition in self._macros.definitions.items()
+            if vocabulary.is_ignored(key) and definition.text.lower() not in _QUIET_VALUES
+        ]
+        return Cluster(self._jobs, list(self._warnings), ignored, self._files)
+
+    def _run(self, lines: Lines, depth: int) -> None:
+        branches: list[_Branch] = []
+        for line in lines:
+            with at(lines.place):
+                self._carry_out(line, lines, branches, depth)
+        if branches:
+            raise Failure(f"{branches[-1].place}: this `if` has no `endif`. Add one.")
+
+    def _carry_out(self, line: str, lines: Lines, branches: list[_Branch], depth: int) -> None:
+        is_open, place = not branches or branches[-1].is_open, lines.place
+        if assignment := ASSIGNMENT.fullmatch(line):
+            name, is_block, text = assignment[1], assignment[2], assignment[3].strip()
+            if is_block:
+                text = "\n".join(lines.up_to(f"@{text}", line))
+            if is_open:
+                self._define(name, text, place)
+            return
+        statement = _STATEMENT.fullmatch(line)
+        word, rest = (statement[1].lower(), statement[2]) if statement else ("", "")
+        if word in ("if", "elif", "else", "endif"):
+            self._branch(word, rest, branches, place)
+        elif not is_open or not line:
+            return
+        elif word == "queue":
+            self._queue(rest, lines)
+        elif word in ("include", "error", "warning") and ":" in rest:
+            options, _, text = rest.partition(":")
+            text = self._macros.expand(text.strip())
+            if word == "error":
+                raise Mistake(text.rstrip("."))
+            if word == "warning":
+                self._warn(text)
+            else:
+                self._include(text, options.lower().split(), depth)
+        elif word == "use":
+            raise Mistake(f"{quoted(line)} names a template of one HTCondor site; write out what it stands for")
+        else:
+            raise Mistake(f"{quoted(line)} is neither `name = value` nor `queue`; a comment begins with #")
+
+    def _define(self, name: str, text: str, place: str) -> None:
+        self._macros.define(name, text, place)
+        if len(self._macros.definitions) > _MAX_NAMES:
+            raise Mistake(f"a file may define {_MAX_NAMES:,} names; put long lists in `queue ... from`")
+
+    def _branch(self, word: str, condition: str, branches: list[_Branch], place: str) -> None:
+        if word == "if":
+            branches.append(_Branch(place, False, is_settled=bool(branches) and not branches[-1].is_open))
+        elif not branches:
+            raise Mistake(f"this `{word}` has no `if` before it")
+        elif word == "else" and condition and not condition.startswith("#"):
+            raise Mistake("`else` stands alone on its line; for a further condition write `elif`")
+        branch = branches.pop()
+        if word != "endif":
+            is_open = not branch.is_settled and (word == "else" or self._holds(condition))
+            branches.append(_Branch(branch.place, is_open, branch.is_settled or is_open))
+
+    def _holds(self, condition: str) -> bool:
+        text = self._macros.expand(condition).strip()
+        is_negated, bare = text.startswith("!"), text.removeprefix("!").strip().lower()
+        if defined := re.fullmatch(r"defined(?:\s+(.*))?", bare):
+            name = defined[1] or ""
+            return bool(self._macros.value(name) if re.fullmatch(r"[\w.]+", name) else name) != is_negated
+        if version := re.fullmatch(r"version\s*([<>=!]=|[<>])\s*([0-9]{1,9}(?:\.[0-9]{1,9}){0,2})", bare):
+            wanted = tuple(map(int, version[2].split(".")))
+            order = (_VERSION[: len(wanted)] > wanted) - (_VERSION[: len(wanted)] < wanted)
+            return value_of(f"{order} {version[1]} 0") != is_negated
+        if bare in ("yes", "no", ""):
+            return (bare == "yes") != is_negated
+        if (value := value_of(text)) is None or isinstance(value, str):
+            raise Mistake(f"{quoted(text)} is not a condition; write it like `if defined name` or `if $(name)`")
+        return bool(value)
+
+    def _include(self, path: str, options: list[str], depth: int) -> None:
+        if "command" in options or path.endswith("|"):
+            command = quoted(path.rstrip("| "))
+            raise Mistake(f"rai runs no command from a submit file. Run {command} yourself, and include its output")
+        if "ifexist" in options and not os.path.exists(path):
+            return
+        if depth >= _MAX_INCLUDE_DEPTH or len(self._files) > _MAX_INCLUDES:
+            raise Mistake(f"includes may go {_MAX_INCLUDE_DEPTH} deep and number {_MAX_INCLUDES}; look for a loop")
+        self._files.append(path)
+        self._run(Lines(path, text_lines(path)), depth + 1)
+
+    def _queue(self, text: str, lines: Lines) -> None:
+        self._has_queue, place, reader = True, lines.place, None
+        room = queues.MAX_JOBS - len(self._jobs)
+        for variables in queues.jobs_of(self._macros.expand(text).strip(), lines, room, self._warn):
+            process = len(self._jobs)
+            numbers = {"process": str(process), "procid": str(process), "jobid": f"{self._number}.{process}"}
+            self._macros.turn_to_job(numbers | variables)
+            reader = reader or JobReader(self._macros, variables, place, self._warn)
+            self._jobs.append(reader.job(self._number, process))
+        self._macros.turn_to_job({})
+
+    def _warn_of_unused_names(self) -> None:
+        definitions = self._macros.definitions
+        # An ignored command is never expanded, and yet it may be what a macro is for.
+        references = (re.findall(r"\$\w*\(([\w.]+)", definition.text.lower()) for definition in definitions.values())
+        used = self._macros.used.union(*references)
+        for key, definition in definitions.items():
+            is_known = key in used or vocabulary.command_for(key) or vocabulary.is_ignored(key)
+            if not is_known and len(self._warnings) < _MAX_WARNINGS:
+                near = difflib.get_close_matches(key[:100], vocabulary.COMMANDS, 1, 0.7)
+                advice = f"did you mean {near[0]}?" if near else "is it a typo?"
+                self._warn(f"{definition.place}: {definition.name} is no command, and no macro uses it; {advice}")
+
+    def _warn(self, text: str) -> None:
+        if len(self._warnings) < _MAX_WARNINGS:
+            self._warnings[text] = None
+
+
+def _built_in(path: str, number: int) -> dict[str, str]:
+    return {
+        "cluster": str(number),
+        "clusterid": str(number),
+        "process": "0",
+        "procid": "0",
+        "node": "$(DOLLAR)(Node)",  # it has a value only once the job runs
+        "dollar": "$",
+        "submit_file": path,
+        "submit_time": str(int(time.time())),
+        "year": time.strftime("%Y"),
+        "month": time.strftime("%m"),
+        "day": time.strftime("%d"),
+        "opsys": "LINUX",
+        "islinux": "true",
+        "iswindows": "false",
+    }
