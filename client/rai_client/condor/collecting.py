@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import json
+import os
 import tempfile
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Iterator
 
 from rai_client import groups, results
+from rai_client.condor.places import Places
 from rai_client.condor.plans import Journal, Plan, Plans
 from rai_client.condor.returns import Returns
 from rai_client.condor.user_log import UserLog
@@ -65,8 +67,10 @@ def follow(service: Service, plans: Plans, plan: Plan, *, as_json: bool) -> int:
         collector = Collector(service, plans, plan, journal)
         for process, state in groups.changes_in(service, plan.number):
             collector.take(process, state)
-            is_lost = state == "succeeded" and journal.statuses[process]
-            states[process] = "without all their output" if is_lost else state
+            if process in journal.statuses:  # success_exit_code and missing outputs overrule the service's view
+                states[process] = (
+                    ("failed" if state == "succeeded" else state) if journal.statuses[process] else "succeeded"
+                )
     status = next((status for _, status in sorted(journal.statuses.items()) if status), 0)
     service.console.say(f"Cluster {plan.number}: {groups.summary(states.values())}.", RED if status else GREEN)
     if as_json:
@@ -93,12 +97,14 @@ class Collector:
             self._journal.note(process, self._conclude(process, job))
 
     def _conclude(self, process: int, job: Json) -> int:
-        has_exited = job["state"] == "succeeded" or (job["state"] == "failed" and job["exit_code"] is not None)
-        lost = self._fetch(process, job, has_exited=has_exited)
+        places = self._plan.jobs[process]
+        has_exited = job["state"] in ("succeeded", "failed") and job["exit_code"] is not None
+        has_succeeded = has_exited and job["exit_code"] == places.success_code
+        lost = self._fetch(job, places, with_outputs=has_succeeded or (has_exited and not places.outputs_need_success))
         complaint = lost and f"its output did not come back: {', '.join(lost[:5])}"
         if job["state"] == "cancelled":
             self._log.aborted(process, job, "It was cancelled by its owner or the operator")
-        elif job["state"] == "succeeded" and complaint:
+        elif has_succeeded and complaint:
             self._log.held(process, job, complaint, for_its_output=True)
             self._tell(process, f"ran well, but {complaint}. `rai download {job['id']}` gets what was kept")
             return 1
@@ -106,19 +112,18 @@ class Collector:
             self._log.terminated(process, job)
         else:
             self._log.held(process, job, job["reason"] or job["state"])
-        if job["state"] not in ("succeeded", "cancelled"):
+        if not has_succeeded and job["state"] != "cancelled":
             ending = f"exited with status {job['exit_code']}" if has_exited else f"was stopped: {job['reason']}"
             besides = f" Also, {complaint}." if complaint else ""
             self._tell(process, f"{ending}.{besides} `rai logs {job['id']}` shows what it printed")
-        return exit_status(job)
+        return 0 if has_succeeded else exit_status(job) or 1
 
-    def _fetch(self, process: int, job: Json, *, has_exited: bool) -> list[str]:
-        places = self._plan.jobs[process]
+    def _fetch(self, job: Json, places: Places, *, with_outputs: bool) -> list[str]:
         if not job["build_url"]:
             return ["the service no longer keeps it"] if job["build_size"] else []
-        with_outputs = job["state"] == "succeeded" or (has_exited and not places.outputs_need_success)
+        os.makedirs(places.folder, exist_ok=True)
         with tempfile.TemporaryFile(dir=places.folder) as file:  # not the temporary folder, which may be in memory
-            results.download(self._service, job, file)
+            results._download(self._service, job, file)
             return self._returns.bring_home(file, places, with_outputs=with_outputs)
 
     def _tell(self, process: int, text: str) -> None:

@@ -80,7 +80,7 @@ class JobReader:
             image=docker or container,
             is_docker_image=bool(docker) or (container or "").startswith("docker://"),
             network_type=self._read("docker_network_type", str.lower),
-            executable="/bin/sh" if shell else self._text("executable"),
+            executable="/bin/sh" if shell else self._read("executable", words.unquoted),
             transfers_executable=False if shell else self._read("transfer_executable", self._switch),
             override_entrypoint=self._read("docker_override_entrypoint", self._switch),
             arguments=["-c", shell] if shell else self._read("arguments", words.arguments_in) or [],
@@ -146,7 +146,8 @@ class JobReader:
         return value_of(text, known)
 
     def _switch(self, text: str) -> bool:
-        value = _SWITCH[text.lower()] if text.lower() in _SWITCH else self._evaluated(text)
+        word = text.partition("#")[0].strip().lower()
+        value = _SWITCH[word] if word in _SWITCH else self._evaluated(text)
         if value is None or isinstance(value, str):
             raise Mistake(f"{quoted(text)} is neither true nor false")
         return bool(value)
@@ -158,14 +159,14 @@ class JobReader:
 
     def _count(self, command: str, unit: int | None = None) -> int | None:
         def read(text: str) -> int | None:
-            if unit and (size := _SIZE.fullmatch(text)):
+            if unit and (size := _SIZE.fullmatch(words.unquoted(text))):
                 factor = KIB ** " kmgt".index((size[2] or " ").lower()) if size[2] or size[3] else unit
                 return math.ceil(Fraction(size[1]) * factor / unit)
             value = self._evaluated(text)
             if value is None:
                 self._warn(f"{command} = {quoted(text)} has no value here, and so is left unset")
             elif isinstance(value, str) or value < 0:
-                raise Mistake(f"{quoted(text)} is not an amount; write it like {'4GB' if unit else '2'}, unquoted")
+                raise Mistake(f"{quoted(text)} is not an amount; write it like {'4GB' if unit else '2'}")
             return None if value is None else math.ceil(value)
 
         return self._read(command, read)

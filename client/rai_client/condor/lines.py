@@ -47,7 +47,7 @@ class Lines(Iterator[str]):
         return "".join(parts).strip()
 
     def up_to(self, closer: str, opener: str) -> list[str]:
-        block = []
+        block: list[str] = []
         for line in self:
             if line.startswith(closer):
                 return block

@@ -32,11 +32,15 @@ def matched(job: Job) -> Job:
     known = {name.lower(): value for name, value in (job.attributes | machine_ad(job)).items()}
     known |= {"condorscratchdir": SCRATCH, "dollardollar": "$$"}
 
+    def filled(text: str, attributes: dict[str, Value]) -> str:
+        text = _filled(text, attributes)
+        return text.replace("$(Node)", "0") if job.universe == "parallel" else text
+
     def word(text: str) -> str:
-        return _filled(text, known | _LATE) if "$(" in text else text
+        return filled(text, known | _LATE) if "$(" in text else text
 
     def path(text: str | None) -> str | None:
-        return text and _filled(text, known)
+        return text and filled(text, known)
 
     return job._replace(
         arguments=list(map(word, job.arguments)),
@@ -45,9 +49,10 @@ def matched(job: Job) -> Job:
         stdin=path(job.stdin),
         stdout=path(job.stdout),
         stderr=path(job.stderr),
+        log=path(job.log),
         remaps=path(job.remaps),
-        inputs=[_filled(name, known) for name in job.inputs],
-        outputs=job.outputs and [_filled(name, known) for name in job.outputs],
+        inputs=[filled(name, known) for name in job.inputs],
+        outputs=job.outputs and [filled(name, known) for name in job.outputs],
     )
 
 
@@ -59,4 +64,4 @@ def _filled(text: str, attributes: dict[str, Value]) -> str:
             raise Mistake(f"{reference[0]} has no value here; give it one, as in $$({name or 'Attribute'}:value)")
         return default if value is None else text_of(value)
 
-    return _REFERENCE.sub(fill, text).replace("$(Node)", "0")
+    return _REFERENCE.sub(fill, text)

@@ -79,7 +79,7 @@ def _scratch_files(job: Job, folder: str, inputs: Inputs) -> list[tuple[Entry, s
     if job.executable and is_sent(job):
         if not os.path.isfile(job.executable):
             raise Mistake(
-                f"there is no executable {job.executable} to send; for one in the image, add transfer_executable = false"
+                f"there is no executable {job.executable}; for one in the image, add transfer_executable = false"
             )
         files.append((inputs.add(job.executable, is_program=True), os.path.basename(job.executable)))
     ads = {JOB_AD: {"RequestCpus": 1} | job.attributes, MACHINE_AD: machine_ad(job)}

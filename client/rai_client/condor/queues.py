@@ -15,7 +15,7 @@ from rai_client.condor.mistakes import Mistake, quoted
 MAX_JOBS = 100_000
 _MAX_VARIABLES = 100
 _KEYWORD = re.compile(r"(?i)(?<![^\s,])(in|from|matching)(?![^\s(\[])")
-_OPTION = re.compile(r"(?i)\s*(?:(files?|dirs?|any|table)(?=[\s(\[])|\[([-0-9 ]*:[-0-9: ]*)\])")
+_OPTION = re.compile(r"(?i)\s*(?:(files?|dirs?|any|table)(?=[\s(\[])|\[([-0-9: ]+)\](?![^\s(]))")
 _NAME = re.compile(r"[A-Za-z_][\w.]*", re.ASCII)
 _SEPARATOR = re.compile(r"\s*,\s*|\s+")
 
@@ -68,8 +68,9 @@ def _rows(
     items = _items(keyword, text.strip(), lines)
     if keyword == "matching":
         items = _matches(items, kind)
-    if kind == "table" and items and not names:
-        names = _SEPARATOR.split(items.pop(0).lower())
+    if kind == "table" and items:
+        heading = _SEPARATOR.split(items.pop(0).lower())
+        names = names or heading
     if len(names := names or ["item"]) > _MAX_VARIABLES:
         raise Mistake(f"a list may have {_MAX_VARIABLES} columns, and this has {len(names):,}")
     if not items:
@@ -84,7 +85,8 @@ def _rows(
 
 def _slice(text: str) -> slice:
     try:
-        chosen = slice(*(int(bound) if bound.strip() else None for bound in text.split(":")))
+        bounds = [int(bound) if bound.strip() else None for bound in text.split(":")]
+        chosen = slice(*bounds) if len(bounds) > 1 else slice(bounds[0], None)
         chosen.indices(0)
     except (TypeError, ValueError):
         raise Mistake(f"{quoted(f'[{text}]')} is not a slice; write it like [1:9:2]") from None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import os
+import platform
 import re
 import time
 from collections.abc import Sequence
@@ -23,7 +24,7 @@ _MAX_INCLUDE_DEPTH = 10
 _MAX_NAMES = 2000
 _MAX_WARNINGS = 20
 ASSIGNMENT = re.compile(r"(\+?[A-Za-z_][\w.]*)\s*(@?)=(.*)", re.ASCII | re.DOTALL)
-_STATEMENT = re.compile(r"([A-Za-z]+)\b\s*(.*)", re.DOTALL)
+_STATEMENT = re.compile(r"(?i)(else if|[a-z]+)\b\s*(.*)", re.DOTALL)
 _QUIET_VALUES = ("false", "never", "no", "")  # with which an ignored command asks for nothing
 
 
@@ -48,7 +49,8 @@ class _Branch(NamedTuple):
 class _Reader:
     def __init__(self, path: str, number: int) -> None:
         self._path, self._number = path, number
-        self._macros = Macros(_built_in(path, number), self._warn)
+        self._built_in = _built_in(path, number)
+        self._macros = Macros(self._built_in, self._warn)
         self._jobs: list[Job] = []
         self._files = [path]
         self._warnings: dict[str, None] = {}
@@ -87,12 +89,12 @@ class _Reader:
                 self._define(name, text, place)
             return
         statement = _STATEMENT.fullmatch(line)
-        word, rest = (statement[1].lower(), statement[2]) if statement else ("", "")
+        word, rest = (statement[1].lower().replace("else if", "elif"), statement[2]) if statement else ("", "")
         if word in ("if", "elif", "else", "endif"):
             self._branch(word, rest, branches, place)
         elif not is_open or not line:
             return
-        elif word == "queue":
+        elif word in ("queue", "iterate"):
             self._queue(rest, lines)
         elif word in ("include", "error", "warning") and ":" in rest:
             options, _, text = rest.partition(":")
@@ -154,6 +156,8 @@ class _Reader:
 
     def _queue(self, text: str, lines: Lines) -> None:
         self._has_queue, place, reader = True, lines.place, None
+        if self._macros.expand("$(universe:)").lower() == "parallel":
+            self._built_in["node"] = "$(DOLLAR)(Node)"  # it has a value only once the job runs
         room = queues.MAX_JOBS - len(self._jobs)
         for variables in queues.jobs_of(self._macros.expand(text).strip(), lines, room, self._warn):
             process = len(self._jobs)
@@ -186,7 +190,6 @@ def _built_in(path: str, number: int) -> dict[str, str]:
         "clusterid": str(number),
         "process": "0",
         "procid": "0",
-        "node": "$(DOLLAR)(Node)",  # it has a value only once the job runs
         "dollar": "$",
         "submit_file": path,
         "submit_time": str(int(time.time())),
@@ -194,6 +197,7 @@ def _built_in(path: str, number: int) -> dict[str, str]:
         "month": time.strftime("%m"),
         "day": time.strftime("%d"),
         "opsys": "LINUX",
-        "islinux": "true",
-        "iswindows": "false",
+        "arch": "X86_64" if platform.machine().lower() in ("x86_64", "amd64") else platform.machine(),
+        "islinux": "1",
+        "iswindows": "0",
     }

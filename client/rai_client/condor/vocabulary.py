@@ -42,7 +42,6 @@ REFUSED = {
 _ALIASES = {
     "args": "arguments",
     "cmd": "executable",
-    "env": "environment",
     "stdin": "input",
     "stdout": "output",
     "stderr": "error",
@@ -57,6 +56,7 @@ _ALIASES = {
     "initial_dir": "initialdir",
     "node_count": "machine_count",
     "my.jobbatchname": "batch_name",
+    **{f"my.request{name}": f"request_{name}" for name in ("cpus", "gpus", "memory", "disk")},
 }
 COMMANDS = [*READ.split(), *MOOT.split(), *IGNORED.split(), *REFUSED]
 _SPELLINGS = _ALIASES | {spelling: name for name in COMMANDS for spelling in (name.replace("_", ""), name)}
