@@ -102,9 +102,8 @@ def test_htcondor_reads_our_log_of_each_kind_of_end(student, read_log):
     assert result.returncode == 3
     assert "Job 1.1 exited with status 3" in result.stderr
     log = read_log(student.home / "all.log")
-    assert [kinds(events).removeprefix("SUBMIT EXECUTE ") for events in log.values()] == [
-        *("TERMINATED", "TERMINATED", "ABORTED", "HELD ABORTED")
-    ]
+    ends = [kinds(events).removeprefix("SUBMIT EXECUTE ") for events in log.values()]
+    assert ends == ["TERMINATED", "TERMINATED", "ABORTED", "HELD ABORTED"]
     assert (log["1.0"][2]["ReturnValue"], log["1.1"][2]["ReturnValue"], log["1.3"][2]["HoldReasonCode"]) == (0, 3, 34)
     assert log["1.0"][1]["SlotName"].startswith("slot1@")
     assert [text_of(student, f"{process}.out") for process in range(4)] == ["began\n"] * 4
@@ -181,9 +180,8 @@ def test_the_entrypoint_is_kept_unless_overridden_and_an_absolute_executable_may
         queue"""
     result = submit(student, text, files={"mine": '#!/bin/sh\necho "$0"'})
     assert result.returncode == 0, result.stderr
-    assert [text_of(student, f"{process}.out").strip() for process in range(5)] == [
-        *("entry default", "entry a", "entry /opt/only-in-the-image a", "image a", "./mine")
-    ]
+    printed = [text_of(student, f"{process}.out").strip() for process in range(5)]
+    assert printed == ["entry default", "entry a", "entry /opt/only-in-the-image a", "image a", "./mine"]
 
 
 def test_a_job_is_retried_until_it_exits_with_the_success_code(student):

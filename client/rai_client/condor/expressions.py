@@ -179,6 +179,11 @@ def _quotient(dividend: float, divisor: float) -> float:
     return abs(dividend) // abs(divisor) * (1 if (dividend < 0) == (divisor < 0) else -1)
 
 
+def _power(base: float, exponent: float) -> float:
+    result = math.pow(base, exponent)
+    return int(result) if isinstance(base * exponent, int) and exponent >= 0 else result
+
+
 def _logic(decisive: bool) -> Callable[..., Value]:
     def combine(*pair: Value) -> Value:
         if any(each is not None and bool(each) == decisive for each in pair):
@@ -214,8 +219,8 @@ _STRICT: dict[str, Callable[..., Value]] = {
     "real": _real,
     "floor": math.floor,
     "ceiling": math.ceil,
-    "round": round,
-    "pow": lambda base, power: (int if isinstance(base * power, int) and power >= 0 else float)(math.pow(base, power)),
+    "round": lambda number: round(number, None),
+    "pow": _arithmetic(_power),
     "quantize": _arithmetic(lambda number, step: math.ceil(number / step) * step),
     "string": text_of,
     "strcat": lambda *parts: "".join(map(text_of, parts)),

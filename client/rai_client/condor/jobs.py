@@ -66,10 +66,13 @@ class JobReader:
         self._keys |= {key: key for key in keys if key in self._keys}  # the usual spelling wins
         self._site_keys = [key for key in keys if key.startswith("my.")]
         self._ad: dict[str, Value] = {}
+        self._known: dict[str, Value] = {}  # the same in lower case, for expressions
 
     def job(self, cluster: int, process: int) -> Job:
         self._ad = {"ClusterId": cluster, "ProcId": process, "NumJobStarts": 0}
-        self._ad |= {self._name(key).rpartition(".")[2].lstrip("+"): self._site_value(key) for key in self._site_keys}
+        self._known = {"requestcpus": 1} | {name.lower(): value for name, value in self._ad.items()}
+        for key in self._site_keys:
+            self._note(self._name(key).rpartition(".")[2].lstrip("+"), self._site_value(key))
         universe, shell = self._read("universe", str.lower), self._text("shell")
         cpus = self._request("request_cpus", "RequestCpus")
         container = self._read("container_image", words.unquoted)
@@ -142,8 +145,10 @@ class JobReader:
             return None
 
     def _evaluated(self, text: str) -> Value:
-        known = {"requestcpus": 1} | {name.lower(): value for name, value in self._ad.items()}
-        return value_of(text, known)
+        return value_of(text, self._known)
+
+    def _note(self, attribute: str, value: Value) -> None:
+        self._ad[attribute] = self._known[attribute.lower()] = value
 
     def _switch(self, text: str) -> bool:
         word = text.partition("#")[0].strip().lower()
@@ -154,7 +159,7 @@ class JobReader:
 
     def _request(self, command: str, attribute: str, unit: int | None = None) -> int | None:
         if (amount := self._count(command, unit)) is not None:
-            self._ad[attribute] = amount
+            self._note(attribute, amount)
         return amount
 
     def _count(self, command: str, unit: int | None = None) -> int | None:
@@ -182,7 +187,7 @@ class JobReader:
         ):
             value = self._count(command, unit) if unit else self._read(command, self._evaluated)
             if value is not None and not re.search(rf"(?i)\b{term.split()[0]}\b", own or ""):
-                self._ad[attribute] = value
+                self._note(attribute, value)
                 terms.append(f"{term} {attribute}")
         return " && ".join(filter(None, terms)) if any(terms[1:]) else own
 

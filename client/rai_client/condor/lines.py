@@ -20,7 +20,7 @@ def text_lines(path: str) -> list[str]:
 
 def split_lines(text: str) -> list[str]:
     """As it comes when saved on Windows, or pasted from a web page."""
-    return re.split(r"\r*\n|\r", text.rstrip("\x1a").replace("\u00a0", " ").replace("\ufeff", ""))
+    return re.split(r"\r?\r?\n|\r", text.rstrip("\x1a").replace("\u00a0", " ").replace("\ufeff", ""))
 
 
 class Lines(Iterator[str]):

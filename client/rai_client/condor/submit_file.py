@@ -21,7 +21,8 @@ from rai_client.errors import Failure
 _VERSION = (25, 7, 2)  # of HTCondor, for `if version >= ...`
 _MAX_INCLUDES = 100
 _MAX_INCLUDE_DEPTH = 10
-_MAX_NAMES = 2000
+_MAX_NAMES = 1000
+_MAX_QUEUE_STATEMENTS = 10_000
 _MAX_WARNINGS = 20
 ASSIGNMENT = re.compile(r"(\+?[A-Za-z_][\w.]*)\s*(@?)=(.*)", re.ASCII | re.DOTALL)
 _STATEMENT = re.compile(r"(?i)(else if|[a-z]+)\b\s*(.*)", re.DOTALL)
@@ -54,22 +55,27 @@ class _Reader:
         self._jobs: list[Job] = []
         self._files = [path]
         self._warnings: dict[str, None] = {}
-        self._has_queue = False
+        self._queue_statements = 0
 
     def read(self, definitions: Sequence[str]) -> Cluster:
         with at("The submit file"):
             lines = text_lines(self._path)
         self._run(Lines("the command line", list(definitions)), 0)
         self._run(Lines(self._path, lines), 0)
-        if not self._has_queue:
+        if not self._queue_statements:
             raise Failure(f"{self._path} has no `queue` statement. End it with a line that says `queue`.")
         self._warn_of_unused_names()
+        return Cluster(self._jobs, list(self._warnings), self._ignored(), self._files)
+
+    def _ignored(self) -> list[str]:
         ignored = [
             definition.name
             for key, definition in self._macros.definitions.items()
             if vocabulary.is_ignored(key) and definition.text.lower() not in _QUIET_VALUES
         ]
-        return Cluster(self._jobs, list(self._warnings), ignored, self._files)
+        if (transfer := self._macros.definitions.get("should_transfer_files")) and transfer.text.lower() == "no":
+            ignored.append("should_transfer_files = NO (jobs share no disk with this machine)")
+        return ignored
 
     def _run(self, lines: Lines, depth: int) -> None:
         branches: list[_Branch] = []
@@ -155,7 +161,10 @@ class _Reader:
         self._run(Lines(path, text_lines(path)), depth + 1)
 
     def _queue(self, text: str, lines: Lines) -> None:
-        self._has_queue, place, reader = True, lines.place, None
+        self._queue_statements += 1
+        if self._queue_statements > _MAX_QUEUE_STATEMENTS:
+            raise Mistake(f"a file may have {_MAX_QUEUE_STATEMENTS:,} `queue` statements; use `queue ... from`")
+        place, reader = lines.place, None
         if self._macros.expand("$(universe:)").lower() == "parallel":
             self._built_in["node"] = "$(DOLLAR)(Node)"  # it has a value only once the job runs
         room = queues.MAX_JOBS - len(self._jobs)
