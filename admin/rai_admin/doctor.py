@@ -16,7 +16,9 @@ from rai_admin.listening import tls_context
 from rai_executor.engine import Engine
 from rai_executor.machine import describe_machine
 from rai_shared.errors import Misconfigured, Unavailable
+from rai_shared.fleet import Machine, islands, most_nodes
 from rai_shared.images import STOCK_IMAGE
+from rai_shared.jobs import Needs
 from rai_shared.settings import Settings
 from rai_shared.store import Store
 from rai_shared.units import counted, size_text
@@ -109,6 +111,7 @@ async def _services(settings: Settings, store: Store) -> AsyncIterator[Finding]:
                 )
         if ready := sum(row.status == "ready" for row in executors):
             yield Finding("ok", "executors", f"{ready} ready")
+            yield _room_for_nodes([row.machine for row in executors])
         else:
             yield Finding("FAIL", "executors", "None takes jobs. Start one with `raid executor`.")
     if address := await store.address():
@@ -117,6 +120,28 @@ async def _services(settings: Settings, store: Store) -> AsyncIterator[Finding]:
         yield Finding("FAIL", "gateway", "None has ever run. Start one with `raid gateway`.")
     if settings.amqp_url:
         yield await _health_of("archiver", settings.archiver_url, "Start `raid archiver`, or mend RAID_ARCHIVER_URL.")
+
+
+def _room_for_nodes(machines: list[Machine]) -> Finding:
+    most = most_nodes(Needs(), machines)
+    text = f"a job can have up to {counted(most, 'node')}"
+    engines = {machine.host for machine in machines}
+    joined = max((len({machines[index].host for index in island}) for island in islands(machines)), default=1)
+    if joined > 1 and all(machine.swarm for machine in machines):
+        return Finding("ok", "nodes", f"{text}, across {joined} engines")
+    if len(engines) == 1:
+        return (
+            Finding("ok", "nodes", f"{text}, on one engine")
+            if most > 1
+            else Finding("warn", "nodes", f"{text}. Raise RAID_SLOTS.")
+        )
+    return Finding(
+        "warn",
+        "nodes",
+        f"{text}, and can span only {joined} of the {len(engines)} engines. Run `docker swarm init` on one executor's "
+        "machine and the `docker swarm join` that it prints on the others, with 2377/tcp, 7946/tcp, 7946/udp and "
+        "4789/udp open between them and closed to all else.",
+    )
 
 
 async def _health_of(service: str, url: str, remedy: str) -> Finding:

@@ -1,5 +1,7 @@
 """The machines that run jobs, and which needs each can meet."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from typing import Literal, Self
 
 from rai_shared.hardware import architecture_named, generation_named, is_at_least
@@ -27,9 +29,11 @@ class Machine(Record):
     gpus: tuple[Gpu, ...] = ()
     jobs_per_gpu: int = 1
     labels: tuple[str, ...] = ()
+    swarm: str | None = None  # engines of one swarm can share a network
+    manages_swarm: bool = False  # only a manager can make that network
 
     def could_run(self, needs: Needs) -> bool:
-        """Whether the job would fit if the machine were idle."""
+        """Whether the job, or one node of it, would fit if the machine were idle."""
         return (
             needs.architecture in (None, self.architecture)
             and (needs.queue is None or needs.queue in self.labels)
@@ -39,6 +43,13 @@ class Machine(Record):
             and (not needs.gpus or needs.gpus <= sum(gpu.suits(needs) for gpu in self.gpus))
         )
 
+    def room_for(self, needs: Needs) -> int:
+        """How many nodes of the job would."""
+        gpu_places = sum(gpu.suits(needs) for gpu in self.gpus) * self.jobs_per_gpu
+        supplies = (self.cores, needs.cores), (self.memory, needs.memory), (gpu_places, needs.gpus)
+        room = min([self.slots, *(supply // need for supply, need in supplies if need)])
+        return min(room, 1 if needs.exclusive else room) if self.could_run(needs) else 0
+
     def __str__(self) -> str:
         parts = [self.architecture, counted(self.cores, "core"), size_text(self.memory)]
         if self.gpus:
@@ -47,6 +58,34 @@ class Machine(Record):
         else:
             parts.append("no GPU")
         return ", ".join(parts + [f"queue {label}" for label in self.labels])
+
+
+def islands(machines: Sequence[Machine]) -> list[list[int]]:
+    """The sets of like machines, by index, that can share a network: those of one swarm, then those of one engine."""
+    swarms: defaultdict[object, list[int]] = defaultdict(list)
+    engines: defaultdict[object, list[int]] = defaultdict(list)
+    for index, machine in enumerate(machines):
+        engines[machine.host, machine.architecture].append(index)
+        if machine.swarm:
+            swarms[machine.swarm, machine.architecture].append(index)
+    managed = [swarm for swarm in swarms.values() if any(machines[index].manages_swarm for index in swarm)]
+    return [*managed, *engines.values()]
+
+
+def most_nodes(needs: Needs, machines: Sequence[Machine]) -> int:
+    """That a job with these needs could have on an idle fleet."""
+    able = [machine for machine in machines if machine.could_run(needs)]
+    rooms = []
+    for island in islands(able):
+        by_host: defaultdict[str, int] = defaultdict(int)
+        for machine in (able[index] for index in island):
+            # Executors on one engine add their slots, and share its cores and memory.
+            by_host[machine.host] += machine.room_for(needs)
+            if needs.cores or needs.memory or needs.exclusive:
+                whole = machine.but(slots=by_host[machine.host]).room_for(needs.but(gpus=0))
+                by_host[machine.host] = whole
+        rooms.append(sum(by_host.values()))
+    return max(rooms, default=0)
 
 
 class OnDemand(Record):
@@ -92,7 +131,7 @@ def describe(needs: Needs) -> str:
         needs.queue and f"queue {needs.queue}",
         needs.host and "the image that was built there",
     ]
-    return ", ".join(part for part in parts if part)
+    return ", ".join(part for part in parts if part) + f" for each of {needs.nodes} nodes" * (needs.nodes > 1)
 
 
 class SharedImage(Record):

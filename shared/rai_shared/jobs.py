@@ -86,6 +86,8 @@ class Work(Record):
     program: Program | None = None  # is the only step
     inputs: tuple[tuple[str, str], ...] | None = None  # parts of the source, and where in /build they go
     outputs: tuple[str, ...] | Literal["changed"] | None = None  # what the zip holds, if not all of /build
+    nodes: int = 0  # containers on a network of their own; 0 for an ordinary job
+    launch: tuple[Step, ...] = ()  # on node 0, once every node has run `steps`
 
 
 class Needs(Record):
@@ -100,11 +102,13 @@ class Needs(Record):
     exclusive: bool = False
     queue: str | None = None
     host: str | None = None  # the engine that holds its image
+    nodes: int = 1  # each needs all of the above
 
 
 class Placement(Record):
     executor: str
     boot: str
+    host: str = ""
     gpus: tuple[str, ...] = ()  # UUIDs
 
 

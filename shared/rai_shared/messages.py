@@ -1,5 +1,6 @@
 """What travels on the bus. Any message may be lost, repeated or overtaken, and none is harmed by it."""
 
+from enum import IntEnum
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -12,6 +13,7 @@ from rai_shared.record import Record
 class AttemptId(Record):
     job: str
     number: int
+    node: int = 0
 
 
 class Message(Record):
@@ -36,8 +38,26 @@ class BoardChanged(Message):
     kind: Literal["board_changed"] = "board_changed"
 
 
+class Stage(IntEnum):
+    """How far one node of a job has come. It may skip a stage, and never goes back."""
+
+    PREPARING = 0
+    NETWORKED = 1  # node 0 has made the network, and handed in any image that it has built
+    READY = 2  # its container waits
+    BUILT = 3  # it waits for `launch` to begin or to end
+    SUCCEEDED = 4
+    FAILED = 5
+
+
+class Progress(Record):
+    stage: Stage = Stage.PREPARING
+    address: str = ""
+    image_id: str = ""  # of what node 0 has built
+
+
 class Report(Record):
     attempt: AttemptId
+    progress: Progress | None = None  # of a node
     outcome: Outcome | None = None  # repeated until the scheduler says to drop the attempt
 
 
@@ -63,7 +83,10 @@ class Assignment(Record):
     attempt: AttemptId
     work: Work
     gpus: tuple[str, ...] = ()
+    cores: int = 0  # that are set aside for it
     login: Login | None = None
+    spans_engines: bool = False
+    sealed_ssh_seed: str = ""  # the same for all nodes of the attempt
     link: str = Field(repr=False)  # to the archiver, for this attempt alone
 
 
@@ -82,6 +105,7 @@ class Orders(Message):
     start: tuple[Assignment, ...] = ()
     cancel: tuple[AttemptId, ...] = ()  # stop it, and hand in its output and zip
     drop: tuple[AttemptId, ...] = ()  # it is over: its outcome is recorded, or no longer wanted
+    peers: tuple[Report, ...] = ()  # the latest word from each node of the attempts that this executor has a part in
 
 
 ForScheduler = Annotated[JobChanged | JobsChanged | Heartbeat, Field(discriminator="kind")]

@@ -100,6 +100,7 @@ class Settings(BaseSettings):
     max_memory: JobSize = _setting(8 * GIB, "a job's memory")
     max_disk: JobSize = _setting(10 * GIB, "what a job holds in /src, /build and the image's folders")
     max_cores: Count = _setting(8, "a job's CPU cores")
+    max_nodes: Count = _setting(16, "a job's nodes", le=256)
     max_processes: Count = _setting(2048, "a job's processes and threads", ge=16)
     max_output: Size = _setting(32 * MIB, "a job's output; past it, the middle is cut", ge=4 * KIB)
 

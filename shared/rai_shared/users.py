@@ -15,6 +15,7 @@ class Grants(Record):
     max_memory: int | None = None
     max_disk: int | None = None
     max_cores: int | None = None
+    max_nodes: int | None = None
     max_running: int | None = None
     max_waiting: int | None = None
     max_rate: int | None = None

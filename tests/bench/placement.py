@@ -54,8 +54,8 @@ class Evening:
         ledger, roster = self._ledger, self._roster
         plan = place(ledger.lanes(), roster.offers(0), roster.load(ledger, 0), ledger.usage, ledger.passed_over)
         ledger.passed_over.update(plan.passed_over)
-        for job, executor, gpus in plan.starts:
-            placements = (Placement(executor=executor, boot="", gpus=gpus),)
+        for job, seats in plan.starts:
+            placements = tuple(Placement(boot="", **seat._asdict()) for seat in seats)
             self._running.append(self._note(lifecycle.start(job, job.attempt, placements, now=1)))
         return len(plan.starts)
 

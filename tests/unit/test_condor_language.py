@@ -54,7 +54,8 @@ def member(text):
     ("text", "expanded"),
     {
         "$(JobId) $(CLUSTER) $(later) $(none:a$(i)) $(empty:b) $(v$(i))": "7.0 7 yes a1 b one",
-        "$(DOLLAR)(f) $HOME $$(Name) $$([1+$(i)]) $(date +%s) $sum(i)": "$(f) $HOME $$(Name) $$([1+1]) $(date +%s) $sum(i)",
+        "$(DOLLAR)(f) $HOME $$(Name) $$([1+$(i)])": "$(f) $HOME $$(Name) $$([1+1])",
+        "$(date +%s) $sum(i)": "$(date +%s) $sum(i)",
         "$Fn(f) $Fx(f) $Fxb(f) $Fnx(f) $Fp(f) $Fpb(f) $Fd(f) $Fdb(f)": "x.tar .gz gz x.tar.gz d/e/ d/e e/ e",
         "$Fdd(f) $Fdnx(f) $Fqan(f) $Fw(f) $Fn(a/b.c)": r"d/e/ e/x.tar.gz 'x.tar' d\e\x.tar.gz b",
         "$BASENAME(f) $BASENAME(f,.tar.gz) $DIRNAME(f)": "x.tar.gz x d/e/",
@@ -211,11 +212,11 @@ def test_requests_and_requirements_become_a_spec():
         require_gpus = Capability >= 7.5 && DriverVersion > 12
         requirements = (TARGET.Arch == "aarch64") && OpSys == "LINUX" && Pool =!= "far"
         docker_network_type = none"""
-    spec = read_spec(member(text)["spec"], "job.sub")
+    spec = read_spec("job.sub", member(text)["spec"].encode())
     assert (spec.architecture, spec.memory, spec.disk, spec.network) == ("arm64", 32 << 20, 32 << 20, False)
     assert (spec.gpus, spec.gpu_generation, spec.gpu_memory) == (2, "turing", 15 << 30)
     assert needs_of(job(text)).unjudged == ("Pool", "DriverVersion")
-    assert read_spec(member("shell = true")["spec"], "job.sub").network
+    assert read_spec("job.sub", member("shell = true")["spec"].encode()).network
 
 
 def test_what_the_machine_would_tell_is_filled_in():
@@ -266,9 +267,9 @@ VALUES = st.recursive(
     ),
     max_leaves=4,
 )
-STARTS = """a =|b =|+A =|a @=|@|arguments =|environment =|shell =|request_memory =|request_gpus =|requirements =|getenv =
+STARTS = """a =|b =|+A =|a @=|@|arguments =|environment =|shell =|request_memory =|request_gpus =|requirements =
 |require_gpus =|gpus_minimum_capability =|transfer_output_files =|transfer_output_remaps =|transfer_executable =|if|elif
-|if defined|else|endif|include :|queue|queue a in|queue 2 a,b from (|)|queue from table (|queue in [1:"""
+|getenv =|if defined|else|endif|include :|queue|queue a in|queue 2 a,b from (|)|queue from table (|queue in [1:"""
 LINES = st.builds("{} {}".format, st.sampled_from(STARTS.replace("\n", "").split("|")), VALUES)
 
 

@@ -10,7 +10,7 @@ from rai_scheduler.board import draw_board
 from rai_scheduler.ledger import Ledger
 from rai_scheduler.placement import PATIENCE, place
 from rai_scheduler.roster import Roster
-from rai_shared.fleet import Board
+from rai_shared.fleet import Board, most_nodes
 from rai_shared.jobs import Needs, Outcome, Placement, Setback, State
 from rai_shared.units import GIB
 from tests.harness import records
@@ -42,8 +42,8 @@ class Evening:
             ledger.lanes(), self.roster.offers(0), self.roster.load(ledger, 0), ledger.usage, ledger.passed_over
         )
         ledger.passed_over.update(plan.passed_over)
-        for job, executor, gpus in plan.starts:
-            placements = (Placement(executor=executor, boot="", gpus=gpus),)
+        for job, seats in plan.starts:
+            placements = tuple(Placement(boot="", **seat._asdict()) for seat in seats)
             self._note(lifecycle.start(job, job.attempt, placements, self.now + 1))
         return plan.starts
 
@@ -75,6 +75,8 @@ def fleets(draw):
             architecture=draw(st.sampled_from(["amd64", "ppc64le"])),
             jobs_per_gpu=draw(st.integers(1, 2)),
             labels=draw(st.sampled_from([(), ("lab",)])),
+            swarm=draw(st.sampled_from([None, "swarm"])),
+            manages_swarm=draw(st.booleans()),
         )
         for twin in range(draw(st.integers(1, 2))):
             machines[f"{host}{twin}"] = shared.but(slots=draw(st.integers(1, 4)))
@@ -92,6 +94,7 @@ some_needs = st.fixed_dictionaries(
         "gpu_memory": st.sampled_from([8 * GIB, 24 * GIB]),
         "exclusive": st.booleans(),
         "queue": st.just("lab"),
+        "nodes": st.sampled_from([2, 3, 5]),
     },
 )
 
@@ -100,7 +103,13 @@ def assert_sound(evening):
     """Written without the code under test."""
     on_executor, on_host, on_gpu = Counter(), {}, Counter()
     for job in evening.running():
-        [placement], needs = job.placements, job.needs
+        first, *others = nodes = [evening.machines[placement.executor] for placement in job.placements]
+        assert len(nodes) == job.needs.nodes
+        assert all(other.architecture == first.architecture for other in others)
+        if any(other.host != first.host for other in others):
+            assert first.manages_swarm
+            assert all(node.swarm for node in nodes)
+    for placement, needs in [(placement, job.needs) for job in evening.running() for placement in job.placements]:
         where = evening.machines[placement.executor]
         cards = [gpu for gpu in where.gpus if gpu.uuid in placement.gpus]
         assert needs.architecture in (None, where.architecture)
@@ -132,7 +141,22 @@ def test_never_over_capacity_never_a_wrong_match_and_all_that_can_run_does(machi
             evening.finish(random.choice(evening.running()).id)
         evening.place()
         assert_sound(evening)
-    assert not any(where.could_run(job.needs) for job in evening.ledger.jobs.values() for where in machines.values())
+    assert not any(starts_on_an_idle_fleet(dict(job.needs), machines) for job in evening.ledger.jobs.values())
+    assert not any(
+        job.needs.nodes == 1 <= most_nodes(job.needs, [*machines.values()]) for job in evening.ledger.jobs.values()
+    )
+
+
+def starts_on_an_idle_fleet(needs, machines):
+    evening = Evening(**machines)
+    evening.submit(**needs)
+    return bool(evening.place())
+
+
+@given(fleets(), some_needs)
+def test_the_gateway_refuses_no_job_that_could_start(machines, needs):
+    if starts_on_an_idle_fleet(needs, machines):
+        assert most_nodes(Needs(**needs), list(machines.values())) >= needs.get("nodes", 1)
 
 
 @given(fleets(), some_needs, st.lists(some_needs, min_size=1, max_size=3), st.booleans())
@@ -152,7 +176,29 @@ def test_no_stream_of_other_jobs_starves_one(machines, needs, others, has_used_m
         evening.finish(evening.running()[0].id)
         if any(start.job.id == victim for start in keep_the_fleet_busy()):
             return
-    assert not any(where.could_run(Needs(**needs)) for where in machines.values())
+    assert not starts_on_an_idle_fleet(needs, machines)
+
+
+def test_nodes_spread_over_a_swarm_from_its_manager_and_two_such_jobs_take_turns():
+    evening = Evening(
+        worker=machine("a", slots=2, swarm="s"),
+        manager=machine("b", slots=1, swarm="s", manages_swarm=True),
+        apart=machine("c", slots=1),
+    )
+    first, second = evening.submit("ada", nodes=3), evening.submit("bob", nodes=3)
+    [start] = evening.place()
+    assert (start.job.id, [seat.executor for seat in start.seats]) == (first, ["manager", "worker", "worker"])
+    assert "3 nodes must all be free at once" in evening.board().waiting[0].reason
+    evening.finish(first)
+    assert [start.job.id for start in evening.place()] == [second]
+
+
+def test_a_line_for_one_gpu_holds_one_slot_beside_it():
+    evening = Evening(one=machine(gpus=1, slots=4))
+    for owner in "abcde":
+        evening.ledger.passed_over[evening.submit(owner, gpus=1)] = PATIENCE
+    evening.submit("cpu", count=4)
+    assert [start.job.owner for start in evening.place()] == ["a", "cpu", "cpu"]
 
 
 def test_a_first_job_passes_anothers_hundredth():
@@ -203,7 +249,7 @@ def test_preferences_among_machines_that_fit():
         evening.hear(name, images={"image:1"})
     evening.submit()
     evening.submit(fields={"setbacks": [Setback(executor="warm", reason="")]})
-    assert [start.executor for start in evening.place()] == ["warm", "bare"]
+    assert [start.seats[0].executor for start in evening.place()] == ["warm", "bare"]
 
 
 def test_a_gpu_is_not_free_while_a_container_holds_it():

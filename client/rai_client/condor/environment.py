@@ -31,8 +31,8 @@ def environment_of(job: Job) -> dict[str, str]:
     variables = dict.fromkeys(_THREAD_COUNTS.split(), str(job.cpus or 1)) | _inherited(job.getenv) | job.environment
     if job.gpus:
         variables["_CONDOR_AssignedGPUs"] = "$(RAI_GPUS)"
-    if job.universe == "parallel":
-        variables |= {"_CONDOR_PROCNO": "0", "_CONDOR_NPROCS": "1"}
+    if job.universe == "parallel" or job.nodes > 1:
+        variables |= {"_CONDOR_PROCNO": "$(RAI_NODE_RANK)" if job.nodes > 1 else "0", "_CONDOR_NPROCS": str(job.nodes)}
     return {name: value for name, value in (variables | _CONDORS_OWN).items() if is_shell_name(name)}
 
 

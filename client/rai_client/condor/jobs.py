@@ -55,6 +55,10 @@ class Job(NamedTuple):
     attributes: dict[str, Value]  # of its ClassAd
     refusals: list[str]
 
+    @property
+    def nodes(self) -> int:
+        return self.machine_count or 1
+
 
 class JobReader:
     """Reads the jobs of one `queue` statement."""

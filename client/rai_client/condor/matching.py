@@ -28,16 +28,17 @@ def machine_ad(job: Job) -> dict[str, Value]:
     return {name: value for name, value in ad.items() if value is not None}
 
 
-def matched(job: Job) -> Job:
+def matched(job: Job, node: int = 0) -> Job:
+    """Files' names are those of one node. Arguments and the environment serve all."""
     known = {name.lower(): value for name, value in (job.attributes | machine_ad(job)).items()}
     known |= {"condorscratchdir": SCRATCH, "dollardollar": "$$"}
 
-    def filled(text: str, attributes: dict[str, Value]) -> str:
+    def filled(text: str, attributes: dict[str, Value], rank: str = str(node)) -> str:
         text = _filled(text, attributes)
-        return text.replace("$(Node)", "0") if job.universe == "parallel" else text
+        return text.replace("$(Node)", rank) if job.universe == "parallel" else text
 
     def word(text: str) -> str:
-        return filled(text, known | _LATE) if "$(" in text else text
+        return filled(text, known | _LATE, "$(RAI_NODE_RANK)" if job.nodes > 1 else "0") if "$(" in text else text
 
     def path(text: str | None) -> str | None:
         return text and filled(text, known)

@@ -29,8 +29,6 @@ def refuse_the_impossible(job: Job) -> None:
         raise Mistake(
             f"{job.image} is an Apptainer image, which cannot run here; name a Docker image, as in docker://debian:12"
         )
-    if (job.machine_count or 1) > 1:
-        raise Mistake(f"machine_count asks for {job.machine_count} machines, and a job here has one")
     if url := next(filter(URL.match, [*job.inputs, job.stdin or "", job.executable or ""]), None):
         raise Mistake(f"the input {url} is a URL, which is not fetched here; download it, and name the file")
     if not (job.executable or job.image):
@@ -98,7 +96,8 @@ def _spec(job: Job, input_size: int, limits: Json) -> str:
         "cpu": {"architecture": needs.architecture, "count": job.cpus},
         "gpu": job.gpus
         and {"count": job.gpus, "architecture": needs.gpu_generation, "memory": _size(needs.gpu_memory_mb * MIB)},
-        "network": limits["network"] and job.network_type != "none",
+        "nodes": job.nodes > 1 and job.nodes,
+        "network": limits["network"] and job.network_type != "none" and job.nodes == 1,
         "limits": {
             "memory": job.memory_mb and _size(max(job.memory_mb * MIB, _LEAST_SIZE)),
             "disk": job.disk_kb and _size(max(job.disk_kb * KIB, room_for_inputs)),

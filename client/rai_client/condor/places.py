@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import posixpath
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from rai_client.condor import words
@@ -25,13 +26,14 @@ class Places(NamedTuple):
     remaps: dict[str, str]
     success_code: int
     outputs_need_success: bool
+    nodes: int = 1
 
     @property
     def files(self) -> list[str]:
         return [*filter(None, [self.log]), *self.streams.values(), *self.remaps.values()]
 
 
-def places_of(job: Job) -> Places:
+def places_of(job: Job, other_nodes: Sequence[Job] = ()) -> Places:
     folder = os.path.abspath(job.initialdir or ".")
     if not os.path.isdir(folder):
         raise Mistake(f"the initialdir {job.initialdir} is not a folder; make it first")
@@ -44,8 +46,13 @@ def places_of(job: Job) -> Places:
     streams = {name: local(path) for name, path in ((STDOUT, job.stdout), (STDERR, job.stderr)) if path}
     if len(streams) == 2 and os.path.realpath(streams[STDOUT]) == os.path.realpath(streams[STDERR]):
         del streams[STDERR]
+    for node, other in enumerate(other_nodes, 1):
+        for name, path in places_of(other).streams.items():
+            # Where the file does not tell the nodes apart by $(Node), none may replace another's.
+            streams[f"node-{node}/{name}"] = f"{path}.node-{node}" if path == streams.get(name) else path
     return Places(
         folder=folder,
+        nodes=1 + len(other_nodes),
         log=job.log and local(job.log),
         streams=streams,
         outputs=None if job.outputs is None else [_output(name, job) for name in job.outputs],

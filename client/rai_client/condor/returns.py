@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import stat
 import zipfile
 from collections import defaultdict
@@ -69,6 +70,9 @@ def _destinations(name: str, places: Places, with_outputs: bool) -> Iterator[tup
     path, slash = name.rstrip("/"), "/" * name.endswith("/")
     if name in places.streams:
         yield os.path.split(places.streams[name])
+    elif places.nodes > 1 and re.fullmatch(r"node-[1-9][0-9]*", (parts := name.partition("/"))[0]):
+        if with_outputs and parts[2] and parts[2] not in (JOB_AD, MACHINE_AD):
+            yield places.folder, name
     elif with_outputs and name not in (JOB_AD, MACHINE_AD):
         for transferred in filter(None, _transferred_names(path, places)):
             if destination := _remapped(transferred, places) or _remapped(path, places):

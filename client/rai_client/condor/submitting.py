@@ -30,7 +30,9 @@ from rai_client.submitting import check
 from rai_client.uploading import send_tree
 
 _MOST_CHECKED = 10  # specs before the upload; the submission checks all
+_MOST_NODES = 256  # that any service allows
 _COMMANDS_FOR_KEYS = {
+    "resources.nodes": "machine_count",
     "resources.limits.memory": "request_memory",
     "resources.limits.disk": "request_disk",
     "resources.limits.time": "allowed_execute_duration",
@@ -96,8 +98,10 @@ def _draft(cluster: Cluster, inputs: Inputs, limits: Json) -> _Draft:
     for job in cluster.jobs:
         with at(cluster.files[0] + f", job {job.process}" * bool(job.process)):
             refuse_the_impossible(job)
-            places.append(places_of(job := matched(job)))
-            members.append(member_for(job, places[-1], inputs, limits))
+            places.append(
+                places_of(matched(job), [matched(job, node) for node in range(1, min(job.nodes, _MOST_NODES))])
+            )
+            members.append(member_for(matched(job), places[-1], inputs, limits))
     with at(cluster.files[0]):
         _check_places(places, cluster.files)
     return _Draft(members, places, inputs)

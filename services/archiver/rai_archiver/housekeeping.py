@@ -26,13 +26,15 @@ class Housekeeping:
         self._settings, self._store, self._blobs = settings, store, blobs
 
     async def tidy(self) -> None:
-        for job_id, attempt in await self._store.attempts_with_output():
+        for output_id, attempt in await self._store.attempts_with_output():
+            job_id, is_of_a_node, _ = output_id.partition(".")
             job = await self._store.job(job_id)
             if job and job.attempt == attempt:
                 if not job.ended_at:
                     continue
-                await self._archive_log(job_id, attempt, job.ended_at)
-            await self._store.drop_output(job_id, attempt)
+                if not is_of_a_node:  # which node 0 has copied into its own
+                    await self._archive_log(job_id, attempt, job.ended_at)
+            await self._store.drop_output(output_id, attempt)
         await self._store.forget_sources(time.time() - USABLE_FOR)
         for key, _ in await self._store.blobs_expiring(time.time(), limit=1000):
             await self._blobs.delete(key)

@@ -7,3 +7,13 @@ def log_key(job_id: str, attempt: int) -> str:
 
 def build_key(job_id: str, attempt: int) -> str:
     return f"builds/{job_id}-{attempt}.zip"
+
+
+def part_key(job_id: str, attempt: int, name: str) -> str:
+    """Of what one node of a job hands to another."""
+    return f"parts/{job_id}-{attempt}-{name}"
+
+
+def node_output_id(job_id: str, node: str) -> str:
+    """Stands for a job's id in the store, for the output of a node other than 0."""
+    return f"{job_id}.{node}"

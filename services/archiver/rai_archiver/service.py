@@ -9,7 +9,7 @@ from prometheus_client import Counter
 from pydantic import BaseModel
 
 from rai_archiver.housekeeping import Housekeeping
-from rai_archiver.keys import build_key, log_key
+from rai_archiver.keys import build_key, log_key, node_output_id, part_key
 from rai_archiver.sources import Sources
 from rai_shared import output
 from rai_shared.blobs import Blobs, MissingBlob
@@ -23,13 +23,16 @@ from rai_shared.parameters import json_of
 from rai_shared.settings import Settings
 from rai_shared.sources import manifest_key, most_digest_bytes, pack_key
 from rai_shared.store import Store
-from rai_shared.units import GIB
+from rai_shared.units import GIB, HOUR
 from rai_shared.web import application, body_blocks, stream, whole_body
 
 log = structlog.get_logger()
 
 RECEIVED = Counter("rai_archiver_received_bytes", "What the archiver has taken in", ["kind"])
 _ATTEMPT = "{job:[a-z0-9]+}/{attempt:[0-9]{1,3}}"
+_NODE = "nodes/{node:[0-9]{1,3}}"
+_PART = "parts/{part:image|node-[0-9]{1,3}}"
+_MAX_IMAGE_SIZE = 100 * GIB
 
 
 class _Digests(BaseModel):
@@ -54,6 +57,10 @@ class Archiver:
                 web.get("/images/{stamp:[a-f0-9]+}", self._send_image),
                 web.post(f"/attempts/{_ATTEMPT}/output", self._add_output),
                 web.put(f"/attempts/{_ATTEMPT}/build", self._add_build),
+                web.post(f"/attempts/{_ATTEMPT}/{_NODE}/output", self._add_output),
+                web.get(f"/attempts/{_ATTEMPT}/{_NODE}/output/{{start:[0-9]{{1,9}}}}", self._send_node_output),
+                web.put(f"/attempts/{_ATTEMPT}/{_PART}", self._add_part),
+                web.get(f"/attempts/{_ATTEMPT}/{_PART}", self._send_part),
             ]
         )
         return app
@@ -107,8 +114,12 @@ class Archiver:
             first, *_ = chunks = output.decode(frames)
         except ValueError as error:
             raise Refusal(400, f"The output is not framed as it should be: {error}") from None
-        await self._store.add_output(job.id, job.attempt, output.Batch(first.number, chunks[-1].number + 1, frames))
-        await self._bus.tell_gateways(JobChanged(job=job.id))
+        batch = output.Batch(first.number, chunks[-1].number + 1, frames)
+        if node := request.match_info.get("node"):
+            await self._store.add_output(node_output_id(job.id, node), job.attempt, batch)
+        else:
+            await self._store.add_output(job.id, job.attempt, batch)
+            await self._bus.tell_gateways(JobChanged(job=job.id))
         RECEIVED.labels("output").inc(len(frames))
         return web.Response(status=204)
 
@@ -116,10 +127,29 @@ class Archiver:
         job = await self._running_job(request)
         key = build_key(job.id, job.attempt)
         await self._store.keep_blobs([key], time.time() + self._settings.keep_builds)
-        await self._blobs.put(key, body_blocks(request, job.work.limits.disk + GIB, "The zip"))
+        await self._blobs.put(key, body_blocks(request, job.work.limits.disk * job.needs.nodes + GIB, "The zip"))
         RECEIVED.labels("build").inc(request.content.total_bytes)
         log.debug("zip stored", size=request.content.total_bytes)
         return web.Response(status=204)
+
+    # Between the nodes of a job
+
+    async def _send_node_output(self, request: web.Request) -> web.Response:
+        job, where = await self._running_job(request), request.match_info
+        batches = await self._store.output(node_output_id(job.id, where["node"]), job.attempt, int(where["start"]), 8)
+        return web.Response(body=b"".join(batch.frames for batch in batches))
+
+    async def _add_part(self, request: web.Request) -> web.Response:
+        job, name = await self._running_job(request), request.match_info["part"]
+        key, limits = part_key(job.id, job.attempt, name), job.work.limits
+        await self._store.keep_blobs([key], time.time() + limits.time + HOUR)
+        most = _MAX_IMAGE_SIZE if name == "image" else limits.disk + GIB
+        await self._blobs.put(key, body_blocks(request, most, f"The {name}"))
+        return web.Response(status=204)
+
+    async def _send_part(self, request: web.Request) -> web.StreamResponse:
+        job = await self._running_job(request)
+        return await self._send(request, part_key(job.id, job.attempt, request.match_info["part"]), "part")
 
     async def _running_job(self, request: web.Request) -> Job:
         job_id, attempt = _attempt_in(request)

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterable, Awaitable, Callable
 from typing import IO
 
 import aiohttp
@@ -20,8 +20,9 @@ _TIMEOUT = aiohttp.ClientTimeout(connect=5, sock_read=2 * MINUTE)
 
 
 class ArchiverLink:
-    def __init__(self, session: aiohttp.ClientSession, link: str) -> None:
+    def __init__(self, session: aiohttp.ClientSession, link: str, node: int = 0) -> None:
         self._session, self._link = session, URL(link)
+        self._node = node  # what any but node 0 hands in is for node 0
 
     async def download(self, path: str, file: IO[bytes]) -> None:
         async def receive(response: aiohttp.ClientResponse) -> None:
@@ -33,11 +34,14 @@ class ArchiverLink:
 
         await self._request("GET", path, receive=receive)
 
+    async def upload(self, path: str, blocks: Callable[[], AsyncIterable[bytes]]) -> None:
+        await self._request("PUT", path, body=blocks)
+
     async def send_output(self, frames: bytes) -> None:
-        await self._request("POST", "output", body=lambda: frames)
+        await self._request("POST", f"nodes/{self._node}/output" if self._node else "output", body=lambda: frames)
 
     async def send_build(self, file: IO[bytes]) -> None:
-        await self._request("PUT", "build", body=lambda: blocks_of(file))
+        await self.upload(f"parts/node-{self._node}" if self._node else "build", lambda: blocks_of(file))
 
     async def _request(
         self,

@@ -5,7 +5,6 @@ import contextlib
 import secrets
 import signal
 import time
-from collections.abc import Callable
 
 import structlog
 
@@ -23,7 +22,7 @@ from rai_executor.verdict import JobOver
 from rai_shared.errors import Unavailable
 from rai_shared.jobs import Outcome, State
 from rai_shared.loops import alongside, both, unless, wait_for
-from rai_shared.messages import Assignment
+from rai_shared.messages import Assignment, Report
 from rai_shared.output import Kind
 
 log = structlog.get_logger()
@@ -33,13 +32,13 @@ _TOO_BRIEF_TO_MEASURE = 0.2  # seconds; such a job's disk use is measured only i
 
 
 class Attempt:
-    def __init__(self, assignment: Assignment, site: Site, link: ArchiverLink, auth: Auth | None) -> None:
-        self._id, self._work = assignment.attempt, assignment.work
-        self._site, self._link = site, link
+    def __init__(self, assignment: Assignment, site: Site) -> None:
+        self._id, self._work, self._site = assignment.attempt, assignment.work, site
+        self._link = ArchiverLink(site.session, assignment.link, self._id.node)
         self._transcript = Transcript(self._work.limits.output)
-        self._auth = auth
-        build = self._work.build
-        self._builder = build and ImageBuilder(self._work, build, auth, site, self._transcript)
+        login, build = assignment.login, self._work.build
+        self._auth = Auth(login.username, site.key.open(login.sealed_password)) if login else None
+        self._builder = build and ImageBuilder(self._work, build, self._auth, site, self._transcript)
         self._sandbox: Sandbox | None = None
         self._stopping, self._abandoned = asyncio.Event(), asyncio.Event()
         self._stopped_for: Outcome | None = None
@@ -47,6 +46,9 @@ class Attempt:
         self.gpus = assignment.gpus  # until its container is gone
         self.disk_used = 0
         self.outcome: Outcome | None = None
+
+    def report(self) -> Report:
+        return Report(attempt=self._id, outcome=self.outcome)
 
     def stop(self, why: Outcome) -> None:
         """Ends the job, which still gets its output and its zip."""
@@ -58,7 +60,7 @@ class Attempt:
         self.outcome = self.outcome or Outcome(state=State.ERROR, reason=reason)
         self._abandoned.set()
 
-    async def run(self, on_change: Callable[[], None]) -> None:
+    async def run(self) -> None:
         structlog.contextvars.bind_contextvars(job=self._id.job, attempt=self._id.number)
         log.info("attempt started", image=self._work.image)
         try:
@@ -70,9 +72,9 @@ class Attempt:
             self.abandon("the executor failed")
         assert self.outcome
         log.info("attempt ended", state=self.outcome.state, reason=self.outcome.reason)
-        on_change()
+        self._site.on_change()
         await wait_for(self._abandoned, 0.1)  # the outcome travels faster while the engine is idle
-        await self._clean_up(on_change)
+        await self._clean_up()
 
     async def _run_and_hand_in(self) -> Outcome:
         shipped = asyncio.Event()
@@ -90,7 +92,7 @@ class Attempt:
         return outcome.but(chunks=self._transcript.chunks)
 
     async def _run_job(self) -> Outcome:
-        if not self._work.steps:
+        if not (self._work.steps or self._work.nodes):
             ready = Outcome(state=State.SUCCEEDED, reason=f"the image {self._work.image} is ready", exit_code=0)
             return ready if await unless(self._stopping, self._image()) else self._stopped_for or verdict.CANCELLED
         if not (prepared := await unless(self._stopping, self._prepare())):
@@ -101,20 +103,17 @@ class Attempt:
 
     async def _run_steps(self, sandbox: Sandbox, results: Results) -> Outcome:
         def emit(kind: Kind, data: bytes) -> None:
-            self._transcript.add(kind, data)
+            self._show(kind, data)
             results.copy(kind, data)
 
         nonce, sandboxes = secrets.token_hex(8), self._site.sandboxes
         facts = {"RAI_JOB_ID": self._id.job, "RAI_EXECUTOR": sandboxes.home.name, "RAI_GPUS": ",".join(self.gpus)}
         marks, began = MarkReader(self._work, nonce, emit), time.monotonic()
-        await sandbox.begin(script.render(self._work, nonce, sandbox.shape.image, facts))
+        await sandbox.begin(self._script(nonce, sandbox.shape.image, facts))
         async with alongside(self._enforce_limits(sandbox), self._measure(sandbox)):
             status = await self._pass_output_on(sandbox, marks)
             run_seconds = time.monotonic() - began
-        outcome, build_size = await both(
-            self._judge(sandbox, marks, status, run_seconds),
-            results.hand_in(self._link, sandboxes.janitor, self._transcript.note),
-        )
+        outcome, build_size = await both(self._judge(sandbox, marks, status, run_seconds), self._hand_in(results))
         peak = sandbox.memory if outcome.state is State.OUT_OF_MEMORY else max(self._peak_memory, marks.peak_memory)
         return outcome.but(
             run_seconds=round(run_seconds, 3),
@@ -122,6 +121,18 @@ class Attempt:
             image_id=sandbox.shape.image.id,
             build_size=build_size,
         )
+
+    def _script(self, nonce: str, image: Image, facts: dict[str, str]) -> str:
+        return script.render(self._work, nonce, image, facts)
+
+    def _show(self, kind: Kind, data: bytes) -> None:
+        self._transcript.add(kind, data)
+
+    async def _hand_in(self, results: Results) -> int:
+        return await results.hand_in(self._link, self._site.sandboxes.janitor, self._transcript.note)
+
+    async def _shape(self) -> Shape:
+        return Shape.of(self._work, await self._image(), self.gpus)
 
     async def _image(self) -> Image:
         work = self._work
@@ -142,13 +153,11 @@ class Attempt:
         return sandbox, tree
 
     async def _empty_sandbox(self) -> Sandbox:
-        sandboxes, shape = self._site.sandboxes, Shape.of(self._work, await self._image(), self.gpus)
+        sandboxes, shape = self._site.sandboxes, await self._shape()
         if shape.network and not await sandboxes.engine.has_network(sandboxes.settings.job_network):
             self._transcript.note("This machine's engine has no network to give the job. Tell the operator.")
         self._sandbox = sandbox = self._site.pool.take(shape) or sandboxes.new(shape)
-        if not sandbox.is_taken:
-            await sandbox.start()
-        await sandbox.name_after(self._id)
+        await (sandbox.name_after(self._id) if sandbox.is_taken else sandbox.start(self._id))
         return sandbox
 
     async def _pass_output_on(self, sandbox: Sandbox, marks: MarkReader) -> int:
@@ -182,6 +191,7 @@ class Attempt:
         evidence = verdict.Evidence(
             status=status,
             step=marks.step,
+            was_held=marks.is_held.is_set(),
             first_failure=marks.first_failure,
             stopped_for=self._stopped_for,
             killed_from_outside="kill" in events,
@@ -196,15 +206,15 @@ class Attempt:
             await self._link.send_output(frames)
         shipped.set()
 
-    async def _clean_up(self, on_change: Callable[[], None]) -> None:
+    async def _clean_up(self) -> None:
         def free_gpus() -> None:
             if self.gpus:
                 self.gpus = ()
-                on_change()
+                self._site.on_change()
 
         if self._sandbox:
             await self._sandbox.destroy(free_gpus)
-            # Only now, so that it slows no job's own run. An image that was just built is seldom used again.
-            if self.outcome and self.outcome.state is not State.ERROR and not self._builder:
+            # Only now, so that it slows no job's own run. A new image is seldom used again, and a network never.
+            if self.outcome and self.outcome.state is not State.ERROR and not (self._builder or self._work.nodes):
                 self._site.pool.add(self._sandbox.shape)
         free_gpus()

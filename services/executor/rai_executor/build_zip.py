@@ -22,6 +22,8 @@ from rai_shared.units import KIB, MIB, size_text
 _SAMPLE_SIZE = 64 * KIB
 _MAX_HOPS = 8
 _DOS_TIMES = 315532800, 4354819198  # 1980 to 2107
+_UTC_TIME = struct.Struct("<2sHBI")  # an extra field
+_UTF8_NAME = 0x800
 
 
 class _Item(NamedTuple):
@@ -44,6 +46,7 @@ class Choice(NamedTuple):
     named: frozenset[bytes] | None = None
     inputs: Mapping[bytes, tuple[int, float]] | None = None  # if set, only files at the top that differ from these
     additions: Mapping[bytes, bytes] = {}  # from elsewhere on the host
+    zips: Mapping[bytes, IO[bytes]] = {}  # that we have made, each to become a folder
 
     @classmethod
     def of(cls, outputs: Iterable[str] | None, inputs: Iterable[Entry], additions: Mapping[str, str]) -> Self:
@@ -77,14 +80,19 @@ def write_zip(folder: Path, file: IO[bytes], limits: Limits, choice: Choice) -> 
     items = _within_size(items, limits.disk, left_out, already=sum(item.size for item in additions))
     with zipfile.ZipFile(file, "w") as archive:
         for item in [*items, *additions]:
-            if stat.S_ISDIR(item.mode):
+            if item.path.partition(b"/")[0] in choice.zips:
+                left_out.add(item.path, "as another node's files go there")
+            elif stat.S_ISDIR(item.mode):
                 archive.writestr(_Info(item), b"")
             elif stat.S_ISREG(item.mode):
-                _add_file(archive, item)
+                with open(os.open(item.place, os.O_RDONLY | os.O_NOFOLLOW), "rb") as content:
+                    _add_file(archive, item, content)
             elif target := _inner_target(item.path, os.readlink(item.place)):
                 archive.writestr(_Info(item), target)
             else:
                 left_out.add(item.path, "as a link that leads out of /build")
+        for name, other in choice.zips.items():
+            _add_zip(archive, name, other)
     return list(left_out.notes())
 
 
@@ -166,16 +174,25 @@ def _inner_target(path: bytes, target: bytes) -> bytes | None:
     return posixpath.relpath(destination, folder) if (destination + b"/").startswith(b"/build/") else None
 
 
-def _add_file(archive: zipfile.ZipFile, item: _Item) -> None:
-    info = _Info(item)
-    with open(os.open(item.place, os.O_RDONLY | os.O_NOFOLLOW), "rb") as content:
-        start = content.read(_SAMPLE_SIZE)
-        # Models, images and archives do not shrink, and deflating them is ten times slower than copying.
-        if len(start) < _SAMPLE_SIZE or len(zlib.compress(start, 1)) < 0.9 * len(start):
-            info.compress_type = zipfile.ZIP_DEFLATED
-        with archive.open(info, "w") as member:
-            member.write(start)
-            shutil.copyfileobj(content, member, MIB)
+def _add_file(archive: zipfile.ZipFile, item: _Item, content: IO[bytes]) -> None:
+    info, start = _Info(item), content.read(_SAMPLE_SIZE)
+    # Models, images and archives do not shrink, and deflating them is ten times slower than copying.
+    if item.size and (len(start) < _SAMPLE_SIZE or len(zlib.compress(start, 1)) < 0.9 * len(start)):
+        info.compress_type = zipfile.ZIP_DEFLATED
+    with archive.open(info, "w") as member:
+        member.write(start)
+        shutil.copyfileobj(content, member, MIB)
+
+
+def _add_zip(archive: zipfile.ZipFile, folder: bytes, file: IO[bytes]) -> None:
+    archive.writestr(_Info(_Item(folder + b"/", stat.S_IFDIR | 0o755, 0, time.time(), b"")), b"")
+    with zipfile.ZipFile(file) as other:
+        for info in other.infolist():
+            path = info.filename.encode("utf-8" if info.flag_bits & _UTF8_NAME else "cp437")
+            *_, mtime = _UTC_TIME.unpack_from(info.extra, len(info.extra) - _UTC_TIME.size)
+            with other.open(info) as content:
+                item = _Item(folder + b"/" + path, info.external_attr >> 16, info.file_size, mtime, b"")
+                _add_file(archive, item, content)
 
 
 class _Info(zipfile.ZipInfo):
@@ -186,12 +203,12 @@ class _Info(zipfile.ZipInfo):
         super().__init__(item.path.decode(errors="surrogateescape"), dos_time)
         owner_needs = 0o700 if stat.S_ISDIR(item.mode) else 0o600
         self.external_attr = (item.mode & ~0o7000 | owner_needs) << 16  # without set-uid, set-gid and sticky
-        self.extra = struct.pack("<2sHBI", b"UT", 5, 1, int(min(max(item.mtime, 0), 2**32 - 1)))  # mtime in UTC
+        self.extra = _UTC_TIME.pack(b"UT", 5, 1, int(min(max(item.mtime, 0), 2**32 - 1)))
         self.file_size = item.size  # tells zipfile when to use zip64
         self._compresslevel = 1
 
     def _encodeFilenameFlags(self) -> tuple[bytes, int]:  # noqa: N802
         try:
-            return self.filename.encode(), self.flag_bits | 0x800
+            return self.filename.encode(), self.flag_bits | _UTF8_NAME
         except UnicodeEncodeError:
             return self.filename.encode(errors="surrogateescape"), self.flag_bits

@@ -87,6 +87,17 @@ class Engine:
     async def has_network(self, name: str) -> bool:
         return await _unless_missing(self._docker.networks.get(name)) is not None
 
+    async def create_network(self, config: Json) -> None:
+        await _call(self._docker.networks.create(config))
+
+    async def networks(self, labels: Mapping[str, str]) -> list[str]:
+        filters = {"label": [f"{name}={value}" for name, value in labels.items()]}
+        return [each["Name"] for each in await _call(self._docker.networks.list(filters=filters))]
+
+    async def remove_network(self, name: str) -> None:
+        if network := await _unless_missing(self._docker.networks.get(name)):
+            await _unless_missing(network.delete())
+
     async def image(self, name: str) -> Image | None:
         if not (found := await _unless_missing(self._docker.images.inspect(name))):
             return None
@@ -228,6 +239,10 @@ class Container:
 
     async def ran_out_of_memory(self) -> bool:
         return bool((await _call(self._container.show()))["State"]["OOMKilled"])
+
+    async def address(self) -> str:
+        (network,) = (await _call(self._container.show()))["NetworkSettings"]["Networks"].values()
+        return str(network["IPAddress"])
 
     async def layer_size(self) -> int:
         return await self._engine.layer_size(self._container.id)

@@ -26,7 +26,17 @@ async def describe_machine(settings: Settings, info: Mapping[str, Any]) -> Machi
         gpus=gpus,
         jobs_per_gpu=settings.jobs_per_gpu,
         labels=settings.labels,
+        **swarm_of(info),
     )
+
+
+def swarm_of(info: Mapping[str, Any]) -> dict[str, Any]:
+    """A worker is not told its swarm's id, so a swarm is known by its first manager."""
+    swarm = info.get("Swarm") or {}
+    managers = [manager["NodeID"] for manager in swarm.get("RemoteManagers") or () if manager["NodeID"]]
+    if swarm.get("LocalNodeState") != "active" or not managers:
+        return {"swarm": None, "manages_swarm": False}
+    return {"swarm": min(managers), "manages_swarm": swarm["ControlAvailable"]}
 
 
 def _check_fitness(settings: Settings, info: Mapping[str, Any]) -> None:

@@ -1,5 +1,6 @@
 """Takes the script's marks out of a container's output, and turns them into announcements of steps. No I/O."""
 
+import asyncio
 import re
 from collections import deque
 from collections.abc import Callable
@@ -21,7 +22,7 @@ class MarkReader:
     def __init__(self, work: Work, nonce: str, emit: Callable[[Kind, bytes], None]) -> None:
         self._steps, self._emit = work.steps, emit
         self._prefix = f"\x1e{nonce} ".encode()
-        self._mark = re.compile(re.escape(self._prefix) + rb"(step|peak) ([0-9]{1,18}) ([0-9]{1,3});")
+        self._mark = re.compile(re.escape(self._prefix) + rb"(step|held|peak) ([0-9]{1,18}) ([0-9]{1,3});")
         streams = [Kind.STDOUT] if work.terminal else [Kind.STDOUT, Kind.STDERR]
         self._queues: dict[Kind, deque[bytes | int]] = {kind: deque() for kind in streams}
         self._unfinished = dict.fromkeys(streams, b"")
@@ -29,6 +30,7 @@ class MarkReader:
         self.step = -1  # the last one that has begun
         self.first_failure: tuple[int, int] | None = None  # a step and its status, if the job went on after it
         self.peak_memory = 0
+        self.is_held = asyncio.Event()  # the script waits for the job's other nodes
 
     def feed(self, stream: Kind, data: bytes) -> None:
         data, position = self._unfinished[stream] + data, 0
@@ -51,11 +53,14 @@ class MarkReader:
     def _note(self, stream: Kind, kind: bytes, number: int, status: int) -> None:
         if kind == b"peak":
             self.peak_memory = number
+            return
+        if kind == b"held":
+            self.is_held.set()
         elif number < len(self._steps):
             self._queues[stream].append(number)
             self._held += _LONGEST_MARK
-            if status and number and not self.first_failure:
-                self.first_failure = number - 1, status
+        if status and 0 < number <= len(self._steps) and not self.first_failure:
+            self.first_failure = number - 1, status
 
     def _queue(self, stream: Kind, data: bytes) -> None:
         if data:

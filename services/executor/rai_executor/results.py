@@ -25,6 +25,7 @@ class Results(contextlib.ExitStack):
             name: self.enter_context((sandbox.folder / f"stream-{index}").open("wb", buffering=0))
             for index, name in enumerate(set(filter(None, names.values())))
         }
+        self.others: dict[str, IO[bytes]] = {}  # other nodes' zips, by the folder that each becomes
         self._room = work.limits.disk
         self._copy_of = {kind: self._copies[name] for kind, name in names.items() if name}
         self._choice = Choice.of(work.outputs, inputs, {name: file.name for name, file in self._copies.items()})
@@ -50,4 +51,5 @@ class Results(contextlib.ExitStack):
         return size
 
     async def _zip(self, file: IO[bytes]) -> list[str]:
-        return await asyncio.to_thread(write_zip, self._sandbox.build, file, self._work.limits, self._choice)
+        choice = self._choice._replace(zips={name.encode(): other for name, other in self.others.items()})
+        return await asyncio.to_thread(write_zip, self._sandbox.build, file, self._work.limits, choice)

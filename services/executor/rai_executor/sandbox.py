@@ -5,11 +5,11 @@ import secrets
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import structlog
 
-from rai_executor.engine import Container, Engine, Image, Listed
+from rai_executor.engine import Container, Engine, EngineRefused, Image, Listed
 from rai_executor.environment import environment_for
 from rai_executor.home import Home
 from rai_executor.janitor import Janitor
@@ -24,7 +24,14 @@ log = structlog.get_logger()
 
 EXECUTOR_LABEL, GPUS_LABEL = "rai.executor", "rai.gpus"
 _TAKEN_BY = ".job-"  # in a container's name, since its labels are fixed before its job is known
-_HOSTS = "127.0.0.1 localhost rai\n::1 localhost ip6-localhost\n"
+LOOPBACK_HOSTS = "127.0.0.1 localhost\n::1 localhost ip6-localhost\n"
+
+
+class Berth(NamedTuple):
+    """One node's place on its job's own network."""
+
+    network: str
+    hostname: str
 
 
 @dataclass(frozen=True)
@@ -41,6 +48,7 @@ class Shape:
     network: bool
     profiling: bool
     gpus: tuple[str, ...]
+    berth: Berth | None = None
 
     @classmethod
     def of(cls, work: Work, image: Image, gpus: tuple[str, ...]) -> Self:
@@ -52,9 +60,16 @@ def _capabilities(shape: Shape) -> list[str]:
     capabilities = ["CHOWN", "DAC_OVERRIDE", "FOWNER"]  # what pip, chown and tar need of root
     if shape.network:
         capabilities += ["SETUID", "SETGID"]  # apt downloads as another user
+    if shape.berth:
+        capabilities += ["SETUID", "SETGID", "SYS_CHROOT", "NET_BIND_SERVICE"]  # sshd
     if shape.profiling:
         capabilities += ["SYS_ADMIN", "SYS_PTRACE"]  # the driver's performance counters, and perf_event_open
     return capabilities
+
+
+def _moored_at(berth: Berth) -> dict[str, Any]:
+    # A name server that is not there, or the engine's own would carry the job's questions to the host's.
+    return {"NetworkMode": berth.network, "Dns": ["127.0.0.1"]}
 
 
 def labels_of(home: Home) -> dict[str, str]:
@@ -66,7 +81,7 @@ def _first_name(container: Listed) -> str:
 
 
 class Sandboxes:
-    """Knows which sandboxes are in use, so that any other container or folder of this executor is an orphan."""
+    """Knows what is in use, so that any other container, network or folder of this executor is an orphan."""
 
     def __init__(self, settings: Settings, engine: Engine, home: Home, machine: Machine, engine_cores: int) -> None:
         self.settings, self.engine, self.home, self.machine = settings, engine, home, machine
@@ -113,6 +128,9 @@ class Sandboxes:
             ours = labels_of(home).items() <= container.labels.items()
             if ours and _first_name(container) not in self.in_use | self.janitor.containers:
                 await self.engine.remove(container.name)
+        for network in set(await self.engine.networks(labels_of(home))) - self.in_use:
+            with contextlib.suppress(EngineRefused):  # a node on another machine is still on it
+                await self.engine.remove_network(network)
         for folder in list(home.folder.glob("rai-*")):
             if folder.name not in self.in_use:
                 await self.janitor.remove(folder)
@@ -123,7 +141,7 @@ class Sandbox:
 
     def __init__(self, site: Sandboxes, shape: Shape) -> None:
         self._site, self.shape = site, shape
-        self.name = f"rai-{secrets.token_hex(8)}"
+        self.name = self._created_as = f"rai-{secrets.token_hex(8)}"
         self.is_taken = False
         self.folder = site.home.folder / self.name
         self.src, self.build = self.folder / "src", self.folder / "build"
@@ -135,20 +153,30 @@ class Sandbox:
             if path.rstrip("/") not in ("/src", "/build")
         }
 
-    async def start(self) -> None:
+    async def start(self, attempt: AttemptId | None = None) -> None:
         """Afterwards its shell waits for `begin`."""
+        self._created_as = self._name_for(attempt) if attempt else self.name
         for folder in (self.folder, self.src, self.build, self._control, *self._volumes.values()):
             folder.mkdir()
-        (self._control / "hosts").write_text(_HOSTS)
-        self.container = await self._site.engine.start(self.name, self._config())
+        self.provide("hosts", f"{LOOPBACK_HOSTS}127.0.0.1 rai\n")
+        self.container = await self._site.engine.start(self._created_as, self._config())
 
     async def name_after(self, attempt: AttemptId) -> None:
-        await self.container.rename(f"{self.name}{_TAKEN_BY}{attempt.job}-{attempt.number}")
+        await self.container.rename(self._name_for(attempt))
+
+    def provide(self, name: str, text: str, mode: int = 0o644) -> None:
+        """A file in /.rai, which the job can only read."""
+        (self._control / name).write_bytes(text.encode())
+        (self._control / name).chmod(mode)
 
     async def begin(self, script: str) -> None:
         # Handed over as a file, because a terminal would echo it and cut its long lines.
-        (self._control / Path(SCRIPT_PATH).name).write_bytes(script.encode())
+        self.provide(Path(SCRIPT_PATH).name, script)
         await self.container.write(b"\n")
+
+    async def release(self) -> None:
+        """Lets a script that waits for the other nodes go on."""
+        await self.container.write(b"\x04" if self.shape.terminal else b"\n")  # a terminal does not echo end-of-file
 
     async def disk_used(self) -> int:
         return await self._site.janitor.measure(self.folder) + await self.container.layer_size()
@@ -158,12 +186,15 @@ class Sandbox:
             if hasattr(self, "container"):
                 await self.container.remove()
             else:
-                await self._site.engine.remove(self.name)
+                await self._site.engine.remove(self._created_as)
             once_the_container_is_gone()
             await self._site.janitor.remove(self.folder)
         except Unavailable as error:
             log.warning("left to the sweep", cause=str(error))
         self._site.in_use.discard(self.name)
+
+    def _name_for(self, attempt: AttemptId) -> str:
+        return f"{self.name}{_TAKEN_BY}{attempt.job}-{attempt.number}"
 
     def _config(self) -> dict[str, Any]:
         shape, site = self.shape, self._site
@@ -175,16 +206,16 @@ class Sandbox:
             "Cmd": [],
             "User": "0:0",
             "WorkingDir": "/build",
-            "Hostname": "rai",
+            "Hostname": shape.berth.hostname if shape.berth else "rai",
             "Env": [f"{name}={value}" for name, value in environment.items()],
             "Tty": shape.terminal,
             "OpenStdin": True,
             "StdinOnce": True,  # a waiting shell ends when its executor dies
             "Healthcheck": {"Test": ["NONE"]},
             # Beyond NetworkMode `none`, this skips the engine's network set-up, which is half of a start.
-            "NetworkDisabled": not shape.network,
+            "NetworkDisabled": not (shape.network or shape.berth),
             "Labels": labels_of(site.home) | gpus,
-            "HostConfig": self._host_config(),
+            "HostConfig": self._host_config() | (_moored_at(shape.berth) if shape.berth else {}),
         }
 
     def _host_config(self) -> dict[str, Any]:

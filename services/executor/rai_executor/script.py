@@ -10,12 +10,13 @@ from rai_shared.jobs import Program, Work
 SCRIPT_PATH = "/.rai/commands"
 
 # A container starts with this, and waits for a line that says that its script and /src are in place.
-LAUNCHER = f"read -r _ || exit; exec </dev/null; command -v bash >/dev/null && exec bash {SCRIPT_PATH}; . {SCRIPT_PATH}"
+LAUNCHER = f"read -r _ || exit; command -v bash >/dev/null && exec bash {SCRIPT_PATH}; . {SCRIPT_PATH}"
+NODE_SCRIPT = "node.sh"
 
-# Descriptors 8 and 9 keep the way to the executor open when a step redirects the shell's own output.
+# Descriptors 7, 8 and 9 keep the way to the executor open when a step redirects the shell's own.
 _PRELUDE = """
-exec 8>&1 9>&2;
-(exec >/dev/null 2>&1 8>&- 9>&-; (sleep {orphan_seconds} && kill -9 -1) &);
+exec 7<&0 8>&1 9>&2 </dev/null;
+(exec >/dev/null 2>&1 7<&- 8>&- 9>&-; (sleep {orphan_seconds} && kill -9 -1) &);
 _rai_step() {{
   _rai_status=$?; {on_failure}
   printf '\\036{nonce} step %d %d;' "$1" $_rai_status >&8;
@@ -29,17 +30,25 @@ _rai_end() {{
 trap '{{ _rai_end; }} 2>/dev/null' EXIT;
 """
 
+# A node says that it has run `build`, and waits until its executor releases it.
+_HOLD = """
+_rai_hold() {{
+  _rai_status=$?; {on_failure}
+  _rai_share_variables; printf '\\036{nonce} held %d %d;' "$1" $_rai_status >&8; read -r _ <&7; return 0;
+}};
+"""
+
 _WORD = re.compile(r"""(?:\\.|'[^']*'|"(?:\\.|[^"\\])*"|[^\s\\'";&|<>()])+|[\n;&|<>()]""", re.DOTALL)
 _QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""", re.DOTALL)
 _INNER_SHELL = re.compile(r"(?:.*/)?(?:ba|da)?sh")
 
 
-def render(work: Work, nonce: str, image: Image, facts: Mapping[str, str]) -> str:
+def render(work: Work, nonce: str, image: Image, facts: Mapping[str, str], hold_before: int | None = None) -> str:
     """Where it can, a step stands on the line that it has in the spec, so the shell's errors name that line.
 
-    `facts` are the variables that were not known when the container was made.
+    `facts` are the variables that were not known when the container was made. `hold_before` is a step's index.
     """
-    prelude = _PRELUDE.format(
+    prelude = (_PRELUDE + _HOLD * (hold_before is not None)).format(
         nonce=nonce,
         orphan_seconds=round(work.limits.time) + 60,  # ends the job even if its executor has died
         on_failure="" if work.keep_going else "[ $_rai_status = 0 ] || exit $_rai_status;",
@@ -47,15 +56,21 @@ def render(work: Work, nonce: str, image: Image, facts: Mapping[str, str]) -> st
     )
     variables = [*((name, _filled_in(value, facts)) for name, value in work.environment), *facts.items()]
     exports = " ".join(f"command export {name}={shlex.quote(value)} 2>/dev/null;" for name, value in variables)
-    lines = f"{' '.join(prelude.split())} {exports}".split("\n")
+    setup = f". /.rai/{NODE_SCRIPT} 7<&- 8>&- 9>&-;" if work.nodes else ""
+    lines = f"{' '.join(prelude.split())} {exports} {setup}".split("\n")
     for index, step in enumerate(work.steps):
+        lines[-1] += _hold(index, hold_before)
         # At the end of the line before: after a syntax error, bash does not know a `{` that starts a line.
         lines[-1] += f" {{ _rai_step {index}; }} 2>/dev/null"
         lines += [""] * ((step.line or 0) - 1 - len(lines))
         # Inside eval, an unclosed quote is this step's error and cannot swallow the next steps.
         text = _exec(work.program, image, facts) if work.program else leave_to_inner_shell(step.text)
-        lines += f"command eval {shlex.quote(text)} 8>&- 9>&-;".split("\n")
-    return "\n".join(lines) + "\n"
+        lines += f"command eval {shlex.quote(text)} 7<&- 8>&- 9>&-;".split("\n")
+    return "\n".join(lines) + _hold(len(work.steps), hold_before) + "\n"
+
+
+def _hold(index: int, hold_before: int | None) -> str:
+    return f" {{ _rai_hold {index}; }} 2>/dev/null;" if index == hold_before else ""
 
 
 def _exec(program: Program, image: Image, facts: Mapping[str, str]) -> str:

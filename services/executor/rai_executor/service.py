@@ -16,12 +16,12 @@ from aiohttp import web
 from prometheus_client import Gauge
 
 from rai_executor import verdict
-from rai_executor.archiver_link import ArchiverLink
 from rai_executor.attempt import Attempt
-from rai_executor.engine import Auth, Engine
+from rai_executor.engine import Engine
 from rai_executor.home import claim_home
 from rai_executor.images import Images
-from rai_executor.machine import describe_machine
+from rai_executor.machine import describe_machine, swarm_of
+from rai_executor.nodes import Node, node_for
 from rai_executor.pack_cache import PackCache
 from rai_executor.pool import Pool
 from rai_executor.sandbox import Sandboxes
@@ -31,7 +31,7 @@ from rai_shared.bus import Bus
 from rai_shared.errors import Unavailable
 from rai_shared.jobs import Outcome, State
 from rai_shared.loops import alongside, every, wait_for
-from rai_shared.messages import Assignment, AttemptId, Heartbeat, Orders, Report, heartbeat_interval
+from rai_shared.messages import Assignment, AttemptId, Heartbeat, Orders, heartbeat_interval
 from rai_shared.sealing import ExecutorKey
 from rai_shared.settings import Settings
 from rai_shared.units import MINUTE, size_text
@@ -47,7 +47,7 @@ class Executor:
     def __init__(
         self, settings: Settings, bus: Bus, session: aiohttp.ClientSession, sandboxes: Sandboxes, disks: list[Path]
     ) -> None:
-        self._settings, self._bus, self._session = settings, bus, session
+        self._settings, self._bus = settings, bus
         self._sandboxes, self._disks = sandboxes, disks
         self._images = Images(sandboxes.engine, settings.data / "pulled", settings.keep_images)
         pool_size = 2 * sandboxes.machine.slots + 2 if settings.pool_size is None else settings.pool_size
@@ -59,6 +59,7 @@ class Executor:
         self._dropped: deque[AttemptId] = deque(maxlen=1000)  # so that a late order cannot start one again
         self._changed = asyncio.Event()
         self._key = ExecutorKey()
+        self._site = Site(sandboxes, self._pool, self._images, self._packs, session, self._key, self._changed.set)
         self._shared = SharedImages(self._images, session, sandboxes.home.folder / "shared", self._changed.set)
         self._heard, self._lease = 0.0, 0.0
         self._draining_since: float | None = None
@@ -96,7 +97,12 @@ class Executor:
 
     async def run(self) -> None:
         await self._examine()
-        chores = (every(1, self._examine), every(10, self._sandboxes.sweep), every(MINUTE, self._images.collect))
+        chores = (
+            every(1, self._examine),
+            every(10, self._sandboxes.sweep),
+            every(20, self._notice_swarm),
+            every(MINUTE, self._images.collect),
+        )
         async with self._bus.as_executor(self._boot, self._obey), alongside(self._mind_the_lease(), *chores):
             try:
                 while not self._is_drained():
@@ -137,7 +143,7 @@ class Executor:
             shared_images=self._shared.news,
             public_key=self._key.public,
             busy_gpus=(*self._strangers_gpus, *(uuid for attempt in self._tasks for uuid in attempt.gpus)),
-            reports=tuple(Report(attempt=key, outcome=attempt.outcome) for key, attempt in self._attempts.items()),
+            reports=tuple(attempt.report() for attempt in self._attempts.values()),
         )
 
     def _obey(self, orders: Orders) -> None:
@@ -151,6 +157,9 @@ class Executor:
                 and assignment.attempt not in self._dropped
             ):
                 self._start(assignment)
+        for node in self._attempts.values():
+            if isinstance(node, Node):
+                node.hear(orders.peers)
         for key in orders.cancel:
             if attempt := self._attempts.get(key):
                 attempt.stop(verdict.CANCELLED)
@@ -162,11 +171,9 @@ class Executor:
             self._changed.set()
 
     def _start(self, assignment: Assignment) -> None:
-        login, link = assignment.login, ArchiverLink(self._session, assignment.link)
-        auth = Auth(login.username, self._key.open(login.sealed_password)) if login else None
-        attempt = Attempt(assignment, Site(self._sandboxes, self._pool, self._images, self._packs), link, auth)
+        attempt = node_for(assignment, self._site) if assignment.work.nodes else Attempt(assignment, self._site)
         self._attempts[assignment.attempt] = attempt
-        self._tasks[attempt] = asyncio.create_task(attempt.run(self._changed.set), name=f"job {assignment.attempt.job}")
+        self._tasks[attempt] = asyncio.create_task(attempt.run(), name=f"job {assignment.attempt.job}")
         self._tasks[attempt].add_done_callback(lambda _: self._tasks.pop(attempt))
 
     def _abandon_all(self, reason: str) -> None:
@@ -198,6 +205,9 @@ class Executor:
             log.warning("taking no jobs" if trouble else "taking jobs again", trouble=trouble)
             self._changed.set()
         self._trouble = trouble
+
+    async def _notice_swarm(self) -> None:
+        self._sandboxes.machine = self._sandboxes.machine.but(**swarm_of(await self._sandboxes.engine.info()))
 
     def _disk_trouble(self) -> str | None:
         # The engine's folder is out of sight from inside a container.

@@ -1,11 +1,15 @@
 """What the attempts on one executor share."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+
+import aiohttp
 
 from rai_executor.images import Images
 from rai_executor.pack_cache import PackCache
 from rai_executor.pool import Pool
 from rai_executor.sandbox import Sandboxes
+from rai_shared.sealing import ExecutorKey
 
 
 @dataclass(frozen=True)
@@ -14,3 +18,6 @@ class Site:
     pool: Pool
     images: Images
     packs: PackCache
+    session: aiohttp.ClientSession
+    key: ExecutorKey
+    on_change: Callable[[], None]  # sends a heartbeat now

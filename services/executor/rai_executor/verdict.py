@@ -21,6 +21,7 @@ class JobOver(Exception):
 class Evidence:
     status: int  # of the container
     step: int  # the last that began; -1 for none
+    was_held: bool = False  # so its shell had started, even if it has no steps
     first_failure: tuple[int, int] | None = None
     stopped_for: Outcome | None = None  # if we ended it
     killed_from_outside: bool = False
@@ -48,7 +49,7 @@ def judge(work: Work, seen: Evidence) -> Outcome:
         return Outcome(state=State.OUT_OF_MEMORY, reason=reason, exit_code=status or None)
     if seen.disk_used >= work.limits.disk or status == 128 + signal.SIGXFSZ:
         return out_of_disk(work).but(exit_code=status or None)
-    if step < 0:
+    if step < 0 and (status or not seen.was_held):
         reason = f"the image {work.image} could not start a shell; it needs a /bin/sh for this machine's CPU"
         return Outcome(state=State.FAILED, reason=reason, exit_code=status or None)
     if status:

@@ -8,13 +8,13 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from rai_shared.errors import Refusal
-from rai_shared.fleet import Board, Machine, OnDemand, describe
+from rai_shared.fleet import Board, describe, most_nodes
 from rai_shared.hardware import architecture_named
 from rai_shared.images import canonical, matches, namespace_of, registry_of
 from rai_shared.jobs import ImageBuild, Limits, Needs, Work
 from rai_shared.settings import Name, Settings
 from rai_shared.spec import SPEC_NAME, Spec
-from rai_shared.units import duration_text, exact_size_text
+from rai_shared.units import counted, duration_text, exact_size_text
 from rai_shared.users import User
 
 _UNNAMED = "unnamed-build"
@@ -55,6 +55,8 @@ def terms_for(spec: Spec, options: Options, user: User, settings: Settings, buil
         build=_image_build(spec, image, allowed) if spec.builds_image else None,
         profiling=allowed.profiling and bool(needs.gpus),
         steps=spec.build,
+        launch=spec.launch or (),
+        nodes=(spec.nodes or int(bool(spec.launch))) if spec.build or spec.launch else 0,
         keep_going=spec.keep_going or options.keep_going,
         terminal=options.terminal,
         network=spec.network,
@@ -74,9 +76,13 @@ def terms_for(spec: Spec, options: Options, user: User, settings: Settings, buil
 def fleet_objection(needs: Needs, board: Board, settings: Settings) -> Refusal | None:
     """A fleet that no executor has joined yet objects to nothing: its first one may be starting."""
     machines = [row.machine for row in board.executors]
-    possible: list[Machine | OnDemand] = [*machines, *settings.on_demand]
-    if not machines or any(kind.could_run(needs) for kind in possible):
+    if not machines or any(kind.could_run(needs) for kind in settings.on_demand):
         return None
+    if any(machine.could_run(needs) for machine in machines):
+        if needs.nodes == 1 or needs.nodes <= (most := most_nodes(needs, machines)):
+            return None
+        room = f"The machines that can share a network have room for {counted(most, 'such node')}, not {needs.nodes}."
+        return Refusal(422, f"{room} Ask for less, or have the operator run `raid doctor`.")
     kinds = Counter(map(str, machines)).most_common(8)
     fleet = "; ".join(f"{count} of [{kind}]" for kind, count in kinds)
     return Refusal(
@@ -102,6 +108,8 @@ def _needs(spec: Spec, options: Options, settings: Settings) -> Needs:
     needs = Needs(
         architecture=spec.architecture, cores=spec.cores or 0, memory=spec.memory or 0, exclusive=spec.exclusive
     )
+    if spec.nodes and (spec.build or spec.launch):
+        needs = needs.but(nodes=spec.nodes)
     if spec.gpus:
         needs = needs.but(gpus=spec.gpus, gpu_generation=spec.gpu_generation, gpu_memory=spec.gpu_memory or 0)
     if options.queue in settings.queue_aliases:
@@ -129,6 +137,7 @@ def _beyond_grants(work: Work, needs: Needs, user: User, allowed: Settings) -> I
         ("resources.limits.memory", "--max-memory", limits.memory, allowed.max_memory, exact_size_text),
         ("resources.limits.disk", "--max-disk", limits.disk, allowed.max_disk, exact_size_text),
         ("resources.cpu.count", "--max-cores", limits.cores, allowed.max_cores, str),
+        ("resources.nodes", "--max-nodes", work.nodes, allowed.max_nodes, str),
     ]
     for key, flag, asked, ceiling, show in ceilings:
         if asked > ceiling:
@@ -139,6 +148,8 @@ def _beyond_grants(work: Work, needs: Needs, user: User, allowed: Settings) -> I
     if needs.exclusive and limits.time > allowed.max_exclusive_time:
         longest = duration_text(allowed.max_exclusive_time)
         yield f"A job that takes a whole machine has a time limit of {longest}. Lower resources.limits.time."
+    if work.network and work.nodes:
+        yield "A job with `nodes` or `launch` has a network with no way out. Set `network: false`."
     if work.network and not allowed.network:
         yield f"You have no grant for the network. Set `network: false`, or have the operator run `{grant} --network`."
     if work.build and not allowed.build:

@@ -423,6 +423,7 @@ components:
         max_memory: {type: integer}
         max_disk: {type: integer}
         max_cores: {type: integer}
+        max_nodes: {type: integer}
         max_upload: {type: integer}
         max_unpacked: {type: integer}
         max_files: {type: integer}

@@ -19,7 +19,7 @@ from rai_shared.settings import Settings
 
 Json = dict[str, Any]
 _LIMITS = {
-    "max_time", "max_memory", "max_disk", "max_cores", "max_upload", "max_unpacked", "max_files",
+    "max_time", "max_memory", "max_disk", "max_cores", "max_nodes", "max_upload", "max_unpacked", "max_files",
     "max_rate", "max_waiting", "max_running", "max_group", "network", "build",
 }  # fmt: skip
 

@@ -4,7 +4,8 @@ from collections import Counter
 from itertools import islice
 
 from rai_scheduler.ledger import Ledger
-from rai_scheduler.placement import Load, Offer, Turns, share_of
+from rai_scheduler.load import Load, Offer, share_of
+from rai_scheduler.placement import Turns
 from rai_scheduler.roster import Roster
 from rai_shared.fleet import Board, ExecutorRow, Machine, WaitingRow, describe
 from rai_shared.jobs import Needs
@@ -58,6 +59,8 @@ def _reason(needs: Needs, executors: list[ExecutorRow], load: Load) -> str:
     if not ready:
         return f"every machine that could run it is {' or '.join(sorted({row.status for row in able}))}"
     machines = [row.machine for row in ready]
+    if needs.nodes > 1:
+        return f"its {needs.nodes} nodes must all be free at once, on machines that can share a network"
     if needs.exclusive:
         return "it needs a machine to itself"
     if all(machine.host in load.exclusive for machine in machines):

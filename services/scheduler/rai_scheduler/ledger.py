@@ -3,7 +3,7 @@
 from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Iterable, Iterator
 
-from rai_scheduler.placement import share_of
+from rai_scheduler.load import share_of
 from rai_shared.jobs import Job, Needs, State
 from rai_shared.units import MINUTE
 
@@ -44,7 +44,8 @@ class Ledger:
         self.usage = {share: used * factor for share, used in self.usage.items() if used * factor > 0.001}
 
     def _charge(self, job: Job, seconds: float) -> None:
-        self.usage[share_of(job)] = self.usage.get(share_of(job), 0) + seconds * (1 + job.needs.gpus)
+        used = seconds * (1 + job.needs.gpus) * job.needs.nodes
+        self.usage[share_of(job)] = self.usage.get(share_of(job), 0) + used
 
     def _add(self, job: Job) -> None:
         self.jobs[job.id] = job

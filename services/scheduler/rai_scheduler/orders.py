@@ -1,18 +1,19 @@
 """What an executor is told in answer to its heartbeat."""
 
+import hmac
 from collections.abc import Iterable
 
 from rai_shared.fleet import SharedImage
 from rai_shared.jobs import Job, Login
 from rai_shared.links import Signer
-from rai_shared.messages import Assignment, AttemptId, Heartbeat, ImageOrder, Orders
+from rai_shared.messages import Assignment, AttemptId, Heartbeat, ImageOrder, Orders, Report
 from rai_shared.sealing import open_for_user, seal_for_executor
 from rai_shared.settings import Settings
 from rai_shared.units import DAY
 
 
-def attempt_of(job: Job) -> AttemptId:
-    return AttemptId(job=job.id, number=job.attempt)
+def attempt_of(job: Job, node: int = 0) -> AttemptId:
+    return AttemptId(job=job.id, number=job.attempt, node=node)
 
 
 class Briefing:
@@ -20,8 +21,13 @@ class Briefing:
         self._settings, self._signer = settings, signer
         self.shared_images: list[SharedImage] = []
 
-    def orders_for(self, heartbeat: Heartbeat, running: Iterable[Job]) -> Orders:
-        due = {attempt_of(job): job for job in running if job.placements[0].boot == heartbeat.boot}
+    def orders_for(self, heartbeat: Heartbeat, running: Iterable[Job], peers: Iterable[Report] = ()) -> Orders:
+        due = {
+            attempt_of(job, node): job
+            for job in running
+            for node, placement in enumerate(job.placements)
+            if placement.boot == heartbeat.boot
+        }
         reported = {report.attempt for report in heartbeat.reports}
         return Orders(
             heard=heartbeat.clock,
@@ -32,17 +38,21 @@ class Briefing:
                 if heartbeat.shared_images.get(image.stamp) != ""
                 and image.architecture in (None, heartbeat.machine.architecture)
             ),
-            start=tuple(self._assignment(job, heartbeat) for attempt, job in due.items() if attempt not in reported),
+            start=tuple(self._assignment(key, job, heartbeat) for key, job in due.items() if key not in reported),
             cancel=tuple(attempt for attempt, job in due.items() if job.cancel_requested),
             drop=tuple(reported - due.keys()),
+            peers=tuple(peers),
         )
 
-    def _assignment(self, job: Job, heartbeat: Heartbeat) -> Assignment:
+    def _assignment(self, attempt: AttemptId, job: Job, heartbeat: Heartbeat) -> Assignment:
         return Assignment(
-            attempt=attempt_of(job),
+            attempt=attempt,
             work=job.work,
-            gpus=job.placements[0].gpus,
+            gpus=job.placements[attempt.node].gpus,
+            cores=job.needs.cores,
             login=self._login(job, heartbeat.public_key),
+            spans_engines=len({placement.host for placement in job.placements}) > 1,
+            sealed_ssh_seed=self._ssh_seed(job, heartbeat.public_key) if job.work.nodes else "",
             # The archiver honours the link only while this attempt runs; the day is for pulls and transfers.
             link=self._link(f"/attempts/{job.id}/{job.attempt}", job.work.limits.time + DAY),
         )
@@ -52,6 +62,11 @@ class Briefing:
         if not (job.login and password and public_key):
             return None
         return job.login.but(sealed_password=seal_for_executor(public_key, password))
+
+    def _ssh_seed(self, job: Job, public_key: str) -> str:
+        """Derived, so that it is stored nowhere and every scheduler arrives at the same one."""
+        seed = hmac.digest(self._signer.sealing_key, f"ssh {job.id} {job.attempt}".encode(), "sha256")
+        return seal_for_executor(public_key, seed.hex())
 
     def _link(self, path: str, lifetime: float) -> str:
         return self._settings.archiver_url + self._signer.link(path, lifetime)

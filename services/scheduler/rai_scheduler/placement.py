@@ -3,10 +3,10 @@
 import heapq
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
-from rai_shared.fleet import Machine
+from rai_scheduler.gangs import Seating, nearest_seating
+from rai_scheduler.load import Load, Offer, Seat, share_of
 from rai_shared.images import own_name
 from rai_shared.jobs import Job, Needs
 
@@ -14,78 +14,14 @@ from rai_shared.jobs import Job, Needs
 PATIENCE = 8
 
 
-class Offer(NamedTuple):
-    """An executor that takes jobs."""
-
-    name: str
-    machine: Machine
-    images: frozenset[str] = frozenset()
-
-
-@dataclass
-class Load:
-    """What is in use. GPUs are counted by UUID and whole machines by host, since executors may share them."""
-
-    slots: Counter[str] = field(default_factory=Counter)  # by executor
-    cores: Counter[str] = field(default_factory=Counter)  # by host, as are the next three
-    memory: Counter[str] = field(default_factory=Counter)
-    jobs: Counter[str] = field(default_factory=Counter)
-    exclusive: set[str] = field(default_factory=set)
-    gpus: Counter[str] = field(default_factory=Counter)
-    owners: Counter[str] = field(default_factory=Counter)
-    shares: Counter[str] = field(default_factory=Counter)
-
-    def copy(self) -> "Load":
-        return Load(**{name: counts.copy() for name, counts in vars(self).items()})
-
-    def add(self, job: Job, executor: str, host: str, gpus: Iterable[str]) -> None:
-        self.reserve(job.needs, executor, host, gpus)
-        self.owners[job.owner] += 1
-        self.shares[share_of(job)] += 1
-
-    def reserve(self, needs: Needs, executor: str, host: str, gpus: Iterable[str]) -> None:
-        self.slots[executor] += 1
-        self.cores[host] += needs.cores
-        self.memory[host] += needs.memory
-        self.jobs[host] += 1
-        for uuid in gpus:
-            self.gpus[uuid] += 1
-        if needs.exclusive:
-            self.exclusive.add(host)
-
-    def gpus_for(self, needs: Needs, machine: Machine) -> tuple[str, ...]:
-        """The least busy of those that suit, and of these the smallest."""
-        suitable = [gpu for gpu in machine.gpus if gpu.suits(needs)] if needs.gpus else []
-        suitable.sort(key=lambda gpu: (self.gpus[gpu.uuid], gpu.memory))
-        return tuple(gpu.uuid for gpu in suitable[: needs.gpus])
-
-    def shortfall(self, needs: Needs, offer: Offer) -> float:
-        """Roughly how many jobs must end on the machine before this one fits. Zero if it fits now."""
-        machine, host = offer.machine, offer.machine.host
-        short: float = max(0, self.slots[offer.name] + 1 - machine.slots)
-        if needs.cores:
-            short += max(0, self.cores[host] + needs.cores - machine.cores)
-        if needs.memory:
-            short += max(0, self.memory[host] + needs.memory - machine.memory) / machine.memory
-        if needs.gpus:
-            jobs_per_gpu = 1 if needs.exclusive else machine.jobs_per_gpu
-            short += sum(max(0, self.gpus[uuid] + 1 - jobs_per_gpu) for uuid in self.gpus_for(needs, machine))
-        return short + (self.jobs[host] if needs.exclusive else host in self.exclusive)
-
-
 class Start(NamedTuple):
     job: Job
-    executor: str
-    gpus: tuple[str, ...]
+    seats: tuple[Seat, ...]  # by node
 
 
 class Plan(NamedTuple):
     starts: list[Start]
     passed_over: Counter[str]  # by job id: how many of these starts went ahead of it
-
-
-def share_of(job: Job) -> str:
-    return f"team {job.team}" if job.team else f"user {job.owner}"
 
 
 def place(
@@ -102,26 +38,27 @@ def place(
         return plan
     fleet = _Fleet(offers, load)
     blocked: list[Job] = []
+    held_for: set[Needs] = set()  # once for like jobs, or a line for one GPU would hold every slot beside it
     turns = Turns(lanes, load.shares, usage, passed_over)
     for job in turns:
         if (job.max_running and load.owners[job.owner] >= job.max_running) or not fleet.able(job.needs):
             continue
-        if offer := fleet.best_for(job):
-            gpus = load.gpus_for(job.needs, offer.machine)
-            load.add(job, offer.name, offer.machine.host, gpus)
-            fleet.notice_load_on(offer.machine.host)
-            plan.starts.append(Start(job, offer.name, gpus))
-            plan.passed_over.update(other.id for other in blocked if offer.machine.could_run(other.needs))
-            if len(plan.starts) == open_slots:
+        if seats := fleet.free_seats(job):
+            load.add(job, seats)
+            fleet.notice_load_on(seats)
+            plan.starts.append(Start(job, seats))
+            plan.passed_over.update(other.id for other in blocked if fleet.could_use(other.needs, seats))
+            if not (open_slots := open_slots - len(seats)):
                 break
             turns.advance()
-        elif passed_over.get(job.id, 0) >= PATIENCE:
-            # Set aside what it needs on the machine that is closest to having it. Others may use the rest.
-            offer = min(fleet.able(job.needs), key=lambda offer: load.shortfall(job.needs, offer))
-            load.reserve(job.needs, offer.name, offer.machine.host, load.gpus_for(job.needs, offer.machine))
-            fleet.notice_load_on(offer.machine.host)
-        else:
+        elif passed_over.get(job.id, 0) < PATIENCE:
             blocked.append(job)
+        elif job.needs not in held_for:
+            # Set aside what it needs where that is closest to being free. Others may use the rest.
+            held_for.add(job.needs)
+            for seat in (seats := fleet.nearest_seats(job.needs)):
+                load.reserve(job.needs, seat)
+            fleet.notice_load_on(seats)
     return plan
 
 
@@ -169,21 +106,42 @@ class _Fleet:
             self._able[needs] = [offer for offer in self._offers.values() if offer.machine.could_run(needs)]
         return self._able[needs]
 
-    def best_for(self, job: Job) -> Offer | None:
-        """Of those that it fits now."""
+    def free_seats(self, job: Job) -> tuple[Seat, ...]:
+        """For all of its nodes, or none."""
         if job.needs in self._hopeless:
-            return None
-        if (wishes := _Wishes.of(job)) not in self._fitting:
-            self._fitting[wishes] = {}
-            self._weigh(wishes, self.able(job.needs))
-        if fitting := self._fitting[wishes]:
-            return self._offers[min(fitting, key=fitting.__getitem__)]
+            return ()
+        if job.needs.nodes > 1:
+            if (seating := self._seating(job.needs)) and not seating.shortfall:
+                return seating.seats
+        elif offer := self._best_for(_Wishes.of(job)):
+            return (self._load.seat_for(job.needs, offer),)
         self._hopeless.add(job.needs)
-        return None
+        return ()
 
-    def notice_load_on(self, host: str) -> None:
-        for wishes, fitting in self._fitting.items():
-            self._weigh(wishes, [offer for offer in self._on_host[host] if offer.name in fitting])
+    def nearest_seats(self, needs: Needs) -> tuple[Seat, ...]:
+        if needs.nodes > 1:
+            return seating.seats if (seating := self._seating(needs)) else ()
+        offer = min(self.able(needs), key=lambda offer: self._load.shortfall(needs, offer))
+        return (self._load.seat_for(needs, offer),)
+
+    def could_use(self, needs: Needs, seats: Iterable[Seat]) -> bool:
+        return any(self._offers[seat.executor].machine.could_run(needs) for seat in seats)
+
+    def notice_load_on(self, seats: Iterable[Seat]) -> None:
+        for seat in seats:
+            for wishes, fitting in self._fitting.items():
+                self._weigh(wishes, [offer for offer in self._on_host[seat.host] if offer.name in fitting])
+
+    def _seating(self, needs: Needs) -> Seating | None:
+        return nearest_seating(needs, self.able(needs), self._load)
+
+    def _best_for(self, wishes: _Wishes) -> Offer | None:
+        """Of those that it fits now."""
+        if wishes not in self._fitting:
+            self._fitting[wishes] = {}
+            self._weigh(wishes, self.able(wishes.needs))
+        fitting = self._fitting[wishes]
+        return self._offers[min(fitting, key=fitting.__getitem__)] if fitting else None
 
     def _weigh(self, wishes: _Wishes, offers: Iterable[Offer]) -> None:
         fitting = self._fitting[wishes]

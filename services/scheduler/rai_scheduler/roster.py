@@ -4,10 +4,10 @@ from collections import Counter
 from dataclasses import dataclass
 
 from rai_scheduler.ledger import Ledger
-from rai_scheduler.placement import Load, Offer
+from rai_scheduler.load import Load, Offer, Seat
 from rai_shared.fleet import Board, Machine, Status
-from rai_shared.jobs import Placement
-from rai_shared.messages import Heartbeat, heartbeat_interval
+from rai_shared.jobs import Job, Placement
+from rai_shared.messages import Heartbeat, Report, heartbeat_interval
 from rai_shared.units import DAY
 
 # For so long, a machine that has left still counts as one that could run a job.
@@ -70,6 +70,12 @@ class Roster:
             return f"executor {placement.executor} stopped answering"
         return None
 
+    def reports_on(self, job: Job) -> list[Report]:
+        """The latest from each of its nodes."""
+        members = (self.members.get(name) for name in {placement.executor for placement in job.placements})
+        reports = (report for member in members if member and member.heartbeat for report in member.heartbeat.reports)
+        return [report for report in reports if report.attempt.job == job.id and report.attempt.number == job.attempt]
+
     def offers(self, now: float) -> list[Offer]:
         return [
             Offer(name, member.machine, member.heartbeat.images)
@@ -80,10 +86,8 @@ class Roster:
     def load(self, ledger: Ledger, now: float) -> Load:
         """Counted afresh from the running jobs, so that no capacity can leak."""
         load = Load()
-        for name, jobs in ledger.running.items():
-            host = self.members[name].machine.host if name in self.members else name
-            for job in jobs.values():
-                load.add(job, name, host, job.placements[0].gpus)
+        for job in {job.id: job for jobs in ledger.running.values() for job in jobs.values()}.values():
+            load.add(job, [Seat(each.executor, each.host, each.gpus) for each in job.placements])
         for name, member in self.members.items():
             # A container holds its GPU until it is gone, which may be after its job has ended or moved.
             if member.heartbeat and member.heartbeat.busy_gpus and self.status(name, now) != "gone":

@@ -12,6 +12,7 @@ import structlog
 from rai_scheduler import lifecycle, metrics
 from rai_scheduler.board import draw_board
 from rai_scheduler.ledger import Ledger
+from rai_scheduler.load import Seat
 from rai_scheduler.orders import Briefing, attempt_of
 from rai_scheduler.placement import place
 from rai_scheduler.roster import Roster
@@ -60,6 +61,7 @@ class Term:
         routine = sum(map(self._roster.is_routine, heartbeats)) == len(news)
         heard = {beat.executor: beat for beat in heartbeats if self._roster.hear(beat, now)}
         self._to_brief.update(heard)
+        self._to_brief.update(self._peers_of(heard.values()))
 
         await self._read(news, heard.values(), reconcile)
         await self._record(self._endings(heartbeats, reconcile, now))
@@ -80,6 +82,12 @@ class Term:
     def _is_newcomer(self, heartbeat: Heartbeat) -> bool:
         member = self._roster.members.get(heartbeat.executor)
         return not (member and member.heartbeat and member.heartbeat.boot == heartbeat.boot)
+
+    def _peers_of(self, heard: Iterable[Heartbeat]) -> Iterator[str]:
+        """The nodes of a job keep in step by hearing each other's reports."""
+        for report in (report for beat in heard for report in beat.reports if report.progress):
+            if job := self._ledger.jobs.get(report.attempt.job):
+                yield from (placement.executor for placement in job.placements)
 
     async def _read(self, news: list[ForScheduler], heard: Iterable[Heartbeat], reconcile: bool) -> None:
         wanted = {message.job for message in news if isinstance(message, JobChanged)}
@@ -116,11 +124,18 @@ class Term:
         outcomes = {report.attempt: report.outcome for beat in heartbeats for report in beat.reports if report.outcome}
         for executor in self._ledger.running if reconcile else {beat.executor for beat in heartbeats}:
             for job in self._ledger.running[executor].values():
-                outcome = outcomes.get(attempt_of(job))
-                if not outcome and (loss := self._roster.loss(job.placements[0], now)):
-                    outcome = Outcome(state=State.ERROR, reason=loss)
-                if outcome:
+                if outcome := outcomes.get(attempt_of(job)) or self._fault(job, executor, outcomes, now):
                     yield job, partial(lifecycle.finish, attempt=job.attempt, outcome=outcome, now=now)
+
+    def _fault(self, job: Job, executor: str, outcomes: dict[AttemptId, Outcome], now: float) -> Outcome | None:
+        """Node 0 speaks for the whole job, but a fault of ours on any node ends the attempt at once."""
+        for node, placement in enumerate(job.placements):
+            if placement.executor == executor:
+                if node and (outcome := outcomes.get(attempt_of(job, node))) and outcome.state is State.ERROR:
+                    return Outcome(state=State.ERROR, reason=outcome.reason)
+                if loss := self._roster.loss(placement, now):
+                    return Outcome(state=State.ERROR, reason=loss)
+        return None
 
     def _withdrawals(self, reconcile: bool, now: float) -> Iterator[Change]:
         for job_id in self._ledger.to_withdraw:
@@ -136,12 +151,15 @@ class Term:
             return
         plan = place(lanes, roster.offers(now), roster.load(ledger, now), ledger.usage, ledger.passed_over)
         ledger.passed_over.update(plan.passed_over)
-        for job, executor, gpus in plan.starts:
-            heartbeat = roster.members[executor].heartbeat
-            assert heartbeat, "only executors that were heard make offers"
-            placements = (Placement(executor=executor, boot=heartbeat.boot, gpus=gpus),)
-            self._to_brief.add(executor)
+        for job, seats in plan.starts:
+            self._to_brief.update(seat.executor for seat in seats)
+            placements = tuple(map(self._placement, seats))
             yield job, partial(lifecycle.start, attempt=job.attempt, placements=placements, now=now)
+
+    def _placement(self, seat: Seat) -> Placement:
+        heartbeat = self._roster.members[seat.executor].heartbeat
+        assert heartbeat, "only executors that were heard make offers"
+        return Placement(boot=heartbeat.boot, **seat._asdict())
 
     async def _record(self, changes: Iterable[Change]) -> None:
         changes = list(changes)
@@ -175,7 +193,9 @@ class Term:
         await asyncio.gather(*sending)
 
     def _orders_for(self, heartbeat: Heartbeat) -> Orders:
-        return self._briefing.orders_for(heartbeat, self._ledger.running[heartbeat.executor].values())
+        running = self._ledger.running[heartbeat.executor].values()
+        peers = (report for job in running if job.work.nodes for report in self._roster.reports_on(job))
+        return self._briefing.orders_for(heartbeat, running, peers)
 
     def _current(self, attempt: AttemptId) -> bool:
         job = self._ledger.jobs.get(attempt.job)

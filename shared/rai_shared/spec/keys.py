@@ -26,10 +26,12 @@ class Spec(Record):
     gpu_memory: int | None = None
     network: bool = False
     exclusive: bool = False
+    nodes: int | None = None
     time: float | None = None
     memory: int | None = None
     disk: int | None = None
     build: tuple[Step, ...] = ()
+    launch: tuple[Step, ...] | None = None
     keep_going: bool = False
     builds_image: bool = False
     image_name: str | None = None
@@ -114,6 +116,10 @@ def _at_least(floor: float, read: Callable[[str], float], show: Callable[[float]
     return read_and_check
 
 
+def _texts(steps: tuple[Step, ...]) -> list[str]:
+    return [step.text for step in steps]
+
+
 KEYS = {
     "rai.version": Key("version", str),
     "rai.image": Key("image", image_named),
@@ -124,10 +130,12 @@ KEYS = {
     "resources.gpu.memory": Key("gpu_memory", _size, exact_size_text),
     "resources.network": Key("network", _switch),
     "resources.exclusive": Key("exclusive", _switch),
+    "resources.nodes": Key("nodes", _at_least(1, _count, str)),
     "resources.limits.time": Key("time", _at_least(MIN_TIME, parse_duration, duration_text), duration_text),
     "resources.limits.memory": Key("memory", _at_least(MIN_SIZE, _size, size_text), exact_size_text),
     "resources.limits.disk": Key("disk", _at_least(MIN_SIZE, _size, size_text), exact_size_text),
-    "commands.build": Key("build", "commands", lambda steps: [step.text for step in steps]),
+    "commands.build": Key("build", "commands", _texts),
+    "commands.launch": Key("launch", "commands", _texts),
     "commands.keep_going": Key("keep_going", _switch),
     "commands.build_image.image_name": Key("image_name", _name_to_give),
     "commands.build_image.dockerfile": Key("dockerfile", _inner_path),

@@ -35,7 +35,7 @@ class _Reader:
         fields = self._fields
         if fields.get("builds_image"):
             fields.setdefault("dockerfile", "Dockerfile")
-        elif not fields.get("build"):
+        elif not (fields.get("build") or fields.get("launch")):
             cause = "there is nothing to run; list your commands under `build:`, inside `commands:`."
             raise SpecError(self._document.name, None, "\n  ".join([cause, *self._warnings[:3]]))
         if "gpus" not in fields and (named := fields.keys() & {"gpu_generation", "gpu_memory"}):

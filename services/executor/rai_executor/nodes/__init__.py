@@ -1,0 +1,17 @@
+"""Jobs of several nodes. Each node is an attempt that keeps in step with the others; node 0 speaks for all."""
+
+from rai_executor.nodes.follower import Follower
+from rai_executor.nodes.leader import Leader
+from rai_executor.nodes.node import Node
+from rai_executor.site import Site
+from rai_shared.messages import Assignment
+
+
+def node_for(assignment: Assignment, site: Site) -> Node:
+    work = assignment.work
+    if assignment.attempt.node:
+        return Follower(assignment.but(work=work.but(build=None)), site, runs_a_built_image=bool(work.build))
+    return Leader(assignment.but(work=work.but(steps=work.steps + work.launch)), site)
+
+
+__all__ = ["Node", "node_for"]
