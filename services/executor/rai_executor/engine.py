@@ -213,7 +213,10 @@ class Container:
         self._engine, self._container, self._stream = engine, container, stream
 
     async def write(self, data: bytes) -> None:
-        await _call(self._stream.write_in(data))
+        try:
+            await _call(self._stream.write_in(data))
+        except (AssertionError, RuntimeError):  # aiodocker's words for a connection that the engine has closed
+            raise Unavailable("its container had already exited") from None
 
     async def read(self) -> tuple[int, bytes] | None:
         """Bytes with their stream, 1 or 2; None at the end."""

@@ -118,7 +118,7 @@ class Node(Attempt, ABC):
         await marks.is_held.wait()
         self._advance(Stage.BUILT)
         await self._until(self._may_go_on)
-        with contextlib.suppress(Unavailable, RuntimeError):  # it has just been stopped
+        with contextlib.suppress(Unavailable):  # it has just been stopped
             await sandbox.release()
 
     async def _judge(self, sandbox: Sandbox, marks: MarkReader, status: int, run_seconds: float) -> Outcome:
