@@ -50,6 +50,15 @@ def open_blobs(settings: Settings) -> Blobs:
     return Blobs.on_s3(settings.s3_url, endpoint=settings.s3_endpoint, region=settings.s3_region, keys=keys)
 
 
+def open_archivers_blobs(settings: Settings) -> Blobs:
+    """A cluster's folder of blobs may be on another machine, and files written here would then be lost to it."""
+    if settings.mongo_url and not settings.s3_url and not (settings.data / "spool").is_dir():
+        raise Misconfigured(
+            f"No archiver uses {settings.data}. Run this on its machine, with its RAID_DATA or RAID_S3_*."
+        )
+    return open_blobs(settings)
+
+
 async def open_signer(settings: Settings, store: Store) -> Signer:
     if settings.signing_key:
         return Signer(settings.signing_key.get_secret_value())

@@ -1,8 +1,8 @@
 """`raid backup` and `raid restore`: one tar, written and read through the ports, so it fits any adapter.
 
 Its members, in order: `backup.json`, `users.jsonl`, `output/JOB/ATTEMPT/FIRST-END`, `blobs/UNTIL/KEY`,
-`images.jsonl`, `sources.jsonl`, `groups.jsonl`, `jobs.jsonl` and `end`. Jobs come last, so that none is there before
-what it names.
+`images.jsonl`, `sources.jsonl`, `groups.jsonl`, `assignments.jsonl`, `jobs.jsonl`, `submissions.jsonl` and `end`, so
+that no record is there before what it names.
 """
 
 import argparse
@@ -22,6 +22,7 @@ from pydantic import ValidationError
 
 from rai_admin.adapters import open_blobs
 from rai_shared.blobs import Blobs, MissingBlob
+from rai_shared.course import Assignment, Submission
 from rai_shared.errors import Misconfigured
 from rai_shared.fleet import SharedImage
 from rai_shared.jobs import Group, Job, State
@@ -32,7 +33,7 @@ from rai_shared.settings import Settings
 from rai_shared.sources import Source
 from rai_shared.store import Store
 from rai_shared.units import counted
-from rai_shared.users import User
+from rai_shared.users import STAFF, User
 
 _ALL = 2**31 - 1
 
@@ -81,7 +82,7 @@ def _summary(counts: Counter[str]) -> str:
 
 
 class _Writer:
-    """Reads jobs, then output, then blobs: the order in which a running service moves things along."""
+    """Reads submissions, jobs, output and blobs: the order in which a running service moves things along."""
 
     def __init__(self, store: Store, blobs: Blobs, tar: tarfile.TarFile, scratch: Path) -> None:
         self._store, self._blobs, self._tar, self._scratch = store, blobs, tar, scratch
@@ -93,29 +94,38 @@ class _Writer:
         header = Header(signing_key=await self._store.signing_key(secrets.token_hex(32)))
         self._add("backup.json", io.BytesIO(_line(header)))
         self._add("users.jsonl", io.BytesIO(b"".join(map(_line, users))))
-        with scratch_file(self._scratch) as jobs, scratch_file(self._scratch) as sources:
+        assignments = await self._store.assignments()
+        with (
+            scratch_file(self._scratch) as submissions,
+            scratch_file(self._scratch) as jobs,
+            scratch_file(self._scratch) as sources,
+        ):
+            for assignment in assignments:
+                submissions.writelines(map(_line, await self._store.submissions_to(assignment.name)))
             unfinished = set()
-            for user in users:
-                async for job in self._jobs_of(user):
+            for owner in (*(user.name for user in users), STAFF):
+                async for job in self._jobs_of(owner):
                     if not job.state.is_final:
                         unfinished.add(job.id)
                         job = job.but(state=State.QUEUED, placements=(), started_at=None)
                     jobs.write(_line(job))
                     self._counts["job"] += 1
-                sources.writelines(map(_line, await self._store.sources_of(user.name, _ALL)))
+                sources.writelines(map(_line, await self._store.sources_of(owner, _ALL)))
             await self._add_output(leave_out=unfinished)
             await self._add_blobs(leave_out=unfinished)
             self._add("images.jsonl", io.BytesIO(b"".join(map(_line, await self._store.shared_images()))))
             self._add("sources.jsonl", sources)
             groups = [group for user in users for group in await self._store.groups_of(user.name, _ALL)]
             self._add("groups.jsonl", io.BytesIO(b"".join(map(_line, groups))))
+            self._add("assignments.jsonl", io.BytesIO(b"".join(map(_line, assignments))))
             self._add("jobs.jsonl", jobs)
+            self._add("submissions.jsonl", submissions)
         self._add("end", io.BytesIO())
         return self._counts
 
-    async def _jobs_of(self, user: User) -> AsyncIterator[Job]:
+    async def _jobs_of(self, owner: str) -> AsyncIterator[Job]:
         page: list[Job] = []
-        while page := await self._store.jobs_of(user.name, 500, before=page[-1] if page else None):
+        while page := await self._store.jobs_of(owner, 500, before=page[-1] if page else None):
             for job in page:
                 yield job
 
@@ -177,6 +187,12 @@ class _Reader:
                 case ["groups.jsonl"]:
                     for line in content:
                         await self._store.add_group(Group.model_validate_json(line))
+                case ["assignments.jsonl"]:
+                    for line in content:
+                        await self._store.put_assignment(Assignment.model_validate_json(line))
+                case ["submissions.jsonl"]:
+                    for line in content:
+                        await self._store.add_submission(Submission.model_validate_json(line))
                 case ["jobs.jsonl"]:
                     for line in content:
                         await self._store.add_job(Job.model_validate_json(line))

@@ -12,7 +12,7 @@ import uvloop
 from rai_admin.adapters import open_store
 from rai_admin.configuration import add_setting_flags, flag_of, load_settings
 from rai_client import __version__
-from rai_shared.errors import Misconfigured, Unavailable
+from rai_shared.errors import Misconfigured, Refusal, Unavailable
 from rai_shared.logs import configure_logging
 from rai_shared.settings import Settings
 from rai_shared.users import Grants
@@ -26,7 +26,7 @@ def main() -> NoReturn:
         settings = load_settings(arguments)
         configure_logging(settings.log_level if "log_level" in settings.model_fields_set else arguments.log_level)
         sys.exit(uvloop.run(arguments.command(settings, arguments)))
-    except (Misconfigured, Unavailable) as error:
+    except (Misconfigured, Refusal, Unavailable) as error:
         sys.exit(f"raid: {error}")
     except OSError as error:
         sys.exit(f"raid: {error.filename or 'a call to the system failed'}: {error.strerror or error}.")
@@ -52,11 +52,40 @@ def _parser() -> argparse.ArgumentParser:
     demo = _add(commands, "demo", "start the service, run an example job and stop", _demo)
     demo.add_argument("--output", type=Path, default=Path("rai-demo"), metavar="DIR", help="for the job's results")
     _add_user_commands(commands.add_parser("user", help="add and change users").add_subparsers(required=True))
+    _add_assignment_commands(
+        commands.add_parser("assignment", help="publish, export and rerun assignments").add_subparsers(required=True)
+    )
     _add_fleet_commands(commands)
     _add_image_commands(
         commands.add_parser("image", help="share an image with the fleet").add_subparsers(required=True)
     )
     return parser
+
+
+def _add_assignment_commands(commands: Any) -> None:
+    def command(name: str, summary: str, function: str) -> argparse.ArgumentParser:
+        parser = _add(commands, name, summary, _on_store(f"course.{function}"))
+        if name in ("add", "update"):
+            parser.add_argument("file", type=Path, metavar="FILE")
+        elif name != "list":
+            parser.add_argument("name", metavar="NAME")
+        return parser
+
+    command("add", "publish the assignment that a file describes", "assignments.add")
+    command("update", "replace it with what the file says now", "assignments.update")
+    command("list", "list the assignments", "assignments.show_all")
+    command("show", "show one, and how far the class has come", "assignments.show")
+    extend = command("extend", "give a user or a team a later deadline", "assignments.extend")
+    whom = extend.add_mutually_exclusive_group(required=True)
+    whom.add_argument("--user", metavar="NAME")
+    whom.add_argument("--team", metavar="NAME")
+    extend.add_argument("deadline", nargs="+", help="such as 2027-02-03 23:59; `none` takes it back")
+    export = command("export", "write the grades, and each team's source and output", "export.export")
+    export.add_argument("-o", "--output", type=Path, metavar="DIR", help="a new folder (default: NAME-export)")
+    rerun = command("rerun", "run the counted submissions again on whole machines", "reruns.rerun")
+    rerun.add_argument("--times", type=int, default=1, metavar="N", help="up to 100; the best score is kept")
+    rerun.add_argument("--team", metavar="NAME", help="only this team, or this student's solo work")
+    rerun.add_argument("--detach", action="store_true", help="return once the jobs are queued")
 
 
 def _add_fleet_commands(commands: Any) -> None:
@@ -88,17 +117,25 @@ def _add_image_commands(commands: Any) -> None:
 def _add_user_commands(commands: Any) -> None:
     for name, summary, command in (
         ("add", "add a user and print the profile", "users.add"),
-        ("set", "change a user's team or limits; `default` takes a grant back", "users.change"),
+        ("set", "change a user's team, role or limits; `default` takes a grant back", "users.change"),
     ):
         parser = _add(commands, name, summary, _on_store(command), leave_out=tuple(Grants.model_fields))
         parser.add_argument("name")
         parser.add_argument("--team", help="a team's members count as one when the fleet is shared out")
+        parser.add_argument("--role", choices=("student", "staff"), help="staff read every job and submission")
         for grant, field in Grants.model_fields.items():
             description = Settings.model_fields[grant].description
             if field.annotation == bool | None:
                 parser.add_argument(flag_of(grant), action=argparse.BooleanOptionalAction, help=description)
             else:
                 parser.add_argument(flag_of(grant), metavar="X", help=description)
+    roster = _add(commands, "import", "add and update users from a roster", _on_store("course.enrolment.enrol"))
+    roster.add_argument("file", type=Path, metavar="FILE", help="CSV, with a row of headings")
+    roster.add_argument("--profiles", type=Path, default=Path("profiles"), metavar="DIR", help="for new users' keys")
+    roster.add_argument("--column", action="append", default=[], metavar="FIELD=HEADING", help="such as team=Section")
+    roster.add_argument("--encoding", help="such as cp1252, if the file is not Unicode")
+    roster.add_argument("--disable-missing", action="store_true", help="disable students who are not in the roster")
+    roster.add_argument("--dry-run", action="store_true", help="only say what would change")
     _add(commands, "list", "list the users", _on_store("users.show_all"))
     _add(commands, "rotate", "replace a user's keys and print the profile", _on_store("users.rotate")).add_argument(
         "name"
@@ -122,7 +159,7 @@ def _add(
 
 
 def _imported(name: str) -> Callable[..., Awaitable[int | None]]:
-    module, _, function = name.partition(".")
+    module, _, function = name.rpartition(".")
     return lambda *given: getattr(importlib.import_module(f"rai_admin.{module}"), function)(*given)
 
 

@@ -14,6 +14,7 @@ from rai_shared.jobs import State
 from rai_shared.settings import Settings
 from rai_shared.store import Store
 from rai_shared.units import counted, duration_text
+from rai_shared.users import STAFF
 
 
 async def show(store: Store, settings: Settings, arguments: argparse.Namespace) -> None:
@@ -60,7 +61,7 @@ async def drain(store: Store, settings: Settings, arguments: argparse.Namespace)
 async def cancel(store: Store, settings: Settings, arguments: argparse.Namespace) -> None:
     if not arguments.ids and not arguments.user:
         raise Misconfigured("Name the jobs, or their owner with --user. `raid fleet` lists those that run.")
-    if arguments.user and not await store.user(arguments.user):
+    if arguments.user not in (None, STAFF) and not await store.user(arguments.user):
         raise Misconfigured(f"There is no user {arguments.user}. `raid user list` shows who there is.")
     jobs = [job for job in await store.live_jobs() if job.owner == arguments.user] if arguments.user else []
     for job_id in arguments.ids:

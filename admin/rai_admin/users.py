@@ -3,6 +3,7 @@
 import argparse
 import re
 import sys
+from typing import Any
 
 import yaml
 
@@ -13,26 +14,37 @@ from rai_shared.errors import Misconfigured
 from rai_shared.settings import Settings
 from rai_shared.store import Store
 from rai_shared.units import duration_text, size_text
-from rai_shared.users import Grants, User, hash_secret, new_keys
+from rai_shared.users import NAME_PATTERN, NAME_RULE, Grants, User, hash_secret, new_keys
 
 
 async def add(store: Store, settings: Settings, arguments: argparse.Namespace) -> None:
     print(
-        await add_user(store, settings, arguments.name, team=arguments.team, grants=_granted(Grants(), arguments)),
+        await add_user(
+            store,
+            settings,
+            arguments.name,
+            team=arguments.team,
+            role=arguments.role or "student",
+            grants=_granted(Grants(), arguments),
+        ),
         end="",
     )
 
 
-async def add_user(store: Store, settings: Settings, name: str, *, team: str | None = None, grants: Grants) -> str:
-    """Returns the profile, which is the only place where the secret key is ever written."""
-    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._@-]{0,63}", name):
-        raise Misconfigured(f"{name!r} cannot be a user's name. Use up to 64 letters, digits and . _ @ -")
-    access_key, secret_key = new_keys()
-    user = User(name=name, access_key=access_key, secret_hash=hash_secret(secret_key), team=team, grants=grants)
-    profile = await _profile(store, settings, user, secret_key)
+async def add_user(store: Store, settings: Settings, name: str, **facts: Any) -> str:
+    user, profile = await new_user(store, settings, name, **facts)
     if not await store.add_user(user):
         raise Misconfigured(f"The user {name} exists. For new keys, run `raid user rotate {name}`.")
     return profile
+
+
+async def new_user(store: Store, settings: Settings, name: str, **facts: Any) -> tuple[User, str]:
+    """With the profile, which is the only place where the secret key is ever written."""
+    if not re.fullmatch(NAME_PATTERN, name):
+        raise Misconfigured(f"{name!r} cannot be a user's name. Use {NAME_RULE}")
+    access_key, secret_key = new_keys()
+    user = User(name=name, access_key=access_key, secret_hash=hash_secret(secret_key), **facts)
+    return user, await _profile(store, settings, user, secret_key)
 
 
 async def rotate(store: Store, settings: Settings, arguments: argparse.Namespace) -> None:
@@ -53,9 +65,10 @@ async def switch(store: Store, settings: Settings, arguments: argparse.Namespace
 async def change(store: Store, settings: Settings, arguments: argparse.Namespace) -> None:
     user = await _named(store, arguments.name)
     team = user.team if arguments.team is None else arguments.team or None
-    user = user.but(grants=_granted(user.grants, arguments), team=team)
+    user = user.but(grants=_granted(user.grants, arguments), team=team, role=arguments.role or user.role)
     await store.replace_user(user)
-    print(f"{user.name} has {_grants_text(user.grants) or 'the limits that all have'}.")
+    who = f"{user.name} ({user.role}, team {team})" if team else f"{user.name} ({user.role})"
+    print(f"{who} has {_grants_text(user.grants) or 'the limits that all have'}.")
 
 
 async def show_all(store: Store, settings: Settings, arguments: argparse.Namespace) -> None:
@@ -63,13 +76,14 @@ async def show_all(store: Store, settings: Settings, arguments: argparse.Namespa
         (
             user.name,
             user.team or "",
+            user.role,
             user.access_key,
             "disabled" if user.disabled else "active",
             _grants_text(user.grants),
         )
         for user in await store.users()
     ]
-    print(table(("NAME", "TEAM", "ACCESS KEY", "STATE", "GRANTS"), rows))
+    print(table(("NAME", "TEAM", "ROLE", "ACCESS KEY", "STATE", "GRANTS"), rows))
 
 
 async def _named(store: Store, name: str) -> User:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from argparse import Namespace
-from datetime import datetime
 
 from rai_client import groups, tables
 from rai_client.following import waiting_text
@@ -13,20 +12,22 @@ from rai_client.service import SILENCE, Json, Service
 
 def status(service: Service, arguments: Namespace) -> int:
     found = service.call("GET", groups.path_of(arguments.id))
-    return _print(arguments, found, _group_text(found) if groups.names_a_group(arguments.id) else _job_text(found))
+    return print_answer(
+        arguments, found, _group_text(found) if groups.names_a_group(arguments.id) else _job_text(found)
+    )
 
 
 def cancel(service: Service, arguments: Namespace) -> int:
     job = service.call("DELETE", groups.path_of(arguments.id))
     if groups.names_a_group(arguments.id):
         live = sum(state in groups.LIVE for state in job["states"])
-        return _print(
+        return print_answer(
             arguments, job, f"Group {arguments.id}: {live:,} of {len(job['states']):,} jobs are being cancelled."
         )
     if job["ended_at"]:
-        return _print(arguments, job, f"Job {job['id']} had already ended: {job['state']}.")
+        return print_answer(arguments, job, f"Job {job['id']} had already ended: {job['state']}.")
     job = service.call("GET", f"/v1/jobs/{arguments.id}", query={"wait": SILENCE // 2})
-    return _print(arguments, job, f"Job {job['id']}: {job['state'] if job['ended_at'] else 'being cancelled'}.")
+    return print_answer(arguments, job, f"Job {job['id']}: {job['state'] if job['ended_at'] else 'being cancelled'}.")
 
 
 def history(service: Service, arguments: Namespace) -> int:
@@ -37,14 +38,17 @@ def history(service: Service, arguments: Namespace) -> int:
         jobs += page["jobs"]
         if not (before := page["next"]):
             break
-    rows = [(job["id"], _local(job["submitted_at"]), job["state"], _run_time(job), job["reason"] or "") for job in jobs]
+    rows = [
+        (job["id"], tables.local_time(job["submitted_at"]), job["state"], _run_time(job), job["reason"] or "")
+        for job in jobs
+    ]
     text = tables.table(("ID", "SUBMITTED", "STATE", "TIME", "REASON"), rows) if jobs else "You have no jobs yet."
-    return _print(arguments, jobs, text)
+    return print_answer(arguments, jobs, text)
 
 
 def queue(service: Service, arguments: Namespace) -> int:
     board = service.call("GET", "/v1/queue")
-    return _print(arguments, board, queue_text(board))
+    return print_answer(arguments, board, queue_text(board))
 
 
 def queue_text(board: Json) -> str:
@@ -75,7 +79,7 @@ def whoami(service: Service, arguments: Namespace) -> int:
         "limits": f"{tables.duration(limits['max_time'])}, {tables.size(limits['max_memory'])} of memory, "
         f"{tables.size(limits['max_disk'])} of disk, {'network on request' if limits['network'] else 'no network'}",
     }
-    return _print(arguments, user, _facts(facts))
+    return print_answer(arguments, user, tables.facts(facts))
 
 
 def check(service: Service, arguments: Namespace) -> int:
@@ -85,16 +89,16 @@ def check(service: Service, arguments: Namespace) -> int:
     checked = submitting.check(service, spec, arguments, strict=False)
     for warning in checked["warnings"]:
         service.console.warn(warning)
-    return _print(arguments, checked["spec"], f"{spec[0]} is valid.")
+    return print_answer(arguments, checked["spec"], f"{spec[0]} is valid.")
 
 
 def _group_text(group: Json) -> str:
-    facts = {"group": group["number"], "name": group["name"], "submitted": _local(group["created_at"])}
-    return _facts(facts | {"jobs": groups.summary(group["states"])})
+    facts = {"group": group["number"], "name": group["name"], "submitted": tables.local_time(group["created_at"])}
+    return tables.facts(facts | {"jobs": groups.summary(group["states"])})
 
 
 def _job_text(job: Json) -> str:
-    return _facts(
+    return tables.facts(
         {
             "id": job["id"],
             "state": job["state"],
@@ -103,7 +107,7 @@ def _job_text(job: Json) -> str:
             "attempt": job["attempt"],
             "image": job["image"],
             "executor": job["executor"],
-            "submitted": _local(job["submitted_at"]),
+            "submitted": tables.local_time(job["submitted_at"]),
             "run time": _run_time(job),
             "peak memory": job["peak_memory"] and tables.size(job["peak_memory"]),
             "results": job["build_url"],
@@ -111,18 +115,10 @@ def _job_text(job: Json) -> str:
     )
 
 
-def _facts(facts: Json) -> str:
-    return "\n".join(f"{name + ':':<13}{value}" for name, value in facts.items() if value not in (None, ""))
-
-
 def _run_time(job: Json) -> str:
     return "" if job["run_seconds"] is None else tables.duration(job["run_seconds"])
 
 
-def _local(instant: str) -> str:
-    return datetime.fromisoformat(instant.replace("Z", "+00:00")).astimezone().strftime("%Y-%m-%d %H:%M:%S")
-
-
-def _print(arguments: Namespace, data: object, text: str) -> int:
+def print_answer(arguments: Namespace, data: object, text: str) -> int:
     print(json.dumps(data, indent=2) if arguments.json else text)
     return 0

@@ -26,6 +26,9 @@ COMMANDS = {
     "download": ("save a job's zip, or unpack it with --output, and print a new link", "running.download"),
     "history": ("list your jobs", "asking.history"),
     "queue": ("show the fleet and what waits for it", "asking.queue"),
+    "submitted": ("list what you and your team have submitted", "course.submitted"),
+    "ranking": ("show an assignment's leaderboard", "course.ranking"),
+    "web": ("open the web page, signed in", "course.web"),
     "whoami": ("check your keys and show your limits", "asking.whoami"),
     "check": ("read the spec as the service does, and run nothing", "asking.check"),
     "encrypt": ("seal a registry password, typed or piped in, for a spec or profile", "credentials.encrypt"),
@@ -85,6 +88,7 @@ def _add_common_flags(parser: argparse.ArgumentParser, **inherited: Any) -> None
     flag("-f", "--build", dest="spec", metavar="SPEC", help="the spec (default: the project's rai_build.yml)")
     flag("-o", "--output", metavar="DIR", help="unpack the job's /build into this folder")
     flag("--detach", action="store_true", help="print the job's id and return")
+    flag("--submit", metavar="ASSIGNMENT", help="hand the project in")
     flag("--array", metavar="RANGE", help="run the spec once for each RAI_ARRAY_INDEX, such as 0-99")
     flag("--keep-going", action="store_true", help="run the remaining commands after one fails")
     flag("--arch", metavar="NAME", help="the CPU architecture, in place of the spec's")
@@ -102,6 +106,10 @@ def _add_common_flags(parser: argparse.ArgumentParser, **inherited: Any) -> None
 def _add_own_arguments(name: str, parser: argparse.ArgumentParser) -> None:
     if name in ("attach", "logs", "status", "cancel", "download"):
         parser.add_argument("id", type=_job_id, metavar="ID", help="as `rai history` lists it")
+    if name in ("submitted", "ranking"):
+        parser.add_argument("assignment", nargs="?", metavar="ASSIGNMENT")
+    if name == "web":
+        parser.add_argument("--link", action="store_true", help="only print the link")
     if name == "encrypt":
         parser.add_argument("text", nargs="?", help="the password, if your shell's history may hold it")
     if name == "logs":

@@ -16,10 +16,14 @@ from rai_client.service import Json, Service
 def run(service: Service, arguments: Namespace) -> int:
     from rai_client import submitting
 
-    spec = submitting.spec_of(arguments)
     if arguments.output and (arguments.detach or Path(arguments.output).is_file()):
         cause = "--detach does not wait for results; use `rai download`" if arguments.detach else "it is a file"
         raise Failure(f"--output {arguments.output} cannot be used: {cause}.")
+    if arguments.submit is not None:
+        from rai_client.handing_in import hand_in
+
+        return hand_in(service, arguments)
+    spec = submitting.spec_of(arguments)
     checked = submitting.check(service, spec, arguments, strict=True)  # so that a typo costs no upload
     for warning in checked["warnings"]:
         service.console.warn(warning)
@@ -36,19 +40,21 @@ def run(service: Service, arguments: Namespace) -> int:
             print(json.dumps(job, indent=2) if arguments.json else job["id"])
             return 0
         service.console.say(f"Job {job['id']} is accepted.")
-        ended = _follow(service, job["id"], arguments)
-    return _conclude(service, ended, arguments)
+        ended = follow(service, job["id"], arguments)
+    return conclude(service, ended, arguments)
 
 
 def attach(service: Service, arguments: Namespace) -> int:
+    if not names_a_group(arguments.id) and service.call("GET", path_of(arguments.id))["assignment"]:
+        return conclude(service, follow(service, arguments.id, arguments), arguments)  # Ctrl-C withdraws no submission
     with CancelOnInterrupt(service) as interrupt:
         interrupt.guard(path_of(arguments.id))
         if names_a_group(arguments.id):
             from rai_client.array import follow_group
 
             return follow_group(service, int(arguments.id), arguments)
-        ended = _follow(service, arguments.id, arguments)
-    return _conclude(service, ended, arguments)
+        ended = follow(service, arguments.id, arguments)
+    return conclude(service, ended, arguments)
 
 
 def logs(service: Service, arguments: Namespace) -> int:
@@ -72,13 +78,13 @@ def download(service: Service, arguments: Namespace) -> int:
     return 0
 
 
-def _follow(service: Service, job_id: str, arguments: Namespace) -> Json:
+def follow(service: Service, job_id: str, arguments: Namespace) -> Json:
     job = show_output(service, job_id, sys.stderr if arguments.json else sys.stdout)
     assert job, "a followed stream ends with the job"
     return job
 
 
-def _conclude(service: Service, job: Json, arguments: Namespace) -> int:
+def conclude(service: Service, job: Json, arguments: Namespace) -> int:
     try:
         if arguments.output and job["build_size"]:
             from rai_client.results import unpack_results

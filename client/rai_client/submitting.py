@@ -38,15 +38,20 @@ def check(service: Service, spec: tuple[str, str], arguments: Namespace, *, stri
     return service.call("POST", "/v1/check", query=query, body=spec[1].encode(), headers={"Content-Type": "text/plain"})
 
 
-def upload(service: Service, arguments: Namespace, limits: Json) -> str:
-    folder, console = folder_of(arguments), service.console
-    private = [arguments.output, last_output_in(folder), service.profile.path]
-    items = project.scan(folder, [Path(path).resolve() for path in private if path], limits["max_files"], console)
+def upload(service: Service, arguments: Namespace, limits: Json, items: list[project.Item] | None = None) -> str:
+    folder = folder_of(arguments)
+    items = items_of(service, arguments, limits) if items is None else items
     return send_tree(service, items, limits, name=folder.name, origin=str(folder))
 
 
+def items_of(service: Service, arguments: Namespace, limits: Json) -> list[project.Item]:
+    folder, console = folder_of(arguments), service.console
+    private = [arguments.output, last_output_in(folder), service.profile.path]
+    return project.scan(folder, [Path(path).resolve() for path in private if path], limits["max_files"], console)
+
+
 def submit(service: Service, source: str, spec: tuple[str, str], arguments: Namespace, *, terminal: bool) -> Json:
-    request = request_for(service, source, spec, arguments) | {"terminal": terminal}
+    request = request_for(service, source, spec, arguments) | {"terminal": terminal, "assignment": arguments.submit}
     headers = {"Content-Type": "application/json", "Idempotency-Key": os.urandom(16).hex()}
     return service.call("POST", "/v1/jobs", body=json.dumps(request).encode(), headers=headers)
 

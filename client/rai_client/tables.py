@@ -2,13 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     cells = [headings, *([str(cell) for cell in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*cells)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+
+
+def facts(named: Mapping[str, object]) -> str:
+    return "\n".join(f"{name + ':':<13}{value}" for name, value in named.items() if value not in (None, ""))
+
+
+def local_time(instant: str, *, with_zone: bool = False) -> str:
+    from datetime import datetime
+
+    moment = datetime.fromisoformat(instant.replace("Z", "+00:00")).astimezone()
+    return moment.strftime("%Y-%m-%d %H:%M:%S" + " %Z" * with_zone)
+
+
+def score(number: float | None) -> str:
+    return "" if number is None else f"{number:.12g}"
 
 
 def size(count: float) -> str:

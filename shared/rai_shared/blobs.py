@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import io
 import itertools
 import os
 from collections.abc import AsyncIterable, AsyncIterator, Iterator
@@ -12,7 +13,7 @@ from obstore.exceptions import BaseError, NotFoundError
 from obstore.store import LocalStore, S3Store
 
 from rai_shared.errors import Unavailable
-from rai_shared.units import MIB
+from rai_shared.units import KIB, MIB
 
 
 class MissingBlob(Exception):
@@ -61,11 +62,40 @@ class Blobs:
             async for block in result.stream(min_chunk_size=MIB):
                 yield bytes(block)
 
+    def open(self, key: str) -> IO[bytes]:
+        """For reading at any offset. Its calls block."""
+        return io.BufferedReader(_Ranges(self._backend, key), 256 * KIB)
+
     async def delete(self, key: str) -> None:
         with contextlib.suppress(MissingBlob), _translated_errors():
             if self._folder:
                 await asyncio.to_thread(_remove_drafts, self._folder / key)
             await self._backend.delete_async(key)
+
+
+class _Ranges(io.RawIOBase):
+    def __init__(self, backend: LocalStore | S3Store, key: str) -> None:
+        self._backend, self._key, self._position = backend, key, 0
+        with _translated_errors():
+            self._size = backend.head(key)["size"]
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._position = max(offset + (0, self._position, self._size)[whence], 0)
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        if (count := min(len(buffer), self._size - self._position)) <= 0:
+            return 0
+        with _translated_errors():
+            buffer[:count] = self._backend.get_range(self._key, start=self._position, length=count)
+        self._position += count
+        return count
 
 
 def _remove_drafts(path: Path) -> None:

@@ -168,6 +168,17 @@ class WaitingRow(Record):
     reason: str
 
 
+class Sample(Record):
+    """The fleet's load over a short while."""
+
+    version: Literal[1] = 1
+    at: float
+    slots: int = 0
+    running: int = 0  # at most, as are the next two
+    waiting: int = 0
+    wait: float = 0  # seconds, of any job that started or still waited
+
+
 class Board(Record):
     """The scheduler's view of the fleet and the queue, which it posts in the store for the others."""
 

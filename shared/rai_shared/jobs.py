@@ -86,6 +86,7 @@ class Work(Record):
     program: Program | None = None  # is the only step
     inputs: tuple[tuple[str, str], ...] | None = None  # parts of the source, and where in /build they go
     outputs: tuple[str, ...] | Literal["changed"] | None = None  # what the zip holds, if not all of /build
+    grades: bool = False  # its source goes to /build, and the staff's to /staff
     nodes: int = 0  # containers on a network of their own; 0 for an ordinary job
     launch: tuple[Step, ...] = ()  # on node 0, once every node has run `steps`
 
@@ -117,6 +118,7 @@ class Outcome(Record):
     reason: str
     exit_code: int | None = None
     run_seconds: float | None = None
+    step_seconds: tuple[float, ...] = ()  # of each that began
     peak_memory: int | None = None
     image_id: str | None = None
     built_image: str | None = None  # the name of the one that it built
@@ -150,7 +152,9 @@ class Job(Record):
     team: str | None = None
     group: int | None = None
     index: int | None = None  # in its group
+    assignment: str | None = None  # that it is a submission to, or grades or reruns one to
     source: str
+    staff_source: str | None = None
     work: Work
     needs: Needs = Needs()
     login: Login | None = None

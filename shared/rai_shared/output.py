@@ -5,6 +5,7 @@ from collections.abc import AsyncIterable, AsyncIterator, Iterable
 from enum import IntEnum
 from typing import NamedTuple
 
+CUT_NOTICE = " bytes of output were cut here]"  # ends the line that stands for what a limit has removed
 _VERSION = 1
 _HEADER = struct.Struct(">BBII")  # version, kind, number, length
 

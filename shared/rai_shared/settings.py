@@ -110,6 +110,7 @@ class Settings(BaseSettings):
     max_files: Count = _setting(200_000, "files and folders in an upload, and in /build")
     max_rate: Count = _setting(60, "a user's submissions a minute")
     max_waiting: Count = _setting(200, "a user's waiting jobs; a group counts as one")
+    max_submissions: Count = _setting(1000, "a user's submissions to one assignment")
     max_group: Count = _setting(10_000, "jobs in a group; a user's waiting groups may hold thrice as many", le=100_000)
     max_running: Count | None = _setting(None, "a user's running jobs")
     max_streams: Count = _setting(256, "a user's open logs, event streams and waits on one gateway")
@@ -121,6 +122,7 @@ class Settings(BaseSettings):
     link_ttl: Seconds = _setting(30 * MINUTE, "a link to a zip")
     keep_builds: Seconds = _setting(7 * DAY, "a zip")
     keep_logs: Seconds = _setting(120 * DAY, "a job's output")
+    keep_submissions: Seconds = _setting(5 * 365 * DAY, "a submission's source, output and zip")
     keep_images: Seconds = _setting(14 * DAY, "an image that was pulled or built for a job, after its last use")
     lease: Seconds = _setting(MINUTE, "how long an executor may be out of touch before its jobs move")
 

@@ -4,6 +4,7 @@ File contents lie end to end in packs, which never change. A manifest lists the 
 pack each file is, so that a tree of any number of files costs two blobs.
 """
 
+import hashlib
 import json
 from collections.abc import Iterable, Iterator
 from typing import IO, Literal, NamedTuple
@@ -62,6 +63,12 @@ def manifest_key(source_id: str) -> str:
 
 def pack_key(pack_id: str) -> str:
     return f"packs/{pack_id}"
+
+
+def digest_of(entries: Iterable[Entry]) -> str:
+    """SHA-256 of a line `DIGEST  PATH` for each file, in the order of the paths' bytes."""
+    files = sorted((each.path.encode(errors="surrogateescape"), each.digest) for each in entries if each.kind == "file")
+    return hashlib.sha256(b"".join(b"%s  %s\n" % (digest.encode(), path) for path, digest in files)).hexdigest()
 
 
 def write_manifest(entries: Iterable[Entry], file: IO[bytes]) -> None:

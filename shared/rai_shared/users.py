@@ -7,6 +7,10 @@ from typing import Literal
 
 from rai_shared.record import Record
 
+NAME_PATTERN, NAME_RULE = "[A-Za-z0-9][A-Za-z0-9._@-]{0,63}", "up to 64 letters, digits and . _ @ -"
+# Owns the jobs that grade or rerun submissions. No user can have this name.
+STAFF = "+staff"
+
 
 class Grants(Record):
     """Ceilings for one user. Where one is None, the setting of the same name applies."""
@@ -30,6 +34,9 @@ class User(Record):
     access_key: str
     secret_hash: str
     team: str | None = None
+    role: Literal["student", "staff"] = "student"
+    full_name: str = ""
+    email: str = ""
     disabled: bool = False
     grants: Grants = Grants()
 

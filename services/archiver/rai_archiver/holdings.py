@@ -4,12 +4,9 @@ import asyncio
 import contextlib
 import time
 from collections import Counter
-from collections.abc import Iterable
-from pathlib import Path
-from typing import IO
+from collections.abc import Iterable, Iterator
 
 from rai_shared.blobs import Blobs, MissingBlob
-from rai_shared.scratch import scratch_file
 from rai_shared.sources import USABLE_FOR, Entry, Source, manifest_key, pack_key, read_manifest
 from rai_shared.store import Store
 from rai_shared.units import KIB, MIB
@@ -22,17 +19,15 @@ Held = dict[str, Entry]  # by digest
 
 
 class Holdings:
-    def __init__(self, store: Store, blobs: Blobs, spool: Path, max_files: int) -> None:
-        self._store, self._blobs, self._spool, self._max_files = store, blobs, spool, max_files
+    def __init__(self, store: Store, blobs: Blobs, max_files: int) -> None:
+        self._store, self._blobs, self._max_files = store, blobs, max_files
 
     async def of(self, owner: str) -> Held:
         held: Held = {}
         for source in _latest_of_each_project(await self._store.sources_of(owner, 200))[:_MAX_PROJECTS]:
             if len(held) < self._max_files:
-                with scratch_file(self._spool) as manifest, contextlib.suppress(MissingBlob):
-                    async for block in self._blobs.read(manifest_key(source.id)):
-                        manifest.write(block)
-                    await asyncio.to_thread(_index, manifest, held)
+                with contextlib.suppress(MissingBlob):
+                    await asyncio.to_thread(self._index, source, held)
         return held
 
     async def missing(self, owner: str, digests: Iterable[str]) -> list[str]:
@@ -45,6 +40,11 @@ class Holdings:
         sizes = await asyncio.gather(*(self._size_of(pack) for pack, _ in packs))
         worthwhile = {pack for (pack, use), size in zip(packs, sizes, strict=True) if size <= 4 * use + MIB}
         return [digest for digest in wanted if digest not in held or held[digest].pack not in worthwhile]
+
+    def _index(self, source: Source, held: Held) -> None:
+        for entry in entries_of(self._blobs, source.id):
+            if entry.kind == "file":
+                held.setdefault(entry.digest, entry)
 
     async def _size_of(self, pack: str) -> float:
         try:
@@ -62,8 +62,7 @@ def _latest_of_each_project(newest_first: list[Source]) -> list[Source]:
     return list(latest.values())
 
 
-def _index(manifest: IO[bytes], held: Held) -> None:
-    manifest.seek(0)
-    for entry in read_manifest(manifest):
-        if entry.kind == "file":
-            held.setdefault(entry.digest, entry)
+def entries_of(blobs: Blobs, source_id: str) -> Iterator[Entry]:
+    """It blocks."""
+    with blobs.open(manifest_key(source_id)) as manifest:
+        yield from read_manifest(manifest)

@@ -8,6 +8,7 @@ from prometheus_client import Counter
 
 from rai_archiver.keys import log_key
 from rai_shared.blobs import Blobs, MissingBlob
+from rai_shared.retention import life_of_log
 from rai_shared.settings import Settings
 from rai_shared.sources import USABLE_FOR
 from rai_shared.store import Store
@@ -33,7 +34,7 @@ class Housekeeping:
                 if not job.ended_at:
                     continue
                 if not is_of_a_node:  # which node 0 has copied into its own
-                    await self._archive_log(job_id, attempt, job.ended_at)
+                    await self._archive_log(job_id, attempt, job.ended_at + life_of_log(job, self._settings))
             await self._store.drop_output(output_id, attempt)
         await self._store.forget_sources(time.time() - USABLE_FOR)
         for key, _ in await self._store.blobs_expiring(time.time(), limit=1000):
@@ -41,11 +42,11 @@ class Housekeeping:
             await self._store.forget_blob(key)
             EXPIRED.inc()
 
-    async def _archive_log(self, job_id: str, attempt: int, ended_at: float) -> None:
+    async def _archive_log(self, job_id: str, attempt: int, kept_until: float) -> None:
         key = log_key(job_id, attempt)
         if await self._exists(key):
             return
-        await self._store.keep_blobs([key], ended_at + self._settings.keep_logs)
+        await self._store.keep_blobs([key], kept_until)
         try:
             await self._blobs.put(key, self._frames(job_id, attempt))
         except _Overtaken:

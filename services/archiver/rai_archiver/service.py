@@ -1,5 +1,8 @@
 """The archiver's routes. Each is reached by a signed link: a gateway's own, a user's, or an attempt's."""
 
+import asyncio
+import contextlib
+import io
 import time
 from typing import NoReturn
 
@@ -11,6 +14,7 @@ from pydantic import BaseModel
 from rai_archiver.housekeeping import Housekeeping
 from rai_archiver.keys import build_key, log_key, node_output_id, part_key
 from rai_archiver.sources import Sources
+from rai_archiver.zip_reading import content_of, files_in, opened_zip
 from rai_shared import output
 from rai_shared.blobs import Blobs, MissingBlob
 from rai_shared.bus import Bus
@@ -20,8 +24,9 @@ from rai_shared.links import Signer
 from rai_shared.loops import every
 from rai_shared.messages import JobChanged
 from rai_shared.parameters import json_of
+from rai_shared.retention import life_of_zip
 from rai_shared.settings import Settings
-from rai_shared.sources import manifest_key, most_digest_bytes, pack_key
+from rai_shared.sources import manifest_key, most_digest_bytes, pack_key, write_manifest
 from rai_shared.store import Store
 from rai_shared.units import GIB, HOUR
 from rai_shared.web import application, body_blocks, stream, whole_body
@@ -39,6 +44,10 @@ class _Digests(BaseModel):
     digests: list[str]
 
 
+class _Patterns(BaseModel):
+    patterns: list[str]
+
+
 class Archiver:
     def __init__(self, settings: Settings, store: Store, bus: Bus, blobs: Blobs, signer: Signer) -> None:
         self._settings, self._store, self._bus, self._blobs, self._signer = (settings, store, bus, blobs, signer)
@@ -50,9 +59,13 @@ class Archiver:
             [
                 web.post("/sources/{owner}", self._add_source),
                 web.post("/sources/{owner}/missing", self._tell_missing),
+                web.post("/examine/{source:[a-f0-9]+}", self._examine),
+                web.get(f"/listings/{_ATTEMPT}", self._list_files),
+                web.get(f"/v1/builds/{_ATTEMPT}/files/{{index:[0-9]{{1,6}}}}/{{name:[^/]+}}", self._send_file),
                 web.get(f"/logs/{_ATTEMPT}", self._send_log),
                 web.get(f"/v1/builds/{_ATTEMPT}/build.zip", self._send_build),
                 web.get(f"/attempts/{_ATTEMPT}/manifest", self._send_manifest),
+                web.get(f"/attempts/{_ATTEMPT}/staff-manifest", self._send_staff_manifest),
                 web.get(f"/attempts/{_ATTEMPT}/packs/{{pack:[a-f0-9]+}}", self._send_pack),
                 web.get("/images/{stamp:[a-f0-9]+}", self._send_image),
                 web.post(f"/attempts/{_ATTEMPT}/output", self._add_output),
@@ -84,6 +97,27 @@ class Archiver:
             {"missing": await self._sources.holdings.missing(request.match_info["owner"], asked.digests)}
         )
 
+    async def _examine(self, request: web.Request) -> web.Response:
+        self._signer.check(request.path, request.query)
+        patterns = (await json_of(request, _Patterns)).patterns
+        digest, missing = await asyncio.to_thread(self._sources.examine, request.match_info["source"], patterns)
+        return web.json_response({"digest": digest, "missing": missing})
+
+    async def _list_files(self, request: web.Request) -> web.Response:
+        self._signer.check(request.path, request.query)
+        async with opened_zip(self._blobs, build_key(*_attempt_in(request))) as archive:
+            return web.json_response([(info.filename, info.file_size) for info in files_in(archive)])
+
+    async def _send_file(self, request: web.Request) -> web.StreamResponse:
+        job_id, attempt = _attempt_in(request)
+        self._signer.check(f"/v1/builds/{job_id}/{attempt}/files", request.query)
+        async with opened_zip(self._blobs, build_key(job_id, attempt)) as archive:
+            if (index := int(request.match_info["index"])) >= len(files := files_in(archive)):
+                raise Refusal(404, "The job has left no such file. List its files again.")
+            response = web.StreamResponse(headers={"Content-Length": str(files[index].file_size)})
+            async with contextlib.aclosing(content_of(archive, files[index])) as blocks:
+                return await stream(request, response, blocks)
+
     async def _send_log(self, request: web.Request) -> web.StreamResponse:
         self._signer.check(request.path, request.query)
         return await self._send(request, log_key(*_attempt_in(request)), "output")
@@ -97,6 +131,12 @@ class Archiver:
     async def _send_manifest(self, request: web.Request) -> web.StreamResponse:
         job = await self._running_job(request)
         return await self._send(request, manifest_key(job.source), "source")
+
+    async def _send_staff_manifest(self, request: web.Request) -> web.StreamResponse:
+        if source := (await self._running_job(request)).staff_source:
+            return await self._send(request, manifest_key(source), "grader")
+        write_manifest([], empty := io.BytesIO())
+        return web.Response(body=empty.getvalue())
 
     async def _send_pack(self, request: web.Request) -> web.StreamResponse:
         await self._running_job(request)
@@ -126,7 +166,7 @@ class Archiver:
     async def _add_build(self, request: web.Request) -> web.Response:
         job = await self._running_job(request)
         key = build_key(job.id, job.attempt)
-        await self._store.keep_blobs([key], time.time() + self._settings.keep_builds)
+        await self._store.keep_blobs([key], time.time() + life_of_zip(job, self._settings))
         await self._blobs.put(key, body_blocks(request, job.work.limits.disk * job.needs.nodes + GIB, "The zip"))
         RECEIVED.labels("build").inc(request.content.total_bytes)
         log.debug("zip stored", size=request.content.total_bytes)

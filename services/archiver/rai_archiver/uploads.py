@@ -51,7 +51,7 @@ def members_of(upload: IO[bytes], max_files: int) -> Iterator[Iterator[Member]]:
         raise Refusal(400, f"The upload is not a whole tar, tar.gz or zip ({error}). Pack it again.") from None
 
 
-class _Metered(io.RawIOBase):
+class Metered(io.RawIOBase):
     """tarfile and zipfile read headers into memory at whatever size is declared. This stops them."""
 
     def __init__(self, file: IO[bytes], budget: int) -> None:
@@ -80,7 +80,7 @@ class _Metered(io.RawIOBase):
 
 
 def _tar_members(file: IO[bytes]) -> Iterator[Member]:
-    metered = _Metered(file, _TAR_HEADER_BUDGET)
+    metered = Metered(file, _TAR_HEADER_BUDGET)
     with tarfile.open(fileobj=metered, mode="r:", encoding="utf-8") as tar:
         while info := tar.next():
             tar.members.clear()  # type: ignore[attr-defined]
@@ -107,7 +107,7 @@ def _tar_members(file: IO[bytes]) -> Iterator[Member]:
 
 
 def _zip_members(file: IO[bytes], max_files: int) -> Iterator[Member]:
-    metered = _Metered(file, MIB + 200 * max_files)
+    metered = Metered(file, MIB + 200 * max_files)
     with zipfile.ZipFile(metered) as archive:
         metered.budget = float("inf")
         for info in archive.infolist():

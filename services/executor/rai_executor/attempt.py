@@ -5,6 +5,7 @@ import contextlib
 import secrets
 import signal
 import time
+from itertools import pairwise
 
 import structlog
 
@@ -102,7 +103,11 @@ class Attempt:
             return await self._run_steps(sandbox, results)
 
     async def _run_steps(self, sandbox: Sandbox, results: Results) -> Outcome:
+        step_times: list[float] = []
+
         def emit(kind: Kind, data: bytes) -> None:
+            if kind is Kind.STEP:
+                step_times.append(time.monotonic())
             self._show(kind, data)
             results.copy(kind, data)
 
@@ -117,6 +122,7 @@ class Attempt:
         peak = sandbox.memory if outcome.state is State.OUT_OF_MEMORY else max(self._peak_memory, marks.peak_memory)
         return outcome.but(
             run_seconds=round(run_seconds, 3),
+            step_seconds=tuple(round(end - start, 3) for start, end in pairwise([*step_times, began + run_seconds])),
             peak_memory=min(peak, sandbox.memory) or None,
             image_id=sandbox.shape.image.id,
             build_size=build_size,
@@ -149,7 +155,11 @@ class Attempt:
             sandbox, tree = await both(
                 self._empty_sandbox(), fetch_tree(self._work, self._link, self._site.packs, packs)
             )
-            await asyncio.to_thread(tree.lay_out, sandbox.src if self._work.inputs is None else sandbox.build)
+            goes_to_src = self._work.inputs is None and not self._work.grades
+            await asyncio.to_thread(tree.lay_out, sandbox.src if goes_to_src else sandbox.build)
+            if self._work.grades:
+                staffs = await fetch_tree(self._work, self._link, self._site.packs, packs, "staff-manifest")
+                await asyncio.to_thread(staffs.lay_out, sandbox.staff)
         return sandbox, tree
 
     async def _empty_sandbox(self) -> Sandbox:

@@ -48,12 +48,13 @@ class Shape:
     network: bool
     profiling: bool
     gpus: tuple[str, ...]
+    grades: bool = False
     berth: Berth | None = None
 
     @classmethod
     def of(cls, work: Work, image: Image, gpus: tuple[str, ...]) -> Self:
         limits = work.limits.memory, work.limits.disk, work.limits.cores, work.limits.processes
-        return cls(image, work.image, *limits, work.terminal, work.network, work.profiling, gpus)
+        return cls(image, work.image, *limits, work.terminal, work.network, work.profiling, gpus, work.grades)
 
 
 def _capabilities(shape: Shape) -> list[str]:
@@ -144,7 +145,7 @@ class Sandbox:
         self.name = self._created_as = f"rai-{secrets.token_hex(8)}"
         self.is_taken = False
         self.folder = site.home.folder / self.name
-        self.src, self.build = self.folder / "src", self.folder / "build"
+        self.src, self.build, self.staff = self.folder / "src", self.folder / "build", self.folder / "staff"
         self.memory = min(shape.memory, site.machine.memory)
         self._control = self.folder / "control"
         self._volumes = {
@@ -156,7 +157,7 @@ class Sandbox:
     async def start(self, attempt: AttemptId | None = None) -> None:
         """Afterwards its shell waits for `begin`."""
         self._created_as = self._name_for(attempt) if attempt else self.name
-        for folder in (self.folder, self.src, self.build, self._control, *self._volumes.values()):
+        for folder in (self.folder, self.src, self.build, self.staff, self._control, *self._volumes.values()):
             folder.mkdir()
         self.provide("hosts", f"{LOOPBACK_HOSTS}127.0.0.1 rai\n")
         self.container = await self._site.engine.start(self._created_as, self._config())
@@ -247,6 +248,8 @@ class Sandbox:
         writable = {"/src": self.src, "/build": self.build}
         read_only = {str(Path(SCRIPT_PATH).parent): self._control}
         read_only |= {f"/data/{name}": folder for name, folder in self._site.settings.datasets.items()}
+        if self.shape.grades:
+            read_only["/staff"] = self.staff
         if not self.shape.network:
             read_only["/etc/hosts"] = self._control / "hosts"
         binds = [

@@ -30,9 +30,11 @@ class Tree:
         _finish(self.entries, target)
 
 
-async def fetch_tree(work: Work, link: ArchiverLink, cache: PackCache, open_files: ExitStack) -> Tree:
+async def fetch_tree(
+    work: Work, link: ArchiverLink, cache: PackCache, open_files: ExitStack, name: str = "manifest"
+) -> Tree:
     with scratch_file(cache.folder) as manifest:
-        await link.download("manifest", manifest)
+        await link.download(name, manifest)
         entries = await asyncio.to_thread(list, read_manifest(manifest))
     if work.inputs is not None:
         entries = await asyncio.to_thread(inputs_of, work, entries)

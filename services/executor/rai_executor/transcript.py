@@ -74,7 +74,7 @@ class Transcript:
 
     def end_output(self) -> None:
         if self._cut:  # as stderr, so that the plain log says it too
-            self._send(Kind.STDERR, f"\n[rai: {self._cut:,} bytes of output were cut here]\n".encode())
+            self._send(Kind.STDERR, f"\n[rai: {self._cut:,}{output.CUT_NOTICE}\n".encode())
             self._cut = 0
         while self._tail.cost:
             self._send(*self._tail.take())

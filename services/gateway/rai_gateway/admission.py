@@ -70,7 +70,10 @@ def terms_for(spec: Spec, options: Options, user: User, settings: Settings, buil
             files=allowed.max_files,
         ),
     )
-    return Terms(work, needs, [Refusal(403, text) for text in _beyond_grants(work, needs, user, allowed)])
+    objections = [Refusal(403, text) for text in _beyond_grants(work, needs, user, allowed)]
+    if work.network and work.nodes:
+        objections.insert(0, Refusal(422, "Nodes have a network with no way out. Set `network: false`."))
+    return Terms(work, needs, objections)
 
 
 def fleet_objection(needs: Needs, board: Board, settings: Settings) -> Refusal | None:
@@ -148,8 +151,6 @@ def _beyond_grants(work: Work, needs: Needs, user: User, allowed: Settings) -> I
     if needs.exclusive and limits.time > allowed.max_exclusive_time:
         longest = duration_text(allowed.max_exclusive_time)
         yield f"A job that takes a whole machine has a time limit of {longest}. Lower resources.limits.time."
-    if work.network and work.nodes:
-        yield "A job with `nodes` or `launch` has a network with no way out. Set `network: false`."
     if work.network and not allowed.network:
         yield f"You have no grant for the network. Set `network: false`, or have the operator run `{grant} --network`."
     if work.build and not allowed.build:

@@ -1,13 +1,15 @@
 """The gateway's calls to the archiver."""
 
 import contextlib
-from collections.abc import AsyncIterable, AsyncIterator, Mapping
+import json
+from collections.abc import AsyncIterable, AsyncIterator, Mapping, Sequence
 
 import aiohttp
 from yarl import URL
 
 from rai_shared import output
 from rai_shared.errors import Refusal, Unavailable
+from rai_shared.jobs import Job
 from rai_shared.links import Signer
 from rai_shared.sources import Source
 from rai_shared.units import HOUR, MINUTE
@@ -28,6 +30,23 @@ class Archive:
         async with self.request("POST", self._signer.link(f"/sources/{owner}/missing", HOUR), body=blocks) as response:
             return await response.read()
 
+    async def examine(self, source: str, patterns: Sequence[str]) -> tuple[str, list[str]]:
+        """A source's digest, and the patterns that nothing in it matches."""
+        body = json.dumps({"patterns": patterns}).encode()
+        async with self.request("POST", self._signer.link(f"/examine/{source}", HOUR), body=body) as response:
+            found = await response.json()
+        return found["digest"], found["missing"]
+
+    async def files_of(self, job: Job) -> list[tuple[str, int]]:
+        """Names and sizes."""
+        async with self.request("GET", self._signer.link(f"/listings/{job.id}/{job.attempt}", HOUR)) as response:
+            return [(name, size) for name, size in await response.json()]
+
+    async def source_from_zip_of(self, job: Job, owner: str) -> Source:
+        link = self._signer.link(f"/v1/builds/{job.id}/{job.attempt}/build.zip", HOUR)
+        async with self.request("GET", link) as response:
+            return await self.add_source(owner, response.content.iter_any())
+
     async def log(self, job_id: str, attempt: int) -> AsyncIterator[list[output.Chunk]]:
         async with self.request("GET", self._signer.link(f"/logs/{job_id}/{attempt}", HOUR)) as response:
             async for chunks in output.decode_stream(response.content.iter_any()):
@@ -39,7 +58,7 @@ class Archive:
         method: str,
         link: str,
         *,
-        body: AsyncIterable[bytes] | None = None,
+        body: AsyncIterable[bytes] | bytes | None = None,
         headers: Mapping[str, str] | None = None,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         """What the archiver refuses is refused in its words."""

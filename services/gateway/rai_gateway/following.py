@@ -45,9 +45,9 @@ class Follower:
     def __init__(self, store: Store, archive: Archive, watcher: Watcher) -> None:
         self._store, self._archive, self._watcher = store, archive, watcher
 
-    async def events(self, job: Job, cursor: Cursor, *, follow: bool) -> AsyncGenerator[Event, None]:
+    async def events(self, job: Job, reader: str, cursor: Cursor, *, follow: bool) -> AsyncGenerator[Event, None]:
         """The first event is always None, so that a refusal comes before any byte is sent."""
-        with self._watcher.watch(job) as watch:
+        with self._watcher.watch(job, reader) as watch:
             yield None
             waiting, alive_at = None, time.monotonic()
             while True:
@@ -56,7 +56,7 @@ class Follower:
                     yield Restarted(job.attempt, job.setbacks[-1].reason)
                     cursor, waiting = Cursor(job.attempt, 0), None
                 if job.state is not State.QUEUED:
-                    async for chunks in self._chunks(job, cursor.chunk):
+                    async for chunks in self.chunks(job, cursor.chunk):
                         yield Output(job.attempt, chunks)
                         cursor = Cursor(job.attempt, chunks[-1].number + 1)
                 elif (latest := self._waiting(job)) and latest != waiting:
@@ -77,7 +77,7 @@ class Follower:
         # Most jobs start before any board shows them, and need no word about waiting.
         return Waiting(None, reason or "waiting for the scheduler") if time.time() - job.submitted_at > 3 else None
 
-    async def _chunks(self, job: Job, position: int) -> AsyncIterator[list[output.Chunk]]:
+    async def chunks(self, job: Job, position: int = 0) -> AsyncIterator[list[output.Chunk]]:
         total = job.outcome.chunks if job.outcome else None
         while position != total:
             batches = await self._store.output(job.id, job.attempt, position, limit=4)

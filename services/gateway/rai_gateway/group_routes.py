@@ -119,4 +119,4 @@ def _jobs_of(group: Group, members: Sequence[Member], drafts: dict[str | None, J
 
 
 def _member_id(user: User, group: Group, index: int | str) -> str:
-    return job_id_from(user, f"group\n{group.number}.{index}")  # no Idempotency-Key has a line break
+    return job_id_from(user.name, f"group\n{group.number}.{index}")  # no Idempotency-Key has a line break

@@ -54,12 +54,15 @@ class Intake:
             raise Refusal(404, f"You have no source {source_id}, or it has expired. Upload the project again.")
         return source
 
-    async def draft(self, job_id: str, source: Source, request: JobRequest, user: User) -> Job:
+    async def draft(
+        self, job_id: str, source: Source, request: JobRequest, user: User, *, is_staffs_spec: bool = False
+    ) -> Job:
         name, content = _spec_in(source) if request.spec is None else (request.spec_name, request.spec.encode())
         spec = await read(name, content)
         work, needs, objections = await self.terms(spec, request, user)
-        if objections:
-            raise objections[0]
+        for objection in objections:
+            if not (is_staffs_spec and objection.status == 403):  # staff are not held to a student's ceilings
+                raise objection
         return Job(
             id=job_id,
             owner=user.name,
@@ -76,7 +79,8 @@ class Intake:
     async def accept(self, job: Job, source: Source, user: User) -> Job:
         await self._provide(source, [job])
         async with self._accepting.setdefault(user.name, asyncio.Lock()):  # or a burst would pass the count together
-            await self.check_quota(user)
+            if not job.assignment:  # which has limits of its own, so that no other job can keep it from counting
+                await self.check_quota(user)
             if not await self._store.add_job(job):
                 return await self._store.job(job.id) or job  # its twin, with the same key, came first
         await self._bus.tell_scheduler(JobChanged(job=job.id))
@@ -146,9 +150,9 @@ async def read(name: str, content: bytes) -> Spec:
     return await asyncio.to_thread(_read_spec, name, content)  # the largest spec takes a good part of a second
 
 
-def job_id_from(user: User, seed: str) -> str:
+def job_id_from(owner: str, seed: str) -> str:
     """A repeated seed gives the same id, so the store's uniqueness is all that idempotency needs."""
-    return base64.b32encode(hashlib.sha256(f"{user.name} {seed}".encode()).digest())[:14].decode().lower()
+    return base64.b32encode(hashlib.sha256(f"{owner} {seed}".encode()).digest())[:14].decode().lower()
 
 
 def _spec_in(source: Source) -> tuple[str, bytes]:

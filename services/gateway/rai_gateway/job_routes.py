@@ -62,7 +62,7 @@ class JobRoutes:
         deadline = time.monotonic() + min(query_of(request, Wait).wait, HOUR)
         job = await self._own(request.match_info["job"], user)
         if not job.state.is_final and time.monotonic() < deadline:
-            with self._watcher.watch(job) as watch:
+            with self._watcher.watch(job, user.name) as watch:
                 while not watch.job.state.is_final and request.transport and time.monotonic() < deadline:
                     await watch.wait(min(deadline - time.monotonic(), 5))
                 job = watch.job
@@ -70,6 +70,8 @@ class JobRoutes:
 
     async def cancel(self, request: web.Request, user: User) -> web.Response:
         job = await self._own(request.match_info["job"], user)
+        if job.owner != user.name and user.role != "staff":
+            raise Refusal(403, f"Only {job.owner}, who submitted this job, can cancel it.")
         if not job.state.is_final:
             await self._store.request_cancel(job.id)
             await self._bus.tell_scheduler(JobChanged(job=job.id))
@@ -80,7 +82,7 @@ class JobRoutes:
     async def log(self, request: web.Request, user: User) -> web.StreamResponse:
         job = await self._own(request.match_info["job"], user)
         follow = query_of(request, Following).follow is True
-        return await self._tell(request, job, Cursor(job.attempt, 0), follow, "text/plain", views.plain)
+        return await self._tell(request, user, job, Cursor(job.attempt, 0), follow, "text/plain", views.plain)
 
     async def events(self, request: web.Request, user: User) -> web.StreamResponse:
         job = await self._own(request.match_info["job"], user)
@@ -90,7 +92,7 @@ class JobRoutes:
             raise Refusal(400, "Last-Event-ID is not the id of an event of this job. Leave it out to start over.")
         start = Cursor(int(cursor[1]), int(cursor[2]))
         return await self._tell(
-            request, job, start, follow, "text/event-stream", lambda event: self._show.event(event, request)
+            request, user, job, start, follow, "text/event-stream", lambda event: self._show.event(event, request)
         )
 
     async def build(self, request: web.Request) -> web.StreamResponse:
@@ -104,16 +106,35 @@ class JobRoutes:
             response = web.StreamResponse(status=found.status, headers=headers | _STREAM_HEADERS)
             return await stream(request, response, found.content.iter_any())
 
+    async def files(self, request: web.Request, user: User) -> web.Response:
+        job = await self._own(request.match_info["job"], user)
+        found = await self._archive.files_of(job) if job.outcome and job.outcome.build_size else []
+        return web.json_response({"files": self._show.files(job, found, request)})
+
+    async def file(self, request: web.Request) -> web.StreamResponse:
+        """As `build`. Whatever a job has put in the file, a browser runs none of it."""
+        async with self._archive.request("GET", request.rel_url.raw_path_qs) as found:
+            headers = {
+                "Content-Length": found.headers["Content-Length"],
+                "Content-Type": views.picture_type(request.match_info["name"]) or "application/octet-stream",
+                "Content-Disposition": "attachment",
+                "Content-Security-Policy": "sandbox; default-src 'none'; style-src 'unsafe-inline'",
+            }
+            return await stream(
+                request, web.StreamResponse(headers=headers | _STREAM_HEADERS), found.content.iter_any()
+            )
+
     async def _tell(
         self,
         request: web.Request,
+        user: User,
         job: Job,
         cursor: Cursor,
         follow: bool,
         content_type: str,
         render: Callable[[Event], bytes],
     ) -> web.StreamResponse:
-        async with contextlib.aclosing(self._follower.events(job, cursor, follow=follow)) as events:
+        async with contextlib.aclosing(self._follower.events(job, user.name, cursor, follow=follow)) as events:
             await anext(events)
             blocks: AsyncIterator[bytes] = (render(event) async for event in events)
             headers = {"Content-Type": f"{content_type}; charset=utf-8", **_STREAM_HEADERS}
@@ -121,6 +142,12 @@ class JobRoutes:
 
     async def _own(self, job_id: str, user: User) -> Job:
         job = await self._store.job(job_id) if re.fullmatch("[a-z0-9]{1,64}", job_id) else None
-        if not job or job.owner != user.name:  # alike, so that nobody learns which ids exist
+        if not (job and await self._may_read(job, user)):  # alike, so that nobody learns which ids exist
             raise Refusal(404, f"You have no job {job_id[:64]!r}. `rai history` lists yours.")
         return job
+
+    async def _may_read(self, job: Job, user: User) -> bool:
+        if job.owner == user.name or user.role == "staff":
+            return True
+        submission = await self._store.submission(job.id) if job.assignment else None
+        return bool(submission and user.name in submission.members and not submission.rerun_of)

@@ -3,7 +3,7 @@ info:
   title: RAI
   version: "1"
   description: Run a folder in a container on another machine. Sizes are bytes, durations seconds, instants UTC.
-security: [{keys: []}]
+security: [{keys: []}, {session: []}]
 paths:
   /v1/jobs:
     post:
@@ -16,6 +16,7 @@ paths:
           in: header
           description: A second request with the same key is answered with the first one's job.
           schema: {type: string, maxLength: 255}
+        - {name: assignment, in: query, description: Makes the job a submission to it., schema: {type: string}}
         - $ref: "#/components/parameters/keep_going"
         - $ref: "#/components/parameters/terminal"
         - $ref: "#/components/parameters/architecture"
@@ -32,6 +33,7 @@ paths:
                 source: {type: string, pattern: "^[0-9a-f]{32}$"}
                 spec: {type: [string, "null"], description: "The text of a spec, in place of the source's own."}
                 spec_name: {type: string, description: What messages call that spec.}
+                assignment: {type: [string, "null"], description: "Its receipt is at `/v1/submissions/{job}`."}
                 keep_going: {type: boolean}
                 terminal: {type: boolean}
                 architecture: {type: [string, "null"]}
@@ -112,6 +114,27 @@ paths:
         - {name: follow, in: query, description: False ends with what there is now., schema: {type: boolean, default: true}}
       responses:
         "200": {description: The events., content: {text/event-stream: {}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/jobs/{job}/files:
+    parameters: [{$ref: "#/components/parameters/job"}]
+    get:
+      summary: The files in an ended job's zip
+      description: Each `url` needs no keys and expires. A zip of more than about 20,000 files is not listed (413).
+      responses:
+        "200":
+          description: The files.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [files]
+                properties:
+                  files:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        {name: {type: string}, size: {type: integer}, is_picture: {type: boolean}, url: {type: string}}
         default: {$ref: "#/components/responses/Problem"}
   /v1/builds/{job}/{attempt}/build.zip:
     get:
@@ -269,6 +292,126 @@ paths:
           content:
             application/json: {schema: {type: object, required: [sealed], properties: {sealed: {type: string}}}}
         default: {$ref: "#/components/responses/Problem"}
+  /v1/assignments:
+    get:
+      summary: The assignments, with your deadlines
+      responses:
+        "200":
+          description: By name.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [assignments]
+                properties: {assignments: {type: array, items: {$ref: "#/components/schemas/Assignment"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/assignments/{name}:
+    parameters: [{$ref: "#/components/parameters/name"}]
+    get:
+      summary: One assignment
+      responses:
+        "200":
+          description: The assignment.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Assignment"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/assignments/{name}/ranking:
+    parameters: [{$ref: "#/components/parameters/name"}]
+    get:
+      summary: Each team's best score
+      description: Other teams are anonymous, except to staff. Past 2,000 submissions, it may be 10 seconds old.
+      responses:
+        "200":
+          description: The best first. Ties share a rank.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [ranking]
+                properties:
+                  ranking:
+                    type: array
+                    items:
+                      type: object
+                      required: [rank, team, score, you, late]
+                      properties:
+                        rank: {type: integer}
+                        team: {type: string}
+                        score: {type: number}
+                        you: {type: boolean}
+                        late: {type: boolean, description: The team sent nothing on time.}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/assignments/{name}/submissions:
+    parameters: [{$ref: "#/components/parameters/name"}]
+    get:
+      summary: Everyone's submissions, for staff
+      parameters:
+        - {name: counted, in: query, description: Only the one that counts for each team., schema: {type: boolean}}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 200}}
+        - {name: offset, in: query, schema: {type: integer, minimum: 0}}
+      responses:
+        "200": {$ref: "#/components/responses/Submissions"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/submissions:
+    get:
+      summary: The submissions that you are credited with
+      responses:
+        "200": {$ref: "#/components/responses/Submissions"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/submissions/{job}:
+    parameters: [{$ref: "#/components/parameters/job"}]
+    get:
+      summary: The receipt for one
+      responses:
+        "200":
+          description: The submission.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Submission"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/tickets:
+    post:
+      summary: A link that signs a browser in, once and within two minutes
+      responses:
+        "201":
+          description: The link.
+          content: {application/json: {schema: {type: object, required: [url], properties: {url: {type: string}}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/session:
+    post:
+      summary: Trade the keys, or a link's ticket as a bearer token, for a session's token
+      responses:
+        "201":
+          description: It lasts 12 hours, or until the keys change.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [token, expires_at]
+                properties: {token: {type: string}, expires_at: {type: string, format: date-time}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/load:
+    get:
+      summary: The fleet's load and the wait over time, for staff
+      parameters:
+        - {name: hours, in: query, schema: {type: number, exclusiveMinimum: 0, maximum: 168, default: 24}}
+      responses:
+        "200":
+          description: Up to 360 samples, oldest first. Each holds the peaks since the one before.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [samples]
+                properties:
+                  samples:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        at: {type: string, format: date-time}
+                        slots: {type: integer}
+                        running: {type: integer}
+                        waiting: {type: integer}
+                        wait: {type: number, description: The longest.}
+        default: {$ref: "#/components/responses/Problem"}
   /v1/queue:
     get:
       summary: The fleet, and what waits for it
@@ -317,6 +460,7 @@ paths:
                 properties:
                   username: {type: string}
                   team: {type: [string, "null"]}
+                  role: {enum: [student, staff]}
                   access_key: {type: string}
                   limits: {$ref: "#/components/schemas/Limits"}
         default: {$ref: "#/components/responses/Problem"}
@@ -345,7 +489,9 @@ paths:
 components:
   securitySchemes:
     keys: {type: http, scheme: basic, description: The access key and the secret key.}
+    session: {type: http, scheme: bearer, description: "From `/v1/session`. For GET and DELETE only."}
   parameters:
+    name: {name: name, in: path, required: true, schema: {type: string, pattern: "^[a-z0-9][a-z0-9._-]*$"}}
     job: {name: job, in: path, required: true, schema: {type: string, pattern: "^[a-z0-9]+$"}}
     group: {name: group, in: path, required: true, schema: {type: integer, minimum: 1, maximum: 999999999}}
     keep_going: {name: keep_going, in: query, description: Go on after a command fails., schema: {type: boolean}}
@@ -359,6 +505,16 @@ components:
     Group:
       description: The group.
       content: {application/json: {schema: {$ref: "#/components/schemas/Group"}}}
+    Submissions:
+      description: Newest first.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [submissions]
+            properties:
+              submissions: {type: array, items: {$ref: "#/components/schemas/Submission"}}
+              total: {type: integer, description: Where they are paged.}
     Problem:
       description: A refusal (4xx) or a fault of the service (5xx). 429 and 503 carry Retry-After.
       content:
@@ -381,6 +537,36 @@ components:
         created_at: {type: string, format: date-time}
         counts: {type: object, additionalProperties: {type: integer}, description: Of its jobs by state.}
         states: {type: array, items: {type: string}, description: By index.}
+    Assignment:
+      type: object
+      required: [name, deadline, require, counts, teams, spec, graded, best]
+      properties:
+        name: {type: string}
+        deadline: {type: [string, "null"], format: date-time, description: With your extension.}
+        require: {type: array, items: {type: string}, description: Paths or patterns that the project must hold.}
+        counts: {enum: [best, last]}
+        teams: {type: boolean}
+        spec: {type: [string, "null"], description: Replaces the project's.}
+        graded: {type: boolean}
+        best: {enum: [lowest, highest, null], description: Null if it has no score.}
+    Submission:
+      type: object
+      required: [id, assignment, team, submitted_by, members, submitted_at, digest, late, counts, state, score]
+      properties:
+        id: {type: string, description: Of its job.}
+        assignment: {type: string}
+        team: {type: string, description: "For solo work, the user's name."}
+        submitted_by: {type: string}
+        members: {type: array, items: {type: string}}
+        submitted_at: {type: string, format: date-time}
+        digest: {type: string, description: Of the source.}
+        late: {type: boolean}
+        counts: {type: boolean}
+        state: {type: string, description: "`pending` until it is marked, and then its job's."}
+        score: {type: [number, "null"], description: The best of its own and its reruns'.}
+        note: {type: [string, "null"], description: Why it has none.}
+        reruns: {type: integer}
+        grader: {type: [string, "null"], description: "The job that graded it, for staff."}
     Member:
       type: object
       description: How one job of a group differs. Paths are relative, with `/`, and hold no `.` or `..`.
@@ -446,6 +632,8 @@ components:
         place: {type: [integer, "null"], description: "In the line, from 1."}
         exit_code: {type: [integer, "null"], description: The first failing command's status.}
         attempt: {type: integer}
+        owner: {type: string}
+        assignment: {type: [string, "null"]}
         group: {type: [integer, "null"]}
         index: {type: [integer, "null"], description: "In its group, from 0."}
         environment: {type: object, additionalProperties: {type: string}, description: What its request added.}
@@ -460,6 +648,7 @@ components:
         started_at: {type: [string, "null"], format: date-time}
         ended_at: {type: [string, "null"], format: date-time}
         run_seconds: {type: [number, "null"], description: "Without the wait, the pull and the transfers."}
+        step_seconds: {type: array, items: {type: number}, description: Of each `step` event. Empty for several nodes.}
         peak_memory: {type: [integer, "null"]}
         build_size: {type: [integer, "null"]}
         build_url: {type: [string, "null"], description: "Absolute; needs no keys; expires."}

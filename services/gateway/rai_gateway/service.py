@@ -1,5 +1,6 @@
 """The gateway: its routes, and the loop that keeps its waiting requests informed."""
 
+import time
 from collections.abc import Awaitable, Callable
 from importlib.resources import files
 from typing import NoReturn
@@ -8,24 +9,36 @@ import aiohttp
 from aiohttp import web
 from aiohttp.typedefs import Handler
 from prometheus_client import Counter
+from pydantic import BaseModel, Field
 
 from rai_gateway import views
 from rai_gateway.admission import settings_for
 from rai_gateway.archive import Archive
 from rai_gateway.authentication import Authenticator
+from rai_gateway.course.marking import Marker
+from rai_gateway.course.routes import CourseRoutes, require_staff
+from rai_gateway.following import Follower
 from rai_gateway.group_routes import GroupRoutes
 from rai_gateway.intake import Intake
 from rai_gateway.job_routes import JobRoutes
+from rai_gateway.sessions import Tokens
 from rai_gateway.submissions import Submissions
 from rai_gateway.watching import Watcher
 from rai_shared.bus import Bus
 from rai_shared.links import Signer
+from rai_shared.loops import alongside
+from rai_shared.parameters import query_of
 from rai_shared.settings import Settings
 from rai_shared.store import Store
+from rai_shared.units import HOUR
 from rai_shared.users import User
 from rai_shared.web import HealthCheck, application
 
 RESPONSES = Counter("rai_http_responses", "The gateway's answers", ["route", "status"])
+
+
+class Span(BaseModel):
+    hours: float = Field(24, gt=0, le=7 * 24)
 
 
 class Gateway:
@@ -40,7 +53,8 @@ class Gateway:
     ) -> None:
         self._client_for = client_for  # rai.pyz, given the address to build in
         self._settings, self._store, self._bus = settings, store, bus
-        self._authenticator = Authenticator(store, settings.max_failed_logins)
+        self._tokens = Tokens(signer.sealing_key)
+        self._authenticator = Authenticator(store, self._tokens, settings.max_failed_logins)
         self._watcher = Watcher(store, settings.max_streams)
         archive = Archive(session, settings.archiver_url, signer)
         show = views.Views(settings, signer, self._watcher)
@@ -48,6 +62,8 @@ class Gateway:
         self._submissions = Submissions(settings, store, intake, archive, show, signer.sealing_key)
         self._groups = GroupRoutes(settings, store, intake, show)
         self._jobs = JobRoutes(store, bus, archive, self._watcher, show)
+        self._course = CourseRoutes(store, signer.sealing_key)
+        self._marker = Marker(settings, store, bus, archive, Follower(store, archive, self._watcher))
 
     def app(self, *checks: HealthCheck) -> web.Application:
         app = application(self._settings.idle_timeout, self._store.check, self._bus.check, *checks)
@@ -66,12 +82,25 @@ class Gateway:
                 web.get("/v1/jobs/{job}/log", keyed(jobs.log)),
                 web.get("/v1/jobs/{job}/events", keyed(jobs.events)),
                 web.get("/v1/builds/{job:[a-z0-9]+}/{attempt:[0-9]{1,3}}/build.zip", jobs.build),
+                web.get("/v1/jobs/{job}/files", keyed(jobs.files)),
+                web.get(
+                    "/v1/builds/{job:[a-z0-9]+}/{attempt:[0-9]{1,3}}/files/{index:[0-9]{1,6}}/{name:[^/]+}", jobs.file
+                ),
                 web.post("/v1/groups", keyed(groups.open)),
                 web.get("/v1/groups", keyed(groups.recent)),
                 web.get("/v1/groups/{group}", keyed(groups.status)),
                 web.delete("/v1/groups/{group}", keyed(groups.cancel)),
                 web.post("/v1/groups/{group}/jobs", keyed(groups.submit)),
                 web.get("/v1/groups/{group}/jobs/{index}", keyed(groups.member)),
+                web.get("/v1/assignments", keyed(self._course.assignments)),
+                web.get("/v1/assignments/{name}", keyed(self._course.assignment)),
+                web.get("/v1/assignments/{name}/ranking", keyed(self._course.ranking)),
+                web.get("/v1/assignments/{name}/submissions", keyed(self._course.all_submissions)),
+                web.get("/v1/submissions", keyed(self._course.own_submissions)),
+                web.get("/v1/submissions/{job}", keyed(self._course.submission)),
+                web.post("/v1/tickets", keyed(self._ticket)),
+                web.post("/v1/session", keyed(self._session)),
+                web.get("/v1/load", keyed(self._load)),
                 web.get("/v1/queue", keyed(self._queue)),
                 web.get("/v1/whoami", keyed(self._whoami)),
                 web.get("/v1/openapi.yaml", _openapi),
@@ -81,7 +110,7 @@ class Gateway:
         return app
 
     async def run(self) -> NoReturn:
-        async with self._bus.as_gateway(self._watcher.receive):
+        async with self._bus.as_gateway(self._watcher.receive), alongside(self._marker.run()):
             await self._watcher.run()
 
     def _with_user(self, route: Callable[[web.Request, User], Awaitable[web.StreamResponse]]) -> Handler:
@@ -101,10 +130,30 @@ class Gateway:
     async def _queue(self, request: web.Request, user: User) -> web.Response:
         return web.json_response(views.queue(await self._watcher.read_board()))
 
+    async def _load(self, request: web.Request, user: User) -> web.Response:
+        require_staff(user)
+        samples = await self._store.samples(since=time.time() - query_of(request, Span).hours * HOUR)
+        return web.json_response({"samples": views.load(samples)})
+
+    async def _ticket(self, request: web.Request, user: User) -> web.Response:
+        # After the #, so that the browser sends it to no server and no proxy's log.
+        url = f"{views.public_url(self._settings, request)}/#ticket={self._tokens.issue('ticket', user)}"
+        return web.json_response({"url": url}, status=201)
+
+    async def _session(self, request: web.Request, user: User) -> web.Response:
+        token = self._tokens.issue("session", user)
+        return web.json_response({"token": str(token), "expires_at": views.instant(int(token.expires))}, status=201)
+
     async def _whoami(self, request: web.Request, user: User) -> web.Response:
         limits = views.limits(settings_for(user, self._settings))
         return web.json_response(
-            {"username": user.name, "team": user.team, "access_key": user.access_key, "limits": limits}
+            {
+                "username": user.name,
+                "team": user.team,
+                "role": user.role,
+                "access_key": user.access_key,
+                "limits": limits,
+            }
         )
 
 

@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 from rai_gateway import views
 from rai_gateway.admission import Options, settings_for
 from rai_gateway.archive import Archive
+from rai_gateway.course.handing_in import HandingIn
 from rai_gateway.intake import Intake, JobRequest, job_id_from, read
 from rai_gateway.logins import MAX_PASSWORD
 from rai_gateway.rates import Allowance
@@ -35,12 +36,21 @@ class CheckRequest(Options):
     strict: bool = False  # refuse what a submission would refuse
 
 
+class _Submitting(Options):
+    assignment: str | None = Field(None, min_length=1)
+
+
+class SingleJobRequest(JobRequest, _Submitting):
+    """Unlike a group, one job may be a submission."""
+
+
 class Submissions:
     def __init__(
         self, settings: Settings, store: Store, intake: Intake, archive: Archive, show: views.Views, sealing_key: bytes
     ) -> None:
         self._settings, self._store, self._intake = settings, store, intake
         self._archive, self._show, self._sealing_key = archive, show, sealing_key
+        self._handing_in = HandingIn(settings, store, intake, archive)
         self._uploads = Allowance(settings, "upload")
         self._questions = Allowance(settings, "ask which files are missing")
 
@@ -75,21 +85,26 @@ class Submissions:
         key = request.headers.get("Idempotency-Key")
         if key and not re.fullmatch(r"[ -~]{1,255}", key):
             raise Refusal(400, "An Idempotency-Key has at most 255 printable ASCII characters. Use a UUID.")
-        job_id = job_id_from(user, key or secrets.token_hex(16))
+        job_id = job_id_from(user.name, key or secrets.token_hex(16))
         structlog.contextvars.bind_contextvars(job=job_id)
-        job = (key and await self._store.job(job_id)) or await self._new_job(job_id, request, user)
+        if not (job := await self._store.job(job_id) if key else None):
+            job = await self._new_job(job_id, request, user)
+        elif job.assignment:
+            await self._handing_in.complete(job, job.assignment, user)
         return web.json_response(self._show.job(job, request), status=201, headers={"Location": f"jobs/{job.id}"})
 
     async def _new_job(self, job_id: str, request: web.Request, user: User) -> Job:
         if request.content_type == "application/json":
-            asked = await json_of(request, JobRequest)
+            asked = await json_of(request, SingleJobRequest)
             source = await self._intake.own_source(asked.source, user)
         else:
-            options = query_of(request, Options)
-            if (request.content_length or math.inf) > MIB:
+            options = query_of(request, _Submitting)
+            if (request.content_length or math.inf) > MIB and not options.assignment:
                 await self._intake.check_quota(user)  # before the upload, to spare it
             source = await self._upload(request, user)
-            asked = JobRequest(source=source.id, **dict(options))
+            asked = SingleJobRequest(source=source.id, **dict(options))
+        if asked.assignment:
+            return await self._handing_in.accept(job_id, asked.assignment, source, asked, user)
         return await self._intake.accept(await self._intake.draft(job_id, source, asked, user), source, user)
 
     async def _upload(self, request: web.Request, user: User) -> Source:

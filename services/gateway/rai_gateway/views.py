@@ -6,15 +6,17 @@ import time
 from collections import Counter
 from datetime import UTC, datetime
 from typing import Any
+from urllib.parse import quote
 
 from aiohttp import web
 
 from rai_gateway.following import Ended, Event, Output, Restarted, Waiting
 from rai_gateway.watching import Watcher
-from rai_shared.fleet import Board, describe
+from rai_shared.fleet import Board, Sample, describe
 from rai_shared.jobs import Group, Job, State
 from rai_shared.links import Signer
 from rai_shared.output import Chunk, Kind
+from rai_shared.retention import life_of_zip
 from rai_shared.settings import Settings
 
 Json = dict[str, Any]
@@ -22,6 +24,11 @@ _LIMITS = {
     "max_time", "max_memory", "max_disk", "max_cores", "max_nodes", "max_upload", "max_unpacked", "max_files",
     "max_rate", "max_waiting", "max_running", "max_group", "network", "build",
 }  # fmt: skip
+_PICTURES = {
+    "png": "image/png", "jpg": "image/jpeg", "jpeg": "image/jpeg", "gif": "image/gif", "webp": "image/webp",
+    "bmp": "image/bmp", "svg": "image/svg+xml",
+}  # fmt: skip
+_MOST_POINTS = 360
 
 
 class Views:
@@ -38,6 +45,8 @@ class Views:
             "place": place,
             "exit_code": outcome and outcome.exit_code,
             "attempt": job.attempt,
+            "owner": job.owner,
+            "assignment": job.assignment,
             "group": job.group,
             "index": job.index,
             "environment": dict(job.work.environment),
@@ -48,10 +57,11 @@ class Views:
             "gpus": [uuid for placement in job.placements for uuid in placement.gpus],
             "source": job.source,
             "warnings": job.warnings,
-            "submitted_at": _instant(job.submitted_at),
-            "started_at": _instant(job.started_at),
-            "ended_at": _instant(job.ended_at),
+            "submitted_at": instant(job.submitted_at),
+            "started_at": instant(job.started_at),
+            "ended_at": instant(job.ended_at),
             "run_seconds": outcome and outcome.run_seconds,
+            "step_seconds": outcome.step_seconds if outcome else (),
             "peak_memory": outcome and outcome.peak_memory,
             "build_size": outcome and outcome.build_size,
             **self._build_link(job, request),
@@ -70,16 +80,30 @@ class Views:
             case None:
                 return b": alive\n\n"
 
+    def files(self, job: Job, found: list[tuple[str, int]], request: web.Request) -> list[Json]:
+        link = self._signer.link(f"/v1/builds/{job.id}/{job.attempt}/files", self._settings.link_ttl)
+        path, _, signature = link.partition("?")
+        base = public_url(self._settings, request) + path
+        return [
+            {
+                "name": name,
+                "size": size,
+                "is_picture": bool(picture_type(name)),
+                "url": f"{base}/{index}/{quote(name.rpartition('/')[2], safe='')}?{signature}",
+            }
+            for index, (name, size) in enumerate(found)
+        ]
+
     def _build_link(self, job: Job, request: web.Request) -> Json:
         now = time.time()
-        kept_until = (job.ended_at or 0) + self._settings.keep_builds
+        kept_until = (job.ended_at or 0) + life_of_zip(job, self._settings)
         if not (job.outcome and job.outcome.build_size and now < kept_until):
             return {"build_url": None, "build_url_expires_at": None}
         lifetime = min(self._settings.link_ttl, kept_until - now)
         link = self._signer.link(f"/v1/builds/{job.id}/{job.attempt}/build.zip", lifetime)
         return {
             "build_url": public_url(self._settings, request) + link,
-            "build_url_expires_at": _instant(now + lifetime),
+            "build_url_expires_at": instant(now + lifetime),
         }
 
 
@@ -91,7 +115,7 @@ def group(group: Group, states: list[State]) -> Json:
     return {
         "number": group.number,
         "name": group.name,
-        "created_at": _instant(group.created_at),
+        "created_at": instant(group.created_at),
         "counts": Counter(states),
     }
 
@@ -112,6 +136,21 @@ def queue(board: Board) -> Json:
         ],
         "waiting": [{"needs": describe(row.needs), "jobs": row.jobs, "reason": row.reason} for row in board.waiting],
     }
+
+
+def load(samples: list[Sample]) -> list[Json]:
+    """Few enough to plot. Each holds the peaks of those that it stands for."""
+    stride = len(samples) // _MOST_POINTS + 1
+    spans = (samples[start : start + stride] for start in range(0, len(samples), stride))
+    fields = "slots", "running", "waiting", "wait"
+    return [
+        {"at": instant(span[-1].at)} | {name: max(getattr(each, name) for each in span) for name in fields}
+        for span in spans
+    ]
+
+
+def picture_type(name: str) -> str | None:
+    return _PICTURES.get(name.rpartition(".")[2].lower()) if "." in name else None
 
 
 def plain(event: Event) -> bytes:
@@ -145,7 +184,7 @@ def _server_sent(name: str, data: Json, resume_at: str | None = None) -> bytes:
     return ((f"id: {resume_at}\n" if resume_at else "") + f"event: {name}\ndata: {json.dumps(data)}\n\n").encode()
 
 
-def _instant(seconds: float | None) -> str | None:
+def instant(seconds: float | None) -> str | None:
     if seconds is None:
         return None
     return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")

@@ -46,16 +46,16 @@ class Watcher:
         self.board = Board()
 
     @contextlib.contextmanager
-    def watch(self, job: Job) -> Iterator[Watch]:
-        if self._streams[job.owner] >= self._max_streams:
+    def watch(self, job: Job, reader: str) -> Iterator[Watch]:
+        if self._streams[reader] >= self._max_streams:
             raise Refusal(429, f"You are following {self._max_streams} jobs already. Close some.", retry_after=5)
         watch = Watch(self._store, job)
         self._watches[job.id].add(watch)
-        self._streams[job.owner] += 1
+        self._streams[reader] += 1
         try:
             yield watch
         finally:
-            self._streams[job.owner] -= 1
+            self._streams[reader] -= 1
             self._watches[job.id].remove(watch)
             if not self._watches[job.id]:
                 del self._watches[job.id]

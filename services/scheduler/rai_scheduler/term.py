@@ -9,7 +9,7 @@ from typing import Self
 
 import structlog
 
-from rai_scheduler import lifecycle, metrics
+from rai_scheduler import lifecycle, metrics, sampling
 from rai_scheduler.board import draw_board
 from rai_scheduler.ledger import Ledger
 from rai_scheduler.load import Seat
@@ -39,7 +39,7 @@ class Term:
         self._briefing = Briefing(settings, signer)
         self._ledger = Ledger()
         self._roster = Roster(board, settings.lease, time.time())
-        self._board = board
+        self._board, self._sampler = board, sampling.Sampler()
         self._reconciled_at = self._last_round_at = time.time()
         self._reread_at = time.time() + settings.lease
         self._changed: set[str] = set()  # jobs that gateways have yet to be told of
@@ -171,6 +171,8 @@ class Term:
                 del changed[written.id]
                 self._ledger.note(written)
                 _observe(written)
+                if written.started_at and not written.outcome:
+                    self._sampler.note_wait(written.started_at - written.submitted_at)
             jobs = await self._store.jobs(changed)  # someone else has written these, most likely a cancel
             for job in jobs:
                 self._ledger.note(job)
@@ -182,6 +184,8 @@ class Term:
             await self._store.post_board(board)
             self._board = board
             await self._bus.tell_gateways(BoardChanged())
+        if sample := self._sampler.take(board, self._ledger, time.time()):
+            await self._store.add_sample(sample, forget_before=sample.at - sampling.KEPT_FOR)
 
     async def _tell(self) -> None:
         members = (self._roster.members.get(name) for name in self._to_brief)

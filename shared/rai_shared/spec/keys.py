@@ -70,7 +70,7 @@ def _count(text: str) -> int:
     return int(float(text))
 
 
-def _switch(text: str) -> bool:
+def switch(text: str) -> bool:
     if text.lower() not in ("true", "yes", "on", "y", "1", "false", "no", "off", "n", "0"):
         raise ValueError(f"{text!r} is neither true nor false")
     return text.lower() in ("true", "yes", "on", "y", "1")
@@ -128,20 +128,20 @@ KEYS = {
     "resources.gpu.architecture": Key("gpu_generation", generation_named),
     "resources.gpu.count": Key("gpus", _count),
     "resources.gpu.memory": Key("gpu_memory", _size, exact_size_text),
-    "resources.network": Key("network", _switch),
-    "resources.exclusive": Key("exclusive", _switch),
+    "resources.network": Key("network", switch),
+    "resources.exclusive": Key("exclusive", switch),
     "resources.nodes": Key("nodes", _at_least(1, _count, str)),
     "resources.limits.time": Key("time", _at_least(MIN_TIME, parse_duration, duration_text), duration_text),
     "resources.limits.memory": Key("memory", _at_least(MIN_SIZE, _size, size_text), exact_size_text),
     "resources.limits.disk": Key("disk", _at_least(MIN_SIZE, _size, size_text), exact_size_text),
     "commands.build": Key("build", "commands", _texts),
     "commands.launch": Key("launch", "commands", _texts),
-    "commands.keep_going": Key("keep_going", _switch),
+    "commands.keep_going": Key("keep_going", switch),
     "commands.build_image.image_name": Key("image_name", _name_to_give),
     "commands.build_image.dockerfile": Key("dockerfile", _inner_path),
     "commands.build_image.args": Key("args", "variables", dict),
-    "commands.build_image.no_cache": Key("no_cache", _switch),
-    "commands.build_image.push.push": Key("push", _switch),
+    "commands.build_image.no_cache": Key("no_cache", switch),
+    "commands.build_image.push.push": Key("push", switch),
     "commands.build_image.push.image_name": Key("push_name", _name_to_give),
     "commands.build_image.push.registry": Key("push_registry", _registry),
     "commands.build_image.push.credentials.username": Key("username", str),

@@ -18,7 +18,11 @@ _SECTIONS = {path.rsplit(".", cut)[0] for path in KEYS for cut in range(1, path.
 
 
 def read_spec(name: str, content: bytes) -> Spec:
-    return _Reader(parse(name, content)).read()
+    return spec_in(parse(name, content))
+
+
+def spec_in(document: Document) -> Spec:
+    return _Reader(document).read()
 
 
 class _Reader:

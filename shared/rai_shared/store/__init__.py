@@ -3,7 +3,8 @@
 from collections.abc import Collection, Sequence
 from typing import Literal, Protocol
 
-from rai_shared.fleet import Board, SharedImage
+from rai_shared.course import Assignment, Mark, Submission
+from rai_shared.fleet import Board, Sample, SharedImage
 from rai_shared.jobs import Group, Job, State
 from rai_shared.output import Batch
 from rai_shared.record import Record
@@ -98,6 +99,31 @@ class Store(Protocol):
 
     async def request_cancel_of(self, group: Group) -> None: ...
 
+    # The course
+
+    async def put_assignment(self, assignment: Assignment) -> None:
+        """Replaces any of the same name."""
+
+    async def assignment(self, name: str) -> Assignment | None: ...
+
+    async def assignments(self) -> list[Assignment]:
+        """By name."""
+
+    async def add_submission(self, submission: Submission) -> None:
+        """One that is there already stays as it is."""
+
+    async def submission(self, job_id: str) -> Submission | None: ...
+
+    async def submissions_to(self, assignment: str, member: str | None = None) -> list[Submission]:
+        """All, or those that this user is credited with. In any order."""
+
+    async def unmarked_submissions(self) -> list[str]:
+        """Their ids."""
+
+    async def mark_submission(self, job_id: str, mark: Mark | None) -> None: ...
+
+    async def unmark_submissions_to(self, assignment: str) -> None: ...
+
     # Output, until the archiver has made one blob of it
 
     async def add_output(self, job_id: str, attempt: int, batch: Batch) -> None:
@@ -140,6 +166,11 @@ class Store(Protocol):
 
     async def board(self) -> Board: ...
 
+    async def add_sample(self, sample: Sample, forget_before: float) -> None: ...
+
+    async def samples(self, since: float) -> list[Sample]:
+        """Oldest first."""
+
     async def set_draining(self, executor: str, draining: bool) -> None: ...
 
     async def draining(self) -> set[str]: ...
@@ -155,6 +186,9 @@ class Store(Protocol):
         """The first candidate that was ever offered."""
 
     async def replace_signing_key(self, key: str) -> None: ...
+
+    async def use_ticket(self, ticket: str, now: float, until: float) -> bool:
+        """True the first time. It is remembered until it has expired."""
 
     async def post_address(self, address: Address) -> None: ...
 

@@ -16,8 +16,9 @@ from motor.motor_asyncio import AsyncIOMotorClient, AsyncIOMotorDatabase
 from pymongo import IndexModel, ReturnDocument, UpdateOne
 from pymongo.errors import BulkWriteError, ConfigurationError, DuplicateKeyError, PyMongoError
 
+from rai_shared.course import Assignment, Mark, Submission
 from rai_shared.errors import Misconfigured, Unavailable
-from rai_shared.fleet import Board, SharedImage
+from rai_shared.fleet import Board, Sample, SharedImage
 from rai_shared.jobs import Group, Job, State
 from rai_shared.output import Batch
 from rai_shared.record import Record
@@ -47,6 +48,7 @@ _INDEXES = {
         IndexModel("unread", sparse=True),
     ],
     "groups": [IndexModel([("owner", 1), ("number", 1)], unique=True)],
+    "submissions": [IndexModel([("assignment", 1), ("members", 1)]), IndexModel("mark.state")],
     "output": [IndexModel([("job", 1), ("attempt", 1), ("end", 1)], unique=True)],
     "sources": [IndexModel([("owner", 1), ("created_at", 1)]), IndexModel("created_at")],
     "blobs": [IndexModel("until")],
@@ -205,6 +207,34 @@ class MongoStore:
     async def request_cancel_of(self, group: Group) -> None:
         await _sent(self._db.jobs.update_many(_members(group) | _LIVE, _CANCEL))
 
+    async def put_assignment(self, assignment: Assignment) -> None:
+        await _sent(self._db.assignments.replace_one({"_id": assignment.name}, _fields(assignment), upsert=True))
+
+    async def assignment(self, name: str) -> Assignment | None:
+        return await self._one(Assignment, "assignments", {"_id": name})
+
+    async def assignments(self) -> list[Assignment]:
+        return await self._all(Assignment, "assignments", {}, sort=[("_id", 1)])
+
+    async def add_submission(self, submission: Submission) -> None:
+        await _unless_taken(self._db.submissions.insert_one({"_id": submission.id, **_fields(submission)}))
+
+    async def submission(self, job_id: str) -> Submission | None:
+        return await self._one(Submission, "submissions", {"_id": job_id})
+
+    async def submissions_to(self, assignment: str, member: str | None = None) -> list[Submission]:
+        query = {"assignment": assignment} | ({} if member is None else {"members": member})
+        return await self._all(Submission, "submissions", query)
+
+    async def unmarked_submissions(self) -> list[str]:
+        return [each["_id"] for each in await self._find("submissions", {"mark.state": None}, projection=["_id"])]
+
+    async def mark_submission(self, job_id: str, mark: Mark | None) -> None:
+        await _sent(self._db.submissions.update_one({"_id": job_id}, {"$set": {"mark": mark and _fields(mark)}}))
+
+    async def unmark_submissions_to(self, assignment: str) -> None:
+        await _sent(self._db.submissions.update_many({"assignment": assignment}, {"$set": {"mark": None}}))
+
     async def add_output(self, job_id: str, attempt: int, batch: Batch) -> None:
         await _unless_taken(self._db.output.insert_one({"job": job_id, "attempt": attempt, **batch._asdict()}))
 
@@ -257,6 +287,13 @@ class MongoStore:
     async def board(self) -> Board:
         return await self._one(Board, "facts", {"_id": "board"}) or Board()
 
+    async def add_sample(self, sample: Sample, forget_before: float) -> None:
+        await _sent(self._db.samples.replace_one({"_id": sample.at}, _fields(sample), upsert=True))
+        await _sent(self._db.samples.delete_many({"_id": {"$lt": forget_before}}))
+
+    async def samples(self, since: float) -> list[Sample]:
+        return await self._all(Sample, "samples", {"_id": {"$gte": since}}, sort=[("_id", 1)])
+
     async def set_draining(self, executor: str, draining: bool) -> None:
         if draining:
             await _unless_taken(self._db.draining.insert_one({"_id": executor}))
@@ -277,6 +314,10 @@ class MongoStore:
 
     async def replace_signing_key(self, key: str) -> None:
         await _sent(self._db.facts.replace_one({"_id": "signing_key"}, {"value": key}, upsert=True))
+
+    async def use_ticket(self, ticket: str, now: float, until: float) -> bool:
+        await _sent(self._db.tickets.delete_many({"until": {"$lt": now}}))
+        return await _unless_taken(self._db.tickets.insert_one({"_id": ticket, "until": until}))
 
     async def post_address(self, address: Address) -> None:
         await _sent(self._db.facts.replace_one({"_id": "address"}, _fields(address), upsert=True))

@@ -10,8 +10,9 @@ from typing import Any, Self, TypeVar
 
 import aiosqlite
 
+from rai_shared.course import Assignment, Mark, Submission
 from rai_shared.errors import Misconfigured, Unavailable
-from rai_shared.fleet import Board, SharedImage
+from rai_shared.fleet import Board, Sample, SharedImage
 from rai_shared.jobs import Group, Job, State
 from rai_shared.output import Batch
 from rai_shared.record import Record
@@ -22,6 +23,7 @@ from rai_shared.users import User
 R = TypeVar("R", bound=Record)
 
 _LIVE = "state IN ('queued', 'running')"
+_UNMARKED = "json_extract(record, '$.mark') IS NULL"
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS users (name TEXT PRIMARY KEY, access_key TEXT UNIQUE, record TEXT);
@@ -34,6 +36,16 @@ CREATE INDEX IF NOT EXISTS members ON jobs (owner, grp, idx, state) WHERE grp IS
 CREATE TABLE IF NOT EXISTS groups (owner TEXT, number INTEGER, record TEXT, PRIMARY KEY (owner, number));
 CREATE INDEX IF NOT EXISTS unread_jobs ON jobs (unread) WHERE unread = 1;
 CREATE INDEX IF NOT EXISTS builds ON jobs (owner, json_extract(record, '$.outcome.built_image'));
+CREATE TABLE IF NOT EXISTS assignments (name TEXT PRIMARY KEY, record TEXT);
+CREATE TABLE IF NOT EXISTS submissions (id TEXT PRIMARY KEY, assignment TEXT, record TEXT);
+CREATE INDEX IF NOT EXISTS submissions_by_assignment ON submissions (assignment);
+CREATE INDEX IF NOT EXISTS unmarked ON submissions (id) WHERE {_UNMARKED};
+CREATE TABLE IF NOT EXISTS credits (assignment TEXT, member TEXT, id TEXT, PRIMARY KEY (assignment, member, id));
+CREATE TRIGGER IF NOT EXISTS credit AFTER INSERT ON submissions BEGIN
+    INSERT INTO credits SELECT new.assignment, value, new.id FROM json_each(new.record, '$.members');
+END;
+CREATE TABLE IF NOT EXISTS samples (at REAL PRIMARY KEY, record TEXT);
+CREATE TABLE IF NOT EXISTS tickets (ticket TEXT PRIMARY KEY, until REAL);
 CREATE TABLE IF NOT EXISTS images (name TEXT PRIMARY KEY, record TEXT);
 CREATE TABLE IF NOT EXISTS output (
     job TEXT, attempt INTEGER, first INTEGER, stop INTEGER, frames BLOB, PRIMARY KEY (job, attempt, stop));
@@ -184,6 +196,42 @@ class SqliteStore:
     async def request_cancel_of(self, group: Group) -> None:
         await self._cancel("owner = ? AND grp = ?", group.owner, group.number)
 
+    async def put_assignment(self, assignment: Assignment) -> None:
+        await self._run(
+            "INSERT OR REPLACE INTO assignments VALUES (?, ?)", assignment.name, assignment.model_dump_json()
+        )
+
+    async def assignment(self, name: str) -> Assignment | None:
+        return await self._one(Assignment, "SELECT record FROM assignments WHERE name = ?", name)
+
+    async def assignments(self) -> list[Assignment]:
+        return await self._all(Assignment, "SELECT record FROM assignments ORDER BY name")
+
+    async def add_submission(self, submission: Submission) -> None:
+        insert = "INSERT OR IGNORE INTO submissions VALUES (?, ?, ?)"
+        await self._run(insert, submission.id, submission.assignment, submission.model_dump_json())
+
+    async def submission(self, job_id: str) -> Submission | None:
+        return await self._one(Submission, "SELECT record FROM submissions WHERE id = ?", job_id)
+
+    async def submissions_to(self, assignment: str, member: str | None = None) -> list[Submission]:
+        if member is None:
+            return await self._all(Submission, "SELECT record FROM submissions WHERE assignment = ?", assignment)
+        query = "SELECT record FROM credits JOIN submissions USING (id) WHERE credits.assignment = ? AND member = ?"
+        return await self._all(Submission, query, assignment, member)
+
+    async def unmarked_submissions(self) -> list[str]:
+        return [job_id for (job_id,) in await self._run(f"SELECT id FROM submissions WHERE {_UNMARKED}")]
+
+    async def mark_submission(self, job_id: str, mark: Mark | None) -> None:
+        update = "UPDATE submissions SET record = json_set(record, '$.mark', json(?)) WHERE id = ?"
+        await self._run(update, mark.model_dump_json() if mark else "null", job_id)
+
+    async def unmark_submissions_to(self, assignment: str) -> None:
+        await self._run(
+            "UPDATE submissions SET record = json_remove(record, '$.mark') WHERE assignment = ?", assignment
+        )
+
     async def add_output(self, job_id: str, attempt: int, batch: Batch) -> None:
         await self._run("INSERT OR IGNORE INTO output VALUES (?, ?, ?, ?, ?)", job_id, attempt, *batch)
 
@@ -235,6 +283,13 @@ class SqliteStore:
     async def board(self) -> Board:
         return await self._one(Board, "SELECT value FROM facts WHERE name = 'board'") or Board()
 
+    async def add_sample(self, sample: Sample, forget_before: float) -> None:
+        await self._run("INSERT OR REPLACE INTO samples VALUES (?, ?)", sample.at, sample.model_dump_json())
+        await self._run("DELETE FROM samples WHERE at < ?", forget_before)
+
+    async def samples(self, since: float) -> list[Sample]:
+        return await self._all(Sample, "SELECT record FROM samples WHERE at >= ? ORDER BY at", since)
+
     async def set_draining(self, executor: str, draining: bool) -> None:
         if draining:
             await self._run("INSERT OR IGNORE INTO draining VALUES (?)", executor)
@@ -257,6 +312,10 @@ class SqliteStore:
 
     async def replace_signing_key(self, key: str) -> None:
         await self._run("INSERT OR REPLACE INTO facts VALUES ('signing_key', ?)", key)
+
+    async def use_ticket(self, ticket: str, now: float, until: float) -> bool:
+        await self._run("DELETE FROM tickets WHERE until < ?", now)
+        return bool(await self._run("INSERT OR IGNORE INTO tickets VALUES (?, ?) RETURNING 1", ticket, until))
 
     async def post_address(self, address: Address) -> None:
         await self._run("INSERT OR REPLACE INTO facts VALUES ('address', ?)", address.model_dump_json())

@@ -96,7 +96,7 @@ class Leader(Node):
 
 def _outcome_of_all(outcomes: list[Outcome]) -> Outcome:
     own = outcomes[0].but(peak_memory=max(each.peak_memory or 0 for each in outcomes) or None)
-    own = own.but(run_seconds=max(each.run_seconds or 0 for each in outcomes))
+    own = own.but(run_seconds=max(each.run_seconds or 0 for each in outcomes), step_seconds=())
     causes = [
         (_TELLING.index(each.state), node)
         for node, each in enumerate(outcomes)

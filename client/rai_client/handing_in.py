@@ -1,0 +1,98 @@
+"""`rai --submit`: from a folder to a receipt, and then to a score."""
+
+from __future__ import annotations
+
+import fnmatch
+import json
+import sys
+import time
+from argparse import Namespace
+from collections.abc import Collection
+
+from rai_client import running, submitting, tables
+from rai_client.console import GREEN, YELLOW
+from rai_client.course import path_of_assignment
+from rai_client.errors import Failure
+from rai_client.service import Json, Service
+
+
+def hand_in(service: Service, arguments: Namespace) -> int:
+    if arguments.array:
+        raise Failure("--array cannot be used with --submit: a submission is one job.")
+    assignment, console = service.call("GET", path_of_assignment(arguments.submit)), service.console
+    spec, limits = _spec_and_limits(service, arguments, assignment)
+    items = submitting.items_of(service, arguments, limits)
+    _require(assignment, {item.name for item in items}, arguments)
+    source = submitting.upload(service, arguments, limits, items)
+    terminal = sys.stdout.isatty() and not arguments.detach and not arguments.json
+    job = submitting.submit(service, source, spec, arguments, terminal=terminal)
+    receipt = service.call("GET", f"/v1/submissions/{job['id']}")
+    console.say(_receipt_text(receipt, assignment), YELLOW if receipt["late"] else GREEN)
+    if arguments.detach:
+        print(json.dumps(job | {"submission": receipt}, indent=2) if arguments.json else job["id"])
+        return 0
+    try:
+        ended = running.follow(service, job["id"], arguments)
+        receipt = _once_marked(service, receipt, assignment)
+    except (KeyboardInterrupt, Failure):
+        console.say(f"Your submission stands. `rai submitted` shows its score; `rai cancel {job['id']}` withdraws it.")
+        raise
+    status = running.conclude(service, ended | {"submission": receipt}, arguments)
+    if assignment["best"] or receipt["note"]:
+        console.say(_score_text(receipt), YELLOW if receipt["note"] else GREEN)
+    return status
+
+
+def _spec_and_limits(service: Service, arguments: Namespace, assignment: Json) -> tuple[tuple[str, str], Json]:
+    if assignment["spec"]:
+        service.console.say(f"{assignment['name']} runs the staff's commands, and not those of your spec.")
+        return ("rai_build.yml", assignment["spec"]), service.call("GET", "/v1/whoami")["limits"]
+    checked = submitting.check(service, spec := submitting.spec_of(arguments), arguments, strict=True)
+    for warning in checked["warnings"]:
+        service.console.warn(warning)
+    return spec, checked["limits"]
+
+
+def _require(assignment: Json, names: Collection[str], arguments: Namespace) -> None:
+    missing = []
+    for wanted in assignment["require"]:
+        if wanted in names or any(fnmatch.fnmatchcase(name, wanted) for name in names):
+            continue
+        if like := [name for name in sorted(names) if fnmatch.fnmatchcase(f"/{name.lower()}", f"*/{wanted.lower()}*")]:
+            missing.append(f"{wanted} (rename or move {like[0]})")
+        elif (submitting.folder_of(arguments) / wanted).exists():
+            missing.append(f"{wanted} (take it out of .raiignore)")
+        else:
+            missing.append(wanted)
+    if missing:
+        raise Failure(f"Nothing was sent: {assignment['name']} needs {', '.join(missing)}. Add that to the project.")
+
+
+def _once_marked(service: Service, receipt: Json, assignment: Json) -> Json:
+    if assignment["graded"]:
+        service.console.say("Waiting for the grader. You may leave with Ctrl-C.")
+    pause = 0.1
+    while receipt["state"] == "pending":
+        time.sleep(pause := min(pause * 1.5, 5))
+        receipt = service.call("GET", f"/v1/submissions/{receipt['id']}")
+    return receipt
+
+
+def _receipt_text(receipt: Json, assignment: Json) -> str:
+    deadline = assignment["deadline"] and tables.local_time(assignment["deadline"], with_zone=True)
+    facts = {
+        "job": receipt["id"],
+        "accepted": tables.local_time(receipt["submitted_at"], with_zone=True),
+        "deadline": deadline and f"{deadline}, so it is {'LATE' if receipt['late'] else 'on time'}",
+        "team": receipt["members"] != [receipt["team"]] and f"{receipt['team']} ({', '.join(receipt['members'])})",
+        "digest": f"sha256:{receipt['digest']}",
+    }
+    lines = tables.facts({name: value for name, value in facts.items() if value}).splitlines()
+    return "\n  ".join([f"Receipt for {assignment['name']}", *lines])
+
+
+def _score_text(receipt: Json) -> str:
+    if receipt["score"] is None:
+        return f"It has no score: {receipt['note']}."
+    standing = "This is the submission that counts." if receipt["counts"] else "`rai submitted` shows which counts."
+    return f"Score: {tables.score(receipt['score'])}. {standing}"

@@ -1,0 +1,1 @@
+"""Assignments: taking submissions in, marking them, and showing how they stand."""
