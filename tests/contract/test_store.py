@@ -6,7 +6,8 @@ import secrets
 import pytest
 
 from rai_admin.adapters import open_store
-from rai_shared.fleet import Board, ExecutorRow, SharedImage
+from rai_shared.course import Assignment, Mark, Submission
+from rai_shared.fleet import Board, ExecutorRow, Sample, SharedImage
 from rai_shared.jobs import Group, Outcome, State
 from rai_shared.output import Batch
 from rai_shared.settings import Settings
@@ -218,3 +219,37 @@ async def test_a_shared_image_replaces_its_namesake(store):
     for stamp in "ab":
         await store.share_image(image := SharedImage(name="course/base:1", stamp=stamp))
     assert await store.shared_images() == [image]
+
+
+async def test_submissions_are_found_by_assignment_and_member_and_marked(store):
+    for lab in Assignment(name="b"), Assignment(name="a"), Assignment(name="a", counts="last"):
+        await store.put_assignment(lab)
+    assert await store.assignments() == [lab, Assignment(name="b")]
+    assert (await store.assignment("a"), await store.assignment("c")) == (lab, None)
+
+    one = Submission(
+        id="1", assignment="a", owner="x", entrant="team t", members=("x", "y.z"), digest="", submitted_at=1
+    )
+    for each in one, one.but(owner="again"), one.but(id="2", members=("w",)), one.but(id="3", assignment="b"):
+        await store.add_submission(each)
+    assert {each.id for each in await store.submissions_to("a")} == {"1", "2"}
+    assert await store.submissions_to("a", "y.z") == [one]
+
+    for job_id in "123":
+        await store.mark_submission(job_id, mark := Mark(state="succeeded", score=0.1))
+    assert (await store.submission("1"), await store.unmarked_submissions()) == (one.but(mark=mark), [])
+    await store.mark_submission("3", None)
+    assert await store.unmarked_submissions() == ["3"]
+    await store.mark_submission("3", mark)
+    await store.unmark_submissions_to("a")
+    assert sorted(await store.unmarked_submissions()) == ["1", "2"]
+
+
+async def test_old_samples_are_forgotten(store):
+    for at in (1, 2, 3, 4):
+        await store.add_sample(Sample(at=at, running=at), forget_before=at - 2)
+    assert [[each.running for each in await store.samples(since)] for since in (0, 3)] == [[2, 3, 4], [3, 4]]
+
+
+async def test_a_ticket_is_used_once(store):
+    assert [await store.use_ticket(ticket, now=1, until=5) for ticket in "aba"] == [True, True, False]
