@@ -22,6 +22,7 @@ Command = Callable[[Settings, argparse.Namespace], Awaitable[int | None]]
 
 def main() -> NoReturn:
     arguments = _parser().parse_args()
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         settings = load_settings(arguments)
         configure_logging(settings.log_level if "log_level" in settings.model_fields_set else arguments.log_level)

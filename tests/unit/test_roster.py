@@ -48,7 +48,7 @@ def test_however_it_is_saved(text, encoding):
     ("text", "expected"),
     [
         (
-            'Student,ID,SIS User ID,SIS Login ID,Section\n    Points Possible,,,,\n"One, A",7,99,ab1,X\n"Student, Test",8,,f00,X',
+            'Student,ID,SIS User ID,SIS Login ID\n    Points Possible,,,\n"One, A",7,99,ab1\n"Student, Test",8,,f00',
             {"ab1": {"full_name": "One, A"}},
         ),
         (
@@ -56,6 +56,7 @@ def test_however_it_is_saved(text, encoding):
             {"ab1@example.edu": {"team": "red", "email": "AB1@example.edu", "full_name": "A One"}},
         ),
         ("OrgDefinedId,Username,End-of-Line Indicator\n#007,#ab1,#", {"ab1": {}}),
+        ("username,name\nab1,a\u200cb", {"ab1": {"full_name": "a\u200cb"}}),
         ("name,team\nab1,red", {"ab1": {"team": "red"}}),
     ],
 )

@@ -141,7 +141,7 @@ def _rows(name: str, text: str, separator: str, *, strict: bool = True) -> Itera
 
 def _cleaned(cell: str) -> str:
     """Line ends stay, so that a quote that has swallowed the next rows is noticed."""
-    text = re.sub(r"[^\S\r\n]+", " ", re.sub("[\u200b-\u200f\ufeff]", "", cell)).strip()
+    text = re.sub(r"[^\S\r\n]+", " ", re.sub("[\u200b\u200e\u200f\ufeff]", "", cell)).strip()
     return re.sub(r'^="(.*)"$', r"\1", text)  # how a spreadsheet is told to keep leading zeros
 
 
@@ -189,8 +189,8 @@ def _person(
         raise ValueError("it has more cells than there are headings; put quotes around a cell that holds the separator")
     cells = {field: _cell(row, index) for field, index in columns.items()}
     for field, cell in cells.items():
-        if len(cell) > _LONGEST_CELL or not cell.isprintable():
-            raise ValueError(f"the {field} spans lines, has a control character or is too long; is a quote not closed?")
+        if len(cell) > _LONGEST_CELL or re.search("[\0-\x1f\x7f-\x9f]", cell):
+            raise ValueError(f"the {field} spans lines, has a control character or is too long; check its quotes")
     if not (user := cells["username"].lstrip("#'").lower()):  # Brightspace and Excel put these before an id
         raise ValueError("it has no user name; give it one, or remove the row")
     if not re.fullmatch(NAME_PATTERN, user):

@@ -79,6 +79,11 @@ class Marker:
             return mark.but(score=assignment.score and await self._score(scored, assignment.score))
         except NoScore as why:
             return mark.but(note=str(why))
+        except Unavailable:
+            raise
+        except Exception:
+            log.exception("marking failed")  # one submission's trouble must not reach the others
+            return mark.but(note="the service failed to mark it; tell the staff")
 
     async def _score(self, job: Job, scoring: Scoring) -> float:
         if time.time() > (job.ended_at or 0) + life_of_log(job, self._settings):
