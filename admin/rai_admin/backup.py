@@ -14,9 +14,9 @@ import sys
 import tarfile
 import time
 from collections import Counter
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from pathlib import Path
-from typing import IO, Literal
+from typing import IO, Any, Literal
 
 from pydantic import ValidationError
 
@@ -160,6 +160,14 @@ class _Writer:
 class _Reader:
     def __init__(self, store: Store, blobs: Blobs) -> None:
         self._store, self._blobs = store, blobs
+        self._lists: dict[str, tuple[type[Record], Callable[[Any], Awaitable[object]]]] = {
+            "images.jsonl": (SharedImage, store.share_image),
+            "sources.jsonl": (Source, store.add_source),
+            "groups.jsonl": (Group, store.add_group),
+            "assignments.jsonl": (Assignment, store.put_assignment),
+            "jobs.jsonl": (Job, store.add_job),
+            "submissions.jsonl": (Submission, store.add_submission),
+        }
         self._counts: Counter[str] = Counter()
 
     async def read(self, tar: tarfile.TarFile) -> Counter[str]:
@@ -178,25 +186,11 @@ class _Reader:
                     await self._store.keep_blobs([f"{folder}/{name}"], int(until))
                     await self._blobs.put(f"{folder}/{name}", blocks_of(content))
                     self._counts["blob"] += 1
-                case ["images.jsonl"]:
+                case [name] if name in self._lists:
+                    kind, add = self._lists[name]
                     for line in content:
-                        await self._store.share_image(SharedImage.model_validate_json(line))
-                case ["sources.jsonl"]:
-                    for line in content:
-                        await self._store.add_source(Source.model_validate_json(line))
-                case ["groups.jsonl"]:
-                    for line in content:
-                        await self._store.add_group(Group.model_validate_json(line))
-                case ["assignments.jsonl"]:
-                    for line in content:
-                        await self._store.put_assignment(Assignment.model_validate_json(line))
-                case ["submissions.jsonl"]:
-                    for line in content:
-                        await self._store.add_submission(Submission.model_validate_json(line))
-                case ["jobs.jsonl"]:
-                    for line in content:
-                        await self._store.add_job(Job.model_validate_json(line))
-                        self._counts["job"] += 1
+                        await add(kind.model_validate_json(line))
+                        self._counts[kind.__name__.lower()] += 1
         return self._counts
 
     async def _add_users(self, users: list[User]) -> None:
