@@ -80,6 +80,12 @@ need_servers() {
   [ -n "${RAI_TEST_AMQP_URL:-}" ] || need_stopped rabbitmq-server
 }
 
+# Ubuntu's chromium package only leads to a snap, so there the page's tests use a browser that is already installed.
+need_browser() {
+  command -v chromium chromium-browser google-chrome >/dev/null || grep -qs '^ID=ubuntu' /etc/os-release ||
+    install_packages chromium
+}
+
 need_engine() {
   need dockerd:docker.io
   # Where the kernel has AppArmor on, no container starts without its parser, which docker.io only recommends.

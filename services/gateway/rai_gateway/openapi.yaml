@@ -469,6 +469,11 @@ paths:
       summary: This file
       security: []
       responses: {"200": {description: This file., content: {application/yaml: {}}}}
+  /:
+    get:
+      summary: The web page, whose other files are under `/static/`
+      security: []
+      responses: {"200": {description: The page., content: {text/html: {}}}}
   /rai.pyz:
     get:
       summary: The client as one file for Python 3.9 or newer, with this service's address built in

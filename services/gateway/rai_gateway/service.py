@@ -11,7 +11,7 @@ from aiohttp.typedefs import Handler
 from prometheus_client import Counter
 from pydantic import BaseModel, Field
 
-from rai_gateway import views
+from rai_gateway import page, views
 from rai_gateway.admission import settings_for
 from rai_gateway.archive import Archive
 from rai_gateway.authentication import Authenticator
@@ -105,6 +105,7 @@ class Gateway:
                 web.get("/v1/whoami", keyed(self._whoami)),
                 web.get("/v1/openapi.yaml", _openapi),
                 web.get("/rai.pyz", self._client),
+                *page.routes(),
             ]
         )
         return app

@@ -1,0 +1,45 @@
+// The HTTP API, and the session's token. Every address is relative, so that a proxy may add a path prefix.
+
+const TOKEN = `rai-token ${location.pathname}`; // two services may share an origin
+
+export class Problem extends Error {
+  constructor(status, detail) {
+    super(detail);
+    this.status = status;
+  }
+
+  get mayPass() {
+    return !this.status || this.status === 429 || this.status >= 500;
+  }
+}
+
+const noAnswer = () => Promise.reject(new Problem(0, "The service is not answering."));
+
+export const isSignedIn = () => Boolean(localStorage.getItem(TOKEN));
+
+export const signOut = () => localStorage.removeItem(TOKEN);
+
+export async function signIn(authorization) {
+  const session = await call("v1/session", { method: "POST", headers: { Authorization: authorization } });
+  localStorage.setItem(TOKEN, session.token);
+}
+
+export async function request(path, { headers, ...options } = {}) {
+  const response = await fetch(path, {
+    headers: { Authorization: `Bearer ${localStorage.getItem(TOKEN)}`, ...headers },
+    credentials: "omit", // or a 401 would open the browser's own password prompt
+    cache: "no-store",
+    ...options,
+  }).catch(noAnswer);
+  if (response.ok) return response;
+  const problem = await response.json().catch(() => ({})); // a proxy's error page is not JSON
+  throw new Problem(response.status, problem.detail ?? `The service answered with status ${response.status}.`);
+}
+
+export async function call(path, options) {
+  const response = await request(path, { signal: AbortSignal.timeout(30_000), ...options });
+  return response.json().catch(noAnswer);
+}
+
+/** Signed links name the service's public address, which may not be the one that this browser used. */
+export const relative = (link) => link.slice(link.indexOf("v1/builds/"));

@@ -1,0 +1,76 @@
+// Plots in SVG. Axes are placed in percent and marks are stretched, so text keeps its size at any width.
+
+import { el, svg } from "./dom.js";
+import { number } from "./format.js";
+
+const share = (value, { low, high }) => (100 * (value - low)) / (high - low);
+
+/** An axis that holds zero and all the values, and ends on round numbers. */
+export function valueAxis(values, label, { isWhole = false } = {}) {
+  const [least, most] = [Math.min(0, ...values), Math.max(0, ...values)];
+  const rough = Math.max((most - least || 1) / 5, isWhole ? 1 : 0);
+  const step = [1, 2, 5, 10].map((each) => each * 10 ** Math.floor(Math.log10(rough))).find((each) => each >= rough);
+  const first = Math.floor(least / step);
+  const last = Math.max(first + 1, Math.ceil(most / step));
+  const marks = Array.from({ length: last - first + 1 }, (_, index) => (first + index) * step);
+  const short = (value) => value.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 3 });
+  return { label, low: first * step, high: last * step, ticks: marks.map((value) => [value, short(value)]) };
+}
+
+export function timeAxis(hours) {
+  const step = [0.25, 2, 6, 48].find((each) => hours / each <= 4) * 3_600_000;
+  const high = Date.now();
+  const low = high - hours * 3_600_000;
+  const format = hours > 24 ? { month: "short", day: "numeric" } : { hour: "numeric", minute: "2-digit" };
+  const ticks = [];
+  for (let at = new Date(low).setHours(0, 0, 0, 0); at <= high; at += step) {
+    if (at >= low) ticks.push([at, new Date(at).toLocaleString([], format)]);
+  }
+  return { label: "Your local time", low, high, ticks };
+}
+
+/** `bars` holds a `name`, a `value`, a `tick` for the axis and a `style` for each. */
+export function barPlot({ bars, xLabel, y, ...rest }) {
+  const stride = Math.ceil(bars.length / 10);
+  const ticks = bars.map(({ tick }, index) => [index + 0.5, tick]).filter((_, index) => index % stride === 0);
+  const x = { label: xLabel, low: 0, high: Math.max(bars.length, 8), ticks };
+  const marks = bars.map(({ name, value, style }, index) => {
+    const [top, bottom] = [Math.max(value, 0), Math.min(value, 0)].map((each) => 100 - share(each, y));
+    const box = { x: share(index + 0.15, x), width: share(0.7, x), y: top, height: Math.max(bottom - top, 0.5) };
+    return svg("rect", { class: style, ...box }, svg("title", {}, `${name}: ${number(value)}`));
+  });
+  return plot({ x, y, marks, ...rest });
+}
+
+/** Each of `lines` has a `name`, a `style` and `runs`: lists of [x, y] points, between which the line breaks. */
+export function linePlot({ lines, x, y, ...rest }) {
+  const place = ([at, value]) => `${Math.max(0, share(at, x)).toFixed(2)} ${(100 - share(value, y)).toFixed(2)}`;
+  const trace = (run) => `M${run.map(place).join("L")}h0`;
+  const marks = lines.map(({ style, runs }) => [
+    svg("path", { class: `area ${style}`, d: runs.map((run) => `${trace(run)}V100L${place([run[0][0], 0])}`).join("") }),
+    svg("path", { class: `line ${style}`, d: runs.map(trace).join("") }),
+  ]);
+  return plot({ x, y, marks, legend: lines, ...rest });
+}
+
+function plot({ x, y, marks, legend, summary }) {
+  const rows = y.ticks.map(([value, text]) => {
+    const at = `${100 - share(value, y)}%`;
+    return [svg("line", { x2: "100%", y1: at, y2: at }), svg("text", { class: "y", x: -8, y: at, dy: 4 }, text)];
+  });
+  const columns = x.ticks.map(([value, text]) => svg("text", { x: `${share(value, x)}%`, y: "100%", dy: 20 }, text));
+  const keys = legend.map(({ name, style }) => el("span", { class: `key ${style}` }, name));
+  return el(
+    "figure",
+    { class: "card plot" },
+    el("figcaption", {}, el("strong", {}, y.label), keys),
+    svg(
+      "svg",
+      { role: "img", "aria-label": summary },
+      rows,
+      columns,
+      svg("text", { x: "50%", y: "100%", dy: 42 }, x.label),
+      svg("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none" }, marks),
+    ),
+  );
+}
