@@ -1,9 +1,12 @@
 """`rai condor`, as a researcher uses it."""
 
+import importlib
 import json
+import platform
 import re
 import shutil
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -24,7 +27,9 @@ def size():
 def read_log(monkeypatch):
     """With HTCondor's own reader: the events of each job."""
     monkeypatch.setenv("CONDOR_CONFIG", "/dev/null")
-    htcondor = pytest.importorskip("htcondor2", reason="HTCondor has no wheel for this system")
+    if sys.platform != "linux" or platform.machine() not in ("x86_64", "aarch64"):
+        pytest.skip("HTCondor has no wheel for this system")
+    htcondor = importlib.import_module("htcondor2")
 
     def read_log(path):
         jobs = {}

@@ -62,6 +62,7 @@ def member(text):
         "$(sum) $INT(sum) $INT(sum,%03d) $INT($(i)*-7/2) $REAL(sum,%.2f) $EVAL(sum)": "1+2 3 003 -3 3.00 3",
         "$SUBSTR(f,4) $SUBSTR(f,-2) $SUBSTR(f,i,2) $SUBSTR(f,4,-3)": "x.tar.gz gz /e x.tar",
         "$CHOICE(i,list) $CHOICE(2,x,y,z) $RANDOM_CHOICE(q,q) $RANDOM_INTEGER(4,5,2)": "b z q 4",
+        "$Fn(d/.rc)|$Fx(d/.rc)": ".rc|",
         "$ENV(SET) $ENV(UNSET:other) $ENV(UNSET) $STRING(call)": "set other UNDEFINED a1",
     }.items(),
 )
@@ -83,6 +84,9 @@ def test_macros_and_their_functions(text, expanded, monkeypatch):
         "queue from table list": ["1 2 0 0"],
         "queue matching *.dat": ["a.dat 0 0", "b.dat/ 1 0"],
         "queue x matching files *.dat\nqueue y matching dirs (*.dat)": ["a.dat 0 0", "b.dat/ 0 0"],
+        "queue matching [^b].dat": ["a.dat 0 0"],
+        "step = 100\nItem = mine\nqueue 2 x in (a)": ["mine a 0 100"] * 2,
+        "Item = mine\nqueue in (a)": ["a 0 0"],
         "queue arguments in (p \\\n q)": ["p", "q"],
     }.items(),
 )
@@ -121,9 +125,27 @@ def test_conditions_blocks_includes_and_macros_that_extend_themselves():
     assert cluster(text, "a=given").jobs[0].arguments[0] == "given"
 
 
+@pytest.mark.parametrize(
+    ("text", "expanded"),
+    {
+        "a = x/y.txt\na = $Fnx(a)\na = $Fn(a).b": "y.b",
+        "2d = 5\na = $(2d)": "5",
+        "RequestMemory = 4\na = $(request_memory)": "4",
+        "n = {10, 20}[$(Cluster) - 6] // the second\na = $INT(n)": "20",
+        'n = join("-", split("a, b  c")[2], size({1, 2}), sum({1, 2}), split("d:e", ":"))\na = $STRING(n)': "c-2-3-d-e",
+        "n = (1 << 4 | 7 & 3) + quantize(3, {2, 8}) /* 19 + 8 */ + random(1)\na = $INT(n)": "27",
+        'n = member(1, {1, 2}) && stringListMember("a", "a,b") && time() > 0\na = $EVAL(n)': "true",
+        "n = isUndefined({1, 2}[2]) && isUndefined({1, 2}[-1])\na = $EVAL(n)": "true",
+    }.items(),
+)
+def test_rarer_names_and_expressions(text, expanded):
+    assert job(f"{text}\narguments = $(a)").arguments == [expanded]
+
+
 def test_both_syntaxes_of_arguments_and_environment():
     assert job(r"""arguments = 'a b' \"c""").arguments == ["'a", "b'", '"c']
     assert job('''arguments = "'a b' '' 'it''s' ""c"""''').arguments == ["a b", "", "it's", '"c"']
+    assert job("env = A=1").environment == {"A": "1"}
     assert job("environment = A=1 B=2; C=").environment == {"A": "1 B=2", "C": ""}
     assert job('''environment = "A=1 B='x y'"''').environment == {"A": "1", "B": "x y"}
 
@@ -148,6 +170,8 @@ def test_units_and_arithmetic(text, megabytes):
 
 def test_an_expression_cannot_grow_without_bound():
     assert [value_of(text) for text in ("pow(9, 999)", "round(5, -9999999999)", 'pow("a", 9999999999)')] == [None] * 3
+    doubling = "".join(f"+A{n + 1} = strcat(A{n}, A{n})\n" for n in range(20))
+    assert job(f'+A0 = "x"\n{doubling}').attributes["A20"] is None
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -258,7 +282,22 @@ def joined(pieces, most):
 
 
 FUNCTIONS = "|$|F|Fpdnxq|INT|REAL|STRING|EVAL|SUBSTR|CHOICE|RANDOM_CHOICE|RANDOM_INTEGER|ENV|BASENAME"
-ATOMS = [*"ab012()[]{},:;=\"'\\$%#*/+-<!?. ", "&&", "==", "%d", "%s", "1e999", "GB", "pow(", "$(a)", "$(b)", "$(Item)"]
+ATOMS = [
+    *"ab012()[]{},:;=\"'\\$%#*/+-<!?. ",
+    "&&",
+    "==",
+    "%d",
+    "%s",
+    "1e999",
+    "GB",
+    "pow(",
+    "split(",
+    "join(",
+    "<<",
+    "$(a)",
+    "$(b)",
+    "$(Item)",
+]
 VALUES = st.recursive(
     joined(ATOMS, 5),
     lambda inner: (

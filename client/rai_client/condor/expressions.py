@@ -5,7 +5,9 @@ from __future__ import annotations
 import functools
 import math
 import operator
+import random
 import re
+import time
 from collections.abc import Iterator, Mapping
 from typing import Any, Callable, NamedTuple, Union
 
@@ -18,10 +20,11 @@ _MAX_LENGTH = 8192
 _MAX_DEPTH = 100
 _LARGEST = 2**63
 _TOKEN = re.compile(
-    r"""(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]+)?|[a-z_][\w.]*|"(?:[^"\\]|\\.)*"|=[?!]=|[<>=!]=|&&|\|\||\S""",
+    r"""(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]+)?|[a-z_][\w.]*|"(?:[^"\\]|\\.)*"|=[?!]=|[<>=!]=|&&|\|\||<<|>>"""
+    r"|//.*|/\*.*?\*/|\S",
     re.IGNORECASE | re.ASCII,
 )
-_LEVELS = ("||", "&&", "== != =?= =!= is isnt", "< <= > >=", "+ -", "* / %")
+_LEVELS = ("||", "&&", "|", "^", "&", "== != =?= =!= is isnt", "< <= > >=", "<< >>", "+ -", "* / %")
 _PRECEDENCE = {symbol: level for level, symbols in enumerate(_LEVELS) for symbol in symbols.split()}
 _CONSTANTS: dict[str, Value] = {"true": True, "false": False, "undefined": None, "error": None}
 
@@ -46,16 +49,30 @@ def value_of(text: str, attributes: Mapping[str, Value] | None = None) -> Value:
 
 
 def evaluate(node: Node, attributes: Mapping[str, Value]) -> Value:
+    return None if isinstance(value := _value_or_list(node, attributes), list) else value
+
+
+def _value_or_list(node: Node, attributes: Mapping[str, Value]) -> Value | list[Value]:
     if node.kind == CONSTANT:
         return node.value
     if node.kind == ATTRIBUTE:
         return attributes.get(str(node.value).lower())
-    operands = [evaluate(operand, attributes) for operand in node.operands]
+    if node.kind == "{}":
+        return [evaluate(operand, attributes) for operand in node.operands]
+    operands: list[Any] = []
+    for operand in node.operands:
+        value = _value_or_list(operand, attributes)
+        if isinstance(value, list) and node.kind in _SPREAD_LISTS:
+            operands += value
+        else:
+            operands.append(None if isinstance(value, list) and node.kind not in _TAKE_LISTS else value)
     if node.kind not in _TOLERANT and (None in operands or node.kind not in _STRICT):
         return None
     try:
-        result: Value = (_TOLERANT.get(node.kind) or _STRICT[node.kind])(*operands)
-    except (ArithmeticError, TypeError, ValueError):
+        result = (_TOLERANT.get(node.kind) or _STRICT[node.kind])(*operands)
+    except (ArithmeticError, LookupError, TypeError, ValueError):
+        return None
+    if isinstance(result, str) and len(result) > _MAX_LENGTH:  # attributes that double each other would fill the memory
         return None
     return None if isinstance(result, (int, float)) and not abs(result) < _LARGEST else result
 
@@ -80,7 +97,8 @@ def text_of(value: Value) -> str:
 class _Parser:
     def __init__(self, text: str) -> None:
         self._text = text
-        self._tokens = ["", *reversed(_TOKEN.findall(text))]  # a stack, with "" for the end
+        tokens = [token for token in _TOKEN.findall(text) if not token.startswith(("//", "/*"))]
+        self._tokens = ["", *reversed(tokens)]  # a stack, with "" for the end
 
     def whole(self) -> Node:
         node = self._choice(0)
@@ -105,6 +123,13 @@ class _Parser:
         return left
 
     def _operand(self, depth: int) -> Node:
+        node = self._primary(depth)
+        while self._take("["):
+            node = self._node("[]", node, self._choice(depth + 1))
+            self._expect("]")
+        return node
+
+    def _primary(self, depth: int) -> Node:
         self._limit(depth)
         token = self._tokens.pop()
         if token in ("!", "-", "+"):
@@ -114,7 +139,7 @@ class _Parser:
             inner = self._choice(depth + 1)
             self._expect(")")
             return inner
-        if token == "{":  # a list is only ever a function's argument
+        if token == "{":
             return self._node("{}", *self._list("}", depth))
         if re.match(r"\.?[0-9]", token):
             return Node(CONSTANT, value=int(token) if token.isdigit() and len(token) < 20 else _real(token))
@@ -123,9 +148,7 @@ class _Parser:
         if not re.match("[A-Za-z_]", token):
             raise self._malformed()
         if self._take("("):
-            arguments = self._list(")", depth)
-            spread = (part for each in arguments for part in (each.operands if each.kind == "{}" else [each]))
-            return self._node(token.lower(), *spread)
+            return self._node(token.lower(), *self._list(")", depth))
         if token.lower() in _CONSTANTS:
             return Node(CONSTANT, value=_CONSTANTS[token.lower()])
         return Node(ATTRIBUTE, value=re.sub(r"(?i)^(my|target)\.", "", token))
@@ -165,7 +188,7 @@ def _real(text: Any) -> float | None:
 
 
 def _arithmetic(function: Callable[..., Value]) -> Callable[..., Value]:
-    return lambda *numbers: None if any(isinstance(each, str) for each in numbers) else function(*numbers)
+    return lambda *numbers: function(*numbers) if all(isinstance(each, (int, float)) for each in numbers) else None
 
 
 def _comparison(function: Callable[[Any, Any], Value]) -> Callable[..., Value]:
@@ -182,6 +205,15 @@ def _quotient(dividend: float, divisor: float) -> float:
 def _power(base: float, exponent: float) -> float:
     result = math.pow(base, exponent)
     return int(result) if isinstance(base * exponent, int) and exponent >= 0 else result
+
+
+def _quantized(number: float, *steps: float) -> float:
+    """The first step that is enough, or else a multiple of the last."""
+    return next((step for step in steps[:-1] if step >= number), math.ceil(number / steps[-1]) * steps[-1])
+
+
+def _split(text: str, separators: str = ", \t") -> list[Value]:
+    return [part for part in re.split("|".join(map(re.escape, set(separators))), text) if part]
 
 
 def _logic(decisive: bool) -> Callable[..., Value]:
@@ -202,12 +234,20 @@ def substring(text: str, start: int, length: int | None = None) -> str:
     return text[start:][:length]
 
 
-_STRICT: dict[str, Callable[..., Value]] = {
+_SPREAD_LISTS = {"min", "max", "sum", "avg", "quantize", "join", "member"}  # their items count as further operands
+_TAKE_LISTS = {"[]", "size"}
+_STRICT: dict[str, Callable[..., Value | list[Value]]] = {
     "+": _arithmetic(operator.add),
     "-": _arithmetic(operator.sub),
     "*": _arithmetic(operator.mul),
     "/": _arithmetic(_quotient),
     "%": _arithmetic(lambda a, b: a - b * int(_quotient(a, b))),
+    "&": _arithmetic(operator.and_),
+    "|": _arithmetic(operator.or_),
+    "^": _arithmetic(operator.xor),
+    "<<": _arithmetic(lambda number, bits: number << min(bits, 64)),
+    ">>": _arithmetic(operator.rshift),
+    "[]": lambda items, index: items[index] if isinstance(items, list) and index >= 0 else None,
     "==": _comparison(operator.eq),
     "!=": _comparison(operator.ne),
     "<": _comparison(operator.lt),
@@ -221,7 +261,15 @@ _STRICT: dict[str, Callable[..., Value]] = {
     "ceiling": math.ceil,
     "round": lambda number: round(number, None),
     "pow": _arithmetic(_power),
-    "quantize": _arithmetic(lambda number, step: math.ceil(number / step) * step),
+    "quantize": _arithmetic(_quantized),
+    "sum": _arithmetic(lambda *numbers: sum(numbers)),
+    "avg": _arithmetic(lambda *numbers: sum(numbers) / len(numbers)),
+    "random": _arithmetic(lambda top=1.0: random.randrange(top) if isinstance(top, int) else random.random() * top),
+    "time": lambda: int(time.time()),
+    "member": lambda value, *items: text_of(value).lower() in (text_of(item).lower() for item in items),
+    "stringlistmember": lambda value, *text_and_separators: value in _split(*text_and_separators),
+    "split": _split,
+    "join": lambda separator, *parts: text_of(separator).join(map(text_of, parts)),
     "string": text_of,
     "strcat": lambda *parts: "".join(map(text_of, parts)),
     "substr": substring,

@@ -41,7 +41,7 @@ def _file_name(letters: str, body: str, lookup: Lookup) -> str:
     if "u" in letters or "w" in letters:
         path = path.replace("\\", "/") if "u" in letters else path.replace("/", "\\")
     *folders, name = re.split(r"(?<=[/\\])", path)
-    stem, dot, extension = name.rpartition(".") if "." in name else (name, "", "")
+    stem, dot, extension = name.rpartition(".") if "." in name[1:] else (name, "", "")
     folder = "".join(folders[-letters.count("d") :] if "d" in letters else folders if "p" in letters else [])
     if "n" in letters or ("x" in letters and folder):
         path = folder + stem + (dot + extension) * ("x" in letters)

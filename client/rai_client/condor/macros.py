@@ -36,9 +36,10 @@ class Macros:
         key = re.sub(r"^\+", "my.", name.lower())
 
         def earlier(match: re.Match[str]) -> str:
-            return self._charged(self._text(key) or match[1] or "")
+            return self._charged(self.expand(match[0]) if match[1] else self._text(key) or match[2] or "")
 
-        text = re.sub(rf"(?i)(?<!\$)\$\({re.escape(key)}(?::([^()]*))?\)", earlier, text) if "$(" in text else text
+        if "$" in text:
+            text = re.sub(rf"(?i)(?<!\$)\$([a-z]*)\({re.escape(key)}(?:[:,]([^()]*))?\)", earlier, text)
         self.definitions[key] = Definition(name, text, place)
 
     def turn_to_job(self, variables: Mapping[str, str]) -> None:

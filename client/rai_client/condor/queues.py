@@ -20,16 +20,18 @@ _NAME = re.compile(r"[A-Za-z_][\w.]*", re.ASCII)
 _SEPARATOR = re.compile(r"\s*,\s*|\s+")
 
 
-def jobs_of(text: str, lines: Lines, room: int, warn: Callable[[str], None]) -> Iterator[dict[str, str]]:
-    """`text` follows the word `queue`, and `lines` may hold the rest of its list."""
+def jobs_of(
+    text: str, lines: Lines, room: int, warn: Callable[[str], None]
+) -> Iterator[tuple[int, int, dict[str, str]]]:
+    """Each one's row, step and variables. `text` follows the word `queue`, and `lines` may hold the rest of its list."""
     head, *tail = _KEYWORD.split(text, maxsplit=1)
     count, names = _count_and_names(head) if tail else (_count(head), [])
-    rows = _rows(tail[0].lower(), tail[1], names, lines, warn) if tail else [(0, {"item": ""})]
+    rows = _rows(tail[0].lower(), tail[1], names, lines, warn) if tail else [(0, {})]
     if count * len(rows) > room:
         raise Mistake(f"this makes more than {MAX_JOBS:,} jobs; split the work over several submissions")
     for index, variables in rows:
         for step in range(count):
-            yield {"step": str(step), "row": str(index), "itemindex": str(index), "item": ""} | variables
+            yield index, step, variables
 
 
 def _count_and_names(head: str) -> tuple[int, list[str]]:
@@ -110,7 +112,8 @@ def _items(keyword: str, text: str, lines: Lines) -> list[str]:
 
 
 def _matches(patterns: list[str], kind: str) -> list[str]:
-    found = (path.replace(os.sep, "/") for pattern in dict.fromkeys(patterns) for path in sorted(glob.glob(pattern)))
+    patterns = [pattern.replace("[^", "[!") for pattern in dict.fromkeys(patterns)]  # Python knows only the latter
+    found = (path.replace(os.sep, "/") for pattern in patterns for path in sorted(glob.glob(pattern)))
     paths = dict.fromkeys(path.rstrip("/") + "/" * os.path.isdir(path) for path in found)
     if kind.startswith("dir"):
         return [path for path in paths if path.endswith("/")]

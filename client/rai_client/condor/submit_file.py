@@ -24,7 +24,7 @@ _MAX_INCLUDE_DEPTH = 10
 _MAX_NAMES = 1000
 _MAX_QUEUE_STATEMENTS = 10_000
 _MAX_WARNINGS = 20
-ASSIGNMENT = re.compile(r"(\+?[A-Za-z_][\w.]*)\s*(@?)=(.*)", re.ASCII | re.DOTALL)
+ASSIGNMENT = re.compile(r"(\+?\w[\w.]*)\s*(@?)=(.*)", re.ASCII | re.DOTALL)
 _STATEMENT = re.compile(r"(?i)(else if|[a-z]+)\b\s*(.*)", re.DOTALL)
 _QUIET_VALUES = ("false", "never", "no", "")  # with which an ignored command asks for nothing
 
@@ -168,12 +168,13 @@ class _Reader:
         if self._macros.expand("$(universe:)").lower() == "parallel":
             self._built_in["node"] = "$(DOLLAR)(Node)"  # it has a value only once the job runs
         room = queues.MAX_JOBS - len(self._jobs)
-        for variables in queues.jobs_of(self._macros.expand(text).strip(), lines, room, self._warn):
+        for row, step, variables in queues.jobs_of(self._macros.expand(text).strip(), lines, room, self._warn):
             process = len(self._jobs)
-            numbers = {"process": str(process), "procid": str(process), "jobid": f"{self._number}.{process}"}
-            self._macros.turn_to_job(numbers | variables)
+            self._built_in |= _numbers(process, row, step)
+            self._macros.turn_to_job(variables)
             reader = reader or JobReader(self._macros, variables, place, self._warn)
             self._jobs.append(reader.job(self._number, process))
+        self._built_in |= _numbers(0, 0, 0)
         self._macros.turn_to_job({})
 
     def _warn_of_unused_names(self) -> None:
@@ -193,12 +194,19 @@ class _Reader:
             self._warnings[text] = None
 
 
+def _numbers(process: int, row: int, step: int) -> dict[str, str]:
+    """A file's own `step = 10` wins over these."""
+    return {"process": str(process), "procid": str(process), "row": str(row), "itemindex": str(row), "step": str(step)}
+
+
 def _built_in(path: str, number: int) -> dict[str, str]:
-    return {
+    return _numbers(0, 0, 0) | {
         "cluster": str(number),
         "clusterid": str(number),
-        "process": "0",
-        "procid": "0",
+        "jobid": "$(ClusterId).$(ProcId)",
+        "item": "",
+        "request_cpus": "$(RequestCpus:)",
+        "request_memory": "$(RequestMemory:)",
         "dollar": "$",
         "submit_file": path,
         "submit_time": str(int(time.time())),

@@ -41,6 +41,7 @@ REFUSED = {
 # The job attributes' names, which condor_submit takes as well, and older spellings.
 _ALIASES = {
     "args": "arguments",
+    "env": "environment",
     "cmd": "executable",
     "stdin": "input",
     "stdout": "output",

@@ -79,7 +79,10 @@ def _exec(program: Program, image: Image, facts: Mapping[str, str]) -> str:
         return "echo 'The job names no program, and neither does its image.' >&2; exit 127"
     if argv[0].startswith("-"):  # bash would take it for an option
         return f"echo {shlex.quote(argv[0])}': not a program' >&2; exit 127"
-    return f"exec {shlex.join(argv)}" + (f" < {shlex.quote(program.stdin)}" if program.stdin else "")
+    reading = f" < {shlex.quote(program.stdin)}" if program.stdin else ""
+    # Two streams reach us in no fixed order, so those that share a file must be one from the start.
+    merging = " 2>&1" if program.stdout and program.stdout == program.stderr else ""
+    return f"exec {shlex.join(argv)}{reading}{merging}"
 
 
 def _filled_in(text: str, facts: Mapping[str, str]) -> str:
