@@ -173,7 +173,9 @@ class Sandbox:
     async def begin(self, script: str) -> None:
         # Handed over as a file, because a terminal would echo it and cut its long lines.
         self.provide(Path(SCRIPT_PATH).name, script)
-        await self.container.write(b"\n")
+        # A node waits for the others, so one without a shell has long exited. Its verdict says why.
+        with contextlib.suppress(Unavailable) if self.shape.berth else contextlib.nullcontext():
+            await self.container.write(b"\n")
 
     async def release(self) -> None:
         """Lets a script that waits for the other nodes go on."""
