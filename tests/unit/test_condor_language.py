@@ -187,6 +187,7 @@ def test_a_misspelt_key_an_undefined_macro_and_what_is_ignored_get_a_warning():
         "job.sub, line 1: num_retries is no command, and no macro uses it; did you mean max_retries?",
     ]
     assert read.ignored == ["+Site", "rank"]
+    assert "group nothing" in cluster('output = $(a)$(b)\nqueue a,b from ("x y",z)').warnings[0]
 
 
 @pytest.mark.parametrize(

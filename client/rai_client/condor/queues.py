@@ -23,7 +23,7 @@ _SEPARATOR = re.compile(r"\s*,\s*|\s+")
 def jobs_of(
     text: str, lines: Lines, room: int, warn: Callable[[str], None]
 ) -> Iterator[tuple[int, int, dict[str, str]]]:
-    """Each one's row, step and variables. `text` follows the word `queue`, and `lines` may hold the rest of its list."""
+    """Each row, step and its variables. `text` follows the word `queue`, and `lines` may hold the rest of a list."""
     head, *tail = _KEYWORD.split(text, maxsplit=1)
     count, names = _count_and_names(head) if tail else (_count(head), [])
     rows = _rows(tail[0].lower(), tail[1], names, lines, warn) if tail else [(0, {})]
@@ -82,6 +82,8 @@ def _rows(
     rows = [(index, _fields(items[index], len(names), kind)) for index in range(len(items))[chosen][: MAX_JOBS + 1]]
     if short := next((items[index] for index, fields in rows if len(fields) < len(names)), None):
         warn(f"the item {quoted(short)} has no value for {names[-1]}; commas or blanks separate the values")
+    if len(names) > 1 and (cell := next((items[index] for index, fields in rows if fields[0].startswith('"')), None)):
+        warn(f"the quotes in the item {quoted(cell)} group nothing, and stay in its values")
     return [(index, dict.fromkeys(names, "") | dict(zip(names, fields))) for index, fields in rows]
 
 
