@@ -4,6 +4,7 @@ import os
 import re
 import secrets
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -12,17 +13,19 @@ from tests.faults.gates import Gates
 from tests.harness.clients import zip_of
 from tests.harness.deployment import Deployment
 from tests.harness.hosts import swarm_of_two
-from tests.harness.images import BASH, BUSYBOX, debian_root, import_test_images
+from tests.harness.images import BASH, BUSYBOX, debian_root, import_image, import_test_images
 from tests.harness.processes import eventually
 
 EXAMPLE = Path(__file__).parents[2] / "examples/mpi"
 MPI = "rai-test/mpi:1"
 # As one of the images that courses use: a part of MPI that only ENV leads to, its own settings, and its own ssh key.
+# Its root is locked and has no shell, and its ssh client has settings that would lead astray.
 DOCKERFILE = b"""
 FROM rai-test/mpi-packages:1
 RUN mkdir -p /.mpi/bin /root/.ssh && for each in orted prted; do mv /usr/bin/$each /.mpi/bin || true; done && \\
     printf 'btl_tcp_if_exclude = lo,docker0\\nrmaps_base_oversubscribe = true\\n' \\
     >> /etc/openmpi/openmpi-mca-params.conf && \\
+    usermod --lock --shell /usr/sbin/nologin root && echo 'Port 2222' > /root/.ssh/config && \\
     ssh-keygen -q -t ed25519 -N '' -f /root/.ssh/id_ed25519 && cp /root/.ssh/id_ed25519.pub /root/.ssh/authorized_keys
 ENV PATH=/.mpi/bin:/usr/bin:/bin FROM_THE_IMAGE="two  words"
 """
@@ -36,15 +39,25 @@ def hosts(scratch):
         yield hosts
 
 
-@pytest.fixture(scope="module")
-def mpi(request, hosts):
+@pytest.fixture(scope="module", autouse=True)
+def mpi_in_the_making(request, hosts):
+    """It takes a minute, in which the tests that need no MPI run."""
     packages = re.search(r"\\\n +(.*)", (EXAMPLE / "Dockerfile").read_text())[1].split()
-    root = debian_root(request.config.cache.mkdir("images"), *packages)
-    for host in hosts:
-        host.engine.docker("import", root, "rai-test/mpi-packages:1")
-        host.engine.docker(
-            "build", "--network=none", "-t", MPI, "-", input=DOCKERFILE, env=os.environ | {"DOCKER_BUILDKIT": "0"}
-        )
+
+    def make_on(engine):
+        engine.docker("import", root.result(), "rai-test/mpi-packages:1")
+        env = os.environ | {"DOCKER_BUILDKIT": "0"}
+        engine.docker("build", "--network=none", "-t", MPI, "-", input=DOCKERFILE, env=env)
+
+    with ThreadPoolExecutor() as pool:
+        root = pool.submit(debian_root, request.config.cache.mkdir("images"), *packages)
+        yield [pool.submit(make_on, host.engine) for host in hosts]
+
+
+@pytest.fixture
+def mpi(mpi_in_the_making):
+    for image in mpi_in_the_making:
+        image.result()
     return MPI
 
 
@@ -56,7 +69,7 @@ def gates(scratch):
 @pytest.fixture(scope="module")
 def service(request, size, scratch, hosts, gates):
     (folder := scratch / secrets.token_hex(4)).mkdir()
-    settings = gates.settings | {"build": True, "build_network": False}
+    settings = gates.settings | {"build": True, "build_network": False, "max_output": "1MiB"}
     if size == "cluster":
         settings |= {name: request.getfixturevalue(name) for name in ("amqp_url", "mongo_url")}
         settings |= {"slots": 2, "lease": "10s"}
@@ -94,25 +107,6 @@ def assert_right_sums(output):
         (name, rank, "10") for name in ("C", "Python") for rank in "0123"
     ]
     assert {each[2] for each in sums} == {"node-0", "node-1"}
-
-
-def test_a_plain_mpirun_sums_across_nodes_with_the_images_env_and_the_jobs_own_key(service, student, mpi):
-    result = student.rai(
-        "-p",
-        allreduce_project(
-            student,
-            mpi,
-            """ssh node-1 'echo "$FROM_THE_IMAGE, $RAI_NODE_RANK, $PWD, $RAI_EXECUTOR"'""",
-            'echo "ours: $RAI_EXECUTOR, ${OMPI_MCA_rmaps_base_oversubscribe-left to the image}"',
-            "! ssh -F /dev/null -o StrictHostKeyChecking=no -o BatchMode=yes node-1 true",
-        ),
-    )
-    assert result.returncode == 0, result.stderr
-    assert_right_sums(result.stdout)
-    there = re.search(r"\[node-0\] two  words, 1, /build, (\S+)", result.stdout)[1]
-    here = re.search(r"ours: (\S+), left to the image", result.stdout)[1]
-    assert (here != there) == service.is_cluster
-    assert "Permission denied (publickey" in result.stderr
 
 
 def test_nodes_know_their_places_and_their_output_and_files_come_back_apart(student):
@@ -189,6 +183,19 @@ def test_one_nodes_failure_or_limit_ends_all(student, commands, options, state, 
     assert sorted(zip_of(job).namelist()) == ["made", "node-1/", "node-1/made"]
 
 
+def test_an_image_without_a_shell_is_the_users_to_mend(hosts, student):
+    for host in hosts:
+        import_image(host.engine, "rai-test/empty:1", bytes(10240))
+    job = student.finish("true", image="rai-test/empty:1", nodes=2)
+    assert (job["state"], job["attempt"], "could not start a shell" in job["reason"]) == ("failed", 1, True), job
+
+
+def test_a_flood_on_another_node_leaves_room_for_what_launch_prints(student):
+    flood = f"[ $RAI_NODE_RANK = 0 ] || {{ yes {'y' * 79} | head -c 3000000; }}"
+    job = student.finish(flood, launch=["echo the result"], nodes=2)
+    assert b"[node-0] the result\n" in student.log(job)
+
+
 def test_a_cancel_ends_all_and_leaves_nothing(hosts, student):
     job_id = student.submit(launch=["echo running", "sleep 600"], nodes=2)
     student.wait_for_output(job_id, "running")
@@ -219,6 +226,26 @@ def test_htcondors_machine_count_is_a_job_of_that_many_nodes(student):
     assert result.returncode == 0, result.stderr
     found = [(student.home / name).read_text() for name in ("out.0", "result", "out.1", "node-1/result", "err.node-1")]
     assert found == ["0 0 of 2\n", "0 0 of 2\n", "1 1 of 2\n", "1 1 of 2\n", ""]
+
+
+def test_a_plain_mpirun_sums_across_nodes_with_the_images_env_and_the_jobs_own_key(service, student, mpi):
+    result = student.rai(
+        "-p",
+        allreduce_project(
+            student,
+            mpi,
+            """ssh node-1 'echo "$FROM_THE_IMAGE, $RAI_NODE_RANK, $PWD, $RAI_EXECUTOR"'""",
+            "scp /src/allreduce.c node-1:/tmp",
+            'echo "ours: $RAI_EXECUTOR, ${OMPI_MCA_rmaps_base_oversubscribe-left to the image}"',
+            "! ssh -F /dev/null -o StrictHostKeyChecking=no -o BatchMode=yes node-1 true",
+        ),
+    )
+    assert result.returncode == 0, result.stderr
+    assert_right_sums(result.stdout)
+    there = re.search(r"\[node-0\] two  words, 1, /build, (\S+)", result.stdout)[1]
+    here = re.search(r"ours: (\S+), left to the image", result.stdout)[1]
+    assert (here != there) == service.is_cluster
+    assert "Permission denied (publickey" in result.stderr
 
 
 @pytest.mark.parametrize("size", ["cluster"], indirect=True)

@@ -10,7 +10,9 @@ from rai_shared.messages import Assignment
 def node_for(assignment: Assignment, site: Site) -> Node:
     work = assignment.work
     if assignment.attempt.node:
-        return Follower(assignment.but(work=work.but(build=None)), site, runs_a_built_image=bool(work.build))
+        # Only a share, or one node's flood would push node 0's results out of the job's output.
+        own = work.but(build=None, limits=work.limits.but(output=work.limits.output // work.nodes))
+        return Follower(assignment.but(work=own), site, runs_a_built_image=bool(work.build))
     return Leader(assignment.but(work=work.but(steps=work.steps + work.launch)), site)
 
 

@@ -36,6 +36,9 @@ if _rai_sshd=$(PATH=$PATH:/usr/local/sbin:/usr/sbin:/sbin && command -v sshd); t
   cat /.rai/ssh_config ~root/.ssh/config >~root/.ssh/config.new 2>/dev/null
   chmod 600 ~root/.ssh/config.new
   mv ~root/.ssh/config.new ~root/.ssh/config
+  # sshd turns away a locked root, and runs each command with root's shell. `*` is no password either.
+  grep -qs '^root:!' /etc/shadow && sed -i 's/^root:![^:]*/root:*/' /etc/shadow
+  grep -qs '^root:.*sh$' /etc/passwd || sed -i '/^root:/s,[^:]*$,/bin/sh,' /etc/passwd
   "$_rai_sshd" -f /.rai/sshd_config
 fi
 true
