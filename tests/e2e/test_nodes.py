@@ -192,7 +192,8 @@ def test_an_image_without_a_shell_is_the_users_to_mend(hosts, student):
 
 def test_a_flood_on_another_node_leaves_room_for_what_launch_prints(student):
     flood = f"[ $RAI_NODE_RANK = 0 ] || {{ yes {'y' * 79} | head -c 3000000; }}"
-    job = student.finish(flood, launch=["echo the result"], nodes=2)
+    # After the flood has been copied, and with more behind it than the tail of a cut output holds.
+    job = student.finish(flood, launch=["sleep 0.5; echo the result; seq 25000"], nodes=2)
     assert b"[node-0] the result\n" in student.log(job)
 
 
