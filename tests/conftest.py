@@ -21,6 +21,7 @@ hypothesis.settings.register_profile(
 )
 hypothesis.settings.load_profile("seeded")
 signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the servers are stopped then too
+signal.signal(signal.SIGINT, signal.default_int_handler)  # in the background it is ignored, also by every child
 
 
 @pytest.fixture(scope="session")

@@ -5,6 +5,7 @@ import io
 import secrets
 import shutil
 from collections.abc import AsyncIterator, Callable
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 import aiohttp
@@ -187,6 +188,9 @@ async def _engine(settings: Settings) -> AsyncIterator[Finding]:
             yield Finding(
                 "FAIL", "gpus", "Docker cannot hand them out. Install nvidia-container-toolkit and restart it."
             )
+        if not _filters_by_reverse_path():
+            remedy = "Set the sysctl net.ipv4.conf.all.rp_filter=2."
+            yield Finding("warn", "engine", f"A job of several nodes could send UDP to this machine. {remedy}")
         if settings.network and not await engine.has_network(settings.job_network):
             yield Finding("FAIL", "network", f"The engine has no network {settings.job_network}. Set RAID_JOB_NETWORK.")
         if await engine.image(settings.default_image):
@@ -199,3 +203,8 @@ async def _engine(settings: Settings) -> AsyncIterator[Finding]:
             yield Finding(
                 "warn", "image", f"The first job waits for a pull. Run `docker pull {settings.default_image}`."
             )
+
+
+def _filters_by_reverse_path() -> bool:
+    """On a bridge that is made now, the kernel takes the higher of these two."""
+    return any(int(Path(f"/proc/sys/net/ipv4/conf/{name}/rp_filter").read_text()) for name in ("all", "default"))

@@ -1,3 +1,4 @@
+# Sums across two nodes, over TCP. NCCL on real GPUs is untried; see docs/mpi.md.
 rai:
   version: 0.2
 resources:
