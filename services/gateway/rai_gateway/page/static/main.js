@@ -2,7 +2,7 @@
 
 import { isSignedIn, signIn, signOut } from "./api.js";
 import { el, update } from "./dom.js";
-import { empty, quiet } from "./parts.js";
+import { empty, message, quiet } from "./parts.js";
 import { insist } from "./polling.js";
 import { allSubmissions } from "./views/all-submissions.js";
 import { client } from "./views/client.js";
@@ -35,13 +35,13 @@ let user = null;
 let shown = null; // which view is on the screen, and which of its pages
 let closing = new AbortController();
 
-async function navigate(message = "") {
+async function navigate(notice = "") {
   closing.abort();
   const { signal } = (closing = new AbortController());
   const whileOpen = (act) => (content) => signal.aborted || act(content);
   const view = {
     signal,
-    alert: whileOpen((text) => update(byId("alert"), text)),
+    alert: whileOpen((text) => update(byId("alert"), message(text))),
     show: whileOpen((content) => update(byId("view"), content)),
     // For parts that have handlers, or that the view goes on changing itself.
     mount: whileOpen(({ content, tools = [] }) => {
@@ -50,7 +50,7 @@ async function navigate(message = "") {
     }),
     restart,
   };
-  view.alert(message);
+  view.alert(notice);
   try {
     await redeemTicket().catch((problem) => view.alert(problem.message));
     const asker = isSignedIn() ? (user ?? (await insist(view, "v1/whoami"))) : null;
@@ -64,7 +64,7 @@ async function navigate(message = "") {
   } catch (problem) {
     if (signal.aborted) return;
     if (problem.status === 401) return leave(problem.message);
-    view.mount({ content: [empty("This cannot be shown", problem.message)] });
+    view.mount({ content: [empty("This cannot be shown", message(problem.message))] });
     closing.abort();
     if (!problem.status) throw problem; // a fault of this page, which belongs in the console too
   }
@@ -103,14 +103,14 @@ function drawFrame(route, view) {
   shown = wanted;
 }
 
-function restart(message) {
+function restart(notice) {
   user = null;
-  return navigate(message);
+  return navigate(notice);
 }
 
-function leave(message) {
+function leave(notice) {
   signOut();
-  return restart(message);
+  return restart(notice);
 }
 
 byId("sign-out").onclick = () => {

@@ -21,6 +21,9 @@ export const jobLink = (id) => el("a", { href: `#/jobs/${id}`, class: "id" }, id
 
 export const code = (text) => el("code", {}, text);
 
+/** The service's messages put commands between backticks. */
+export const message = (text) => text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? code(part) : part));
+
 export const quiet = (...content) => content.some(Boolean) && el("span", { class: "quiet" }, content);
 
 export const time = (instant) => el("time", { datetime: instant, title: new Date(instant) }, moment(instant));
@@ -44,7 +47,7 @@ export function facts(style, values) {
  * columns, unless the table is `narrow`. */
 export function table(rows, columns, { numeric = [], minor = [], narrow = false, isMarked = () => false } = {}) {
   const names = Object.keys(columns);
-  const style = (name) => (minor.includes(name) ? "minor" : numeric.includes(name) && "numeric");
+  const style = (name) => `${numeric.includes(name) ? "numeric" : ""} ${minor.includes(name) ? "minor" : ""}`.trim();
   const cell = (row, name) => el("td", { class: style(name), "data-label": name }, columns[name](row));
   const head = el("tr", {}, names.map((name) => el("th", { scope: "col", class: style(name) }, name)));
   const body = rows.map((row) => el("tr", { class: isMarked(row) && "marked" }, names.map((name) => cell(row, name))));

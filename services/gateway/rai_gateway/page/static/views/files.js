@@ -13,7 +13,7 @@ export const showFiles = (view, id, place) =>
     const job = await call(`v1/jobs/${id}`);
     const zip = job.build_url && el("a", { class: "button", href: relative(job.build_url), download: true }, "Download all");
     const heading = el("div", { class: "heading" }, el("h2", {}, "Files"), zip);
-    update(place, el("section", {}, heading, await listing(job)));
+    update(place, el("section", { class: "files" }, heading, await listing(job)));
     // The links expire, so they are renewed at half their life.
     return job.build_url && Math.min(3600, Math.max(10, (Date.parse(job.build_url_expires_at) - Date.now()) / 2000));
   });

@@ -2,7 +2,7 @@ import { call, request } from "../api.js";
 import { el, update } from "../dom.js";
 import { follow } from "../events.js";
 import { duration, sentence, size } from "../format.js";
-import { code, facts, jobBadge, meter, quiet, section, time } from "../parts.js";
+import { code, facts, jobBadge, message, meter, quiet, section, time } from "../parts.js";
 import { insist, repeat } from "../polling.js";
 import { Terminal } from "../terminal.js";
 import { showFiles } from "./files.js";
@@ -64,7 +64,7 @@ export async function job(view, id) {
 function statusOf(job) {
   const place = job.place && `Number ${job.place} in line. `;
   const reason = job.state !== "running" && job.reason && `${sentence(job.reason)}.`;
-  const warnings = job.warnings.map((warning) => el("p", { class: "notice warn" }, warning));
+  const warnings = job.warnings.map((warning) => el("p", { class: "notice warn" }, message(warning)));
   return [el("p", {}, jobBadge(job), " ", quiet(place, reason)), warnings];
 }
 
