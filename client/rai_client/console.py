@@ -41,13 +41,10 @@ class Console:
         if self._debug:
             self.say(text, DIM)
 
-    def progress(self, text: str) -> None:
+    def progress(self, text: str, *, is_news: bool = False) -> None:
         """A line that the next replaces. Only a terminal gets it."""
-        if (
-            self.is_live
-            and not self._mid_line
-            and (not self._progress_shown or time.monotonic() > self._progress_at + 0.1)
-        ):
+        is_due = not self._progress_shown or time.monotonic() > self._progress_at + 0.1
+        if self.is_live and not self._mid_line and (is_due or is_news):
             self._progress_shown, self._progress_at = True, time.monotonic()
             width = os.get_terminal_size(sys.stderr.fileno()).columns or 80
             self._write(f"\r\x1b[K\x1b[{DIM}m{self._bullet} {text[: width - 3]}\x1b[0m")
@@ -57,7 +54,7 @@ class Console:
             from rai_client.tables import size
 
             filled = 20 * min(done, total) // max(total, 1)
-            self.progress(f"{verb} [{'#' * filled:-<20}] {size(done)} of {size(total)}")
+            self.progress(f"{verb} [{'#' * filled:-<20}] {size(done)} of {size(total)}", is_news=done >= total)
 
     def pass_on(self, data: bytes, stream: TextIO) -> None:
         self._clear()

@@ -94,8 +94,8 @@ def test_idle_connections_are_closed(service):
 
 def test_submissions_and_uploads_a_minute_are_limited_for_each_user(service, student):
     hasty = service.student(max_rate=1)
-    hasty.submit("true")
-    assert_slowed(hasty.post("true"), "a minute")
+    source = hasty.post("true").json["source"]
+    assert_slowed(hasty.http("POST", "/v1/jobs", {"source": source}), "1 jobs a minute")
     assert hasty.http("POST", "/v1/check", spec_of("true").encode()).status == 200
     assert hasty.http("POST", "/v1/sources", tar_of({"a": ""})).status == 201
     assert_slowed(hasty.http("POST", "/v1/sources", tar_of({"a": ""})), "upload 2 times a minute")

@@ -126,7 +126,7 @@ def test_an_images_volume_keeps_its_files_and_counts_as_disk(beside_a_good_job, 
     fill = "for f in a b c; do head -c 25000000 /dev/zero > /store/$f; done; sleep 600"
     job = beside_a_good_job("cat /store/seed", fill, image="rai-test/volume:1")
     assert (job["state"], student.log(job)) == ("out_of_disk", b"seed\n")
-    assert engine.docker("volume", "ls", "-q").stdout == b""
+    assert engine.docker("volume", "ls", "-q", "--filter=dangling=true").stdout == b""
 
 
 def test_endless_output_keeps_its_head_and_its_tail(beside_a_good_job, student):

@@ -80,6 +80,7 @@ class Deployment:
         self.url = f"http://{self.settings['listen']}"
         self.services = {}
         self._names = itertools.count()
+        self._earlier_containers = set(engine.job_containers())
 
     def start(self, executors=1):
         if not self.is_cluster:
@@ -110,6 +111,10 @@ class Deployment:
         for service in reversed(self.services.values()):
             service.stop()
         assert "Traceback" not in self.logs(), self.logs()[self.logs().find("Traceback") :][:5000]
+        if self.engine.is_running and all(service.popen.returncode >= 0 for service in self.services.values()):
+            eventually(
+                lambda: set(self.engine.job_containers()) <= self._earlier_containers, 10, "its containers to go"
+            )
 
     def logs(self):
         return "".join(service.log.read_text() for service in self.services.values())

@@ -171,7 +171,13 @@ class Engine:
 
     async def start(self, name: str, config: Json) -> "Container":
         """Attached before it starts, so that no output is missed. The caller removes it, whatever happens."""
-        created = await _call(self._docker.containers.create(config, name=name))
+        creating = asyncio.ensure_future(_call(self._docker.containers.create(config, name=name)))
+        try:
+            created = await asyncio.shield(creating)
+        except asyncio.CancelledError:
+            # The engine goes on regardless, and a removal that came before it had finished would find nothing.
+            await asyncio.gather(creating, return_exceptions=True)
+            raise
         container = Container(self, created, created.attach(stdin=True, stdout=True, stderr=True))
         try:
             await _call(container._stream.__aenter__())
