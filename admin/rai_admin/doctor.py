@@ -173,6 +173,9 @@ async def _engine(settings: Settings) -> AsyncIterator[Finding]:
             raise
         yield Finding("warn", "engine", f"Only an executor needs one. {error}")
         return
+    if not _filters_by_reverse_path():
+        remedy = "Set the sysctl net.ipv4.conf.all.rp_filter=2."
+        yield Finding("warn", "engine", f"A job of several nodes could send UDP to this machine. {remedy}")
     if not url:
         yield Finding("ok", "engine", "none answers, so raid runs a private one")
         return
@@ -188,9 +191,6 @@ async def _engine(settings: Settings) -> AsyncIterator[Finding]:
             yield Finding(
                 "FAIL", "gpus", "Docker cannot hand them out. Install nvidia-container-toolkit and restart it."
             )
-        if not _filters_by_reverse_path():
-            remedy = "Set the sysctl net.ipv4.conf.all.rp_filter=2."
-            yield Finding("warn", "engine", f"A job of several nodes could send UDP to this machine. {remedy}")
         if settings.network and not await engine.has_network(settings.job_network):
             yield Finding("FAIL", "network", f"The engine has no network {settings.job_network}. Set RAID_JOB_NETWORK.")
         if await engine.image(settings.default_image):
