@@ -15,6 +15,10 @@ def facts(named: Mapping[str, object]) -> str:
     return "\n".join(f"{name + ':':<13}{value}" for name, value in named.items() if value not in (None, ""))
 
 
+def shortened(text: str, width: int) -> str:
+    return text if len(text) <= width else f"{text[: width - 3]}..."
+
+
 def local_time(instant: str, *, with_zone: bool = False) -> str:
     from datetime import datetime
 

@@ -65,6 +65,8 @@ def terms_for(spec: Spec, options: Options, user: User, settings: Settings, buil
         nodes=(spec.nodes or int(bool(spec.launch))) if spec.build or spec.launch else 0,
         keep_going=spec.keep_going or options.keep_going,
         strict=bool(spec.strict),
+        incremental=bool(spec.incremental),
+        environment=spec.env or (),
         terminal=options.terminal,
         network=spec.network,
         limits=Limits(

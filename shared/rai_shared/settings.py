@@ -83,6 +83,7 @@ class Settings(BaseSettings):
     amqp_url: SecretStr | None = _setting(None, "RabbitMQ; unset means in-process")
     mongo_url: SecretStr | None = _setting(None, "MongoDB; unset means SQLite in the data folder")
     archiver_url: WebAddress = _setting("http://127.0.0.1:8641", "where gateways and executors reach archivers")
+    gateway_url: WebAddress | None = _setting(None, "where executors reach this gateway; unset means where it listens")
     s3_url: str | None = _setting(None, "s3://bucket/prefix for blobs; unset means the data folder")
     s3_endpoint: WebAddress | None = _setting(None, "the S3 service, unless it is Amazon's")
     s3_region: str | None = _setting(None, "its region")
@@ -98,6 +99,8 @@ class Settings(BaseSettings):
     build: bool = _setting(False, "let jobs build and push images")
     build_network: bool = _setting(True, "give image builds the network")
     profiling: bool = _setting(False, "give GPU jobs the capabilities that profilers need, which weakens the sandbox")
+    shell: bool = _setting(True, "let users into their own running jobs: `rai shell`, `exec`, `cp` and `forward`")
+    max_shell_idle: Seconds = _setting(15 * MINUTE, "how long a shell lasts with no key and no output")
     max_time: Seconds = _setting(HOUR, "a job's run time")
     max_exclusive_time: Seconds = _setting(5 * MINUTE, "the run time of a job that takes a whole machine")
     max_memory: JobSize = _setting(8 * GIB, "a job's memory")
@@ -105,6 +108,7 @@ class Settings(BaseSettings):
     max_cores: Count = _setting(8, "a job's CPU cores")
     max_nodes: Count = _setting(16, "a job's nodes", le=256)
     max_processes: Count = _setting(2048, "a job's processes and threads", ge=16)
+    max_kept: Size = _setting(2 * GIB, "a /build that the next run may start with, under `commands.incremental`")
     max_output: Size = _setting(32 * MIB, "a job's output; past it, the middle is cut", ge=4 * KIB)
 
     # What a user may send

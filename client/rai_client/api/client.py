@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterator
+import contextlib
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,7 +11,7 @@ from rai_client.api import Json
 from rai_client.api.job import Job
 from rai_client.api.job_request import JobOptions, request_for
 from rai_client.api.transport import Transport
-from rai_client.errors import file_errors_as_failures
+from rai_client.errors import Refused, file_errors_as_failures
 from rai_client.profile import Profile, load_profile
 from rai_client.reporter import SILENT, Reporter
 
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from rai_client.project.folder import Project, Spec
 
 _LARGEST_PAGE = 500
+_ID_LENGTH = 14
 
 
 class Client:
@@ -42,7 +43,10 @@ class Client:
         self,
         folder: str | Path,
         spec: str | Path | None = None,
+        env: Mapping[str, str] | None = None,
         *,
+        name: str | None = None,
+        clean: bool = False,
         architecture: str | None = None,
         queue: str | None = None,
         keep_going: bool = False,
@@ -50,14 +54,18 @@ class Client:
         """Returns once the job is accepted. `spec` is a file to use in place of the folder's rai_build.yml."""
         from rai_client.project.folder import Project
 
-        project, options = Project(folder), JobOptions(architecture, queue, keep_going)
+        project = Project(folder)
+        options = JobOptions(
+            architecture, queue, keep_going, folder=project.folder, name=name, environment=env or {}, clean=clean
+        )
         chosen = project.spec(spec)
         limits = self.check(chosen, options)["limits"]  # first, so that a typo costs no upload
         return self.start(self.upload(project, limits), chosen, options)
 
     def job(self, job_id: str) -> Job:
-        """The service is asked nothing until the job is used."""
-        return Job(self.transport, job_id)
+        """By its id, by the start of that, or as `last`. A whole id asks the service nothing until the job is used."""
+        job = Job(self.transport, job_id)
+        return job if len(job_id) >= _ID_LENGTH else Job(self.transport, job.record["id"], job.record)
 
     def jobs(self, count: int = 20) -> Iterator[Job]:
         """The latest first."""
@@ -87,11 +95,15 @@ class Client:
         items = project.scan(self.profile, limits["max_files"], self.reporter)
         return send_project(self.transport, project, items, limits)
 
-    def start(self, source: str, spec: Spec, options: JobOptions) -> Job:
+    def upload_without_commands(self, project: Project, spec: str | None) -> tuple[Spec, str]:
+        """For a job that brings its own command, and so may have an empty spec, or none."""
+        return project.spec_if_any(spec), self.upload(project, self.whoami()["limits"])
+
+    def start(self, source: str, spec: Spec, options: JobOptions, **instead: object) -> Job:
+        """`instead` is a `command` or a `shell`, in place of the spec's commands."""
         request = request_for(source, spec, options, self.profile)
-        request |= {"terminal": options.terminal, "assignment": options.assignment}
-        record = self.transport.post("/v1/jobs", request, headers={"Idempotency-Key": os.urandom(16).hex()})
-        return Job(self.transport, record["id"], record)
+        request |= {"terminal": options.terminal, "assignment": options.assignment, **instead}
+        return Job.submitted(self.transport, "/v1/jobs", request)
 
     # Groups
 
@@ -109,8 +121,17 @@ class Client:
         return list(self.transport.call("GET", "/v1/groups")["groups"])
 
     def job_or_group(self, name: str) -> Job | Group:
-        is_a_number = name.isdecimal() and len(name) < 10  # a job's id is longer
-        return self.group(int(name)) if is_a_number else self.job(name)
+        """A number is a group's before it is the start of an id. After a sweep, `last` is its group."""
+        if name.isdecimal() and len(name) < 10:
+            try:
+                (group := self.group(int(name))).refresh()
+                return group
+            except Refused as no_group:
+                with contextlib.suppress(Refused):
+                    return self.job(name)
+                raise no_group from None
+        job = self.job(name)
+        return self.group(job.record["group"]) if name == "last" and job.record["group"] else job
 
     # The account and the service
 

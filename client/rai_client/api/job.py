@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -25,6 +26,11 @@ class Job(Resource):
     def __init__(self, transport: Transport, job_id: str, record: Json | None = None) -> None:
         super().__init__(transport, f"/v1/jobs/{quote(job_id, safe='')}", record)
         self.id = job_id
+
+    @classmethod
+    def submitted(cls, transport: Transport, path: str, request: Json) -> Job:
+        record = transport.post(path, request, headers={"Idempotency-Key": os.urandom(16).hex()})
+        return cls(transport, record["id"], record)
 
     def __repr__(self) -> str:
         return f"<Job {self.id}>"

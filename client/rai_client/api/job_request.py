@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from rai_client.api import Json
 from rai_client.profile import Profile, home
+from rai_client.project.identity import as_label, identity_of
 from rai_client.textfile import read_text
 
 if TYPE_CHECKING:
@@ -19,6 +22,12 @@ class JobOptions(NamedTuple):
     terminal: bool = False  # whether the output will be shown on one
     assignment: str | None = None
     app_secret: str | None = None  # the original service's, which opens its ==AES32== values
+    folder: Path | None = None  # of its project
+    name: str | None = None
+    environment: Mapping[str, str] = {}
+    clean: bool = False
+    image: str | None = None
+    gpus: int | None = None
 
 
 def request_for(source: str, spec: Spec, options: JobOptions, profile: Profile) -> Json:
@@ -31,6 +40,12 @@ def request_for(source: str, spec: Spec, options: JobOptions, profile: Profile) 
         "architecture": options.architecture,
         "queue": options.queue,
         "credentials": _registry_credentials(profile, spec, options.app_secret),
+        "name": options.name and as_label(options.name),
+        "environment": dict(options.environment),
+        "clean": options.clean,
+        "image": options.image,
+        "gpus": options.gpus,
+        **(identity_of(options.folder) if options.folder else {}),
     }
 
 

@@ -68,7 +68,7 @@ class TimedJob:
         source = client.upload(project, client.check(spec, options)["limits"])
         if self._is_unwanted:
             return Outcome("cancelled")
-        job = client.start(source, spec, options._replace(terminal=True))
+        job = client.start(source, spec, options._replace(terminal=True, clean=True, folder=None))
         self._id = job.id
         self._note("accepted")
         self._follow(client, job)

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import json
 from argparse import Namespace
+from pathlib import Path
 from typing import Callable
 
 from rai_client.api.client import Client
+from rai_client.api.job import Job
 from rai_client.api.job_request import JobOptions
 from rai_client.cli.console import Console
+from rai_client.errors import Failure
 
 
 def with_client(command: Callable[[Client, Namespace, Console], int]) -> Callable[[Namespace, Console], int]:
@@ -21,8 +24,38 @@ def with_client(command: Callable[[Client, Namespace, Console], int]) -> Callabl
 
 def job_options(arguments: Namespace, *, terminal: bool = False) -> JobOptions:
     return JobOptions(
-        arguments.arch, arguments.queue, arguments.keep_going, terminal, arguments.submit, arguments.secret
+        architecture=arguments.arch,
+        queue=arguments.queue,
+        keep_going=arguments.keep_going,
+        terminal=terminal,
+        assignment=arguments.submit,
+        app_secret=arguments.secret,
+        folder=Path(arguments.path),
+        name=arguments.name,
+        environment=dict(arguments.variables + getattr(arguments, "later_variables", [])),
+        clean=arguments.clean,
+        image=arguments.image,
+        gpus=arguments.gpus,
     )
+
+
+def check_output(arguments: Namespace) -> None:
+    if arguments.output and (arguments.detach or Path(arguments.output).is_file()):
+        cause = "--detach does not wait for results; use `rai download`" if arguments.detach else "it is a file"
+        raise Failure(f"--output {arguments.output} cannot be used: {cause}.")
+
+
+def refuse_flags(arguments: Namespace, command: str, *flags: str) -> None:
+    for flag in flags:
+        if getattr(arguments, flag.removeprefix("--")) is not None:
+            raise Failure(f"{flag} cannot be used with {command}. Leave it out.")
+
+
+def with_warnings(job: Job, console: Console) -> Job:
+    """Of a job whose spec was not checked beforehand."""
+    for warning in job.record["warnings"]:
+        console.warn(warning)
+    return job
 
 
 def print_answer(arguments: Namespace, data: object, text: object) -> int:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import os
 import re
 from collections.abc import Container
 from typing import TYPE_CHECKING, Any, Callable, NamedTuple, NoReturn
@@ -30,11 +31,15 @@ class Command(NamedTuple):
 _TALKING = "--color --verbose --debug"
 _ASKING = f"--json {_TALKING}"
 _PLACING = f"--path --arch --queue {_ASKING}"
+_STARTING = f"--build --output --name --env --image --gpus {_PLACING}"
 COMMANDS = {
     "login": Command(
         "ask for the address and your keys, check them, and save your profile", lambda: commands.account.login, _TALKING
     ),
     "init": Command("write a starter rai_build.yml", lambda: commands.init.init, "--path"),
+    "run": Command(
+        "run one command in /src, with no spec needed", lambda: commands.run.run_program, f"--detach {_STARTING}"
+    ),
     "attach": Command(
         "follow a job from its first line; Ctrl-C cancels it", lambda: commands.run.attach, f"--output {_ASKING}"
     ),
@@ -61,7 +66,7 @@ COMMANDS = {
     "bench": Command(
         "load the service with many runs of the project, and time them",
         lambda: commands.bench.bench,
-        f"--build --keep-going {_PLACING}",
+        f"--build --keep-going --env {_PLACING}",
     ),
     "condor": Command("run HTCondor submit files", None),
     "version": Command("print the client's version", lambda: commands.about.version, "--json"),
@@ -74,7 +79,7 @@ _CONDOR_COMMANDS = {
     "submit": Command(
         "submit a file's jobs, follow them, and bring their results back",
         lambda: commands.condor.submit,
-        f"--detach {_PLACING}",
+        f"--detach --name --env {_PLACING}",
     ),
     "wait": Command(
         "follow a cluster, and bring back the results that are not here yet", lambda: commands.condor.wait, _ASKING
@@ -82,6 +87,7 @@ _CONDOR_COMMANDS = {
     "q": Command("list your clusters, or the jobs of one", lambda: commands.condor.q, _ASKING),
     "rm": Command("cancel a cluster, or one job of it", lambda: commands.condor.rm, _TALKING),
 }
+_TAKE_A_PROGRAM = {"run", "exec"}
 _OLD_NAMES = {"queue": ["queued"], "version": ["buildinfo"]}
 
 
@@ -92,9 +98,17 @@ class _Parser(argparse.ArgumentParser):
 
 
 def parse(words: list[str]) -> argparse.Namespace:
-    words = [_with_value(word, following) for word, following in zip(words, [*words[1:], ""])]
-    parser, _ = grammar(words)
-    return parser.parse_args(words)
+    cut = words.index("--") if "--" in words else len(words)
+    ours = [_with_value(word, following) for word, following in zip(words[:cut], [*words[1:], ""])]
+    parser, _ = grammar(ours)
+    if not _TAKE_A_PROGRAM.intersection(ours):
+        return parser.parse_args(ours + words[cut:])
+    arguments = parser.parse_args(ours)  # argparse would drop each `--` among the program's words
+    if "program" in arguments:
+        arguments.program += words[cut + 1 :]
+        if not arguments.program:
+            parser.error("name a program after `--`, as in `-- python3 train.py`")
+    return arguments
 
 
 def grammar(words: Container[str]) -> tuple[_Parser, dict[str, _Parser]]:
@@ -134,6 +148,13 @@ def _add_common_flags(parser: argparse.ArgumentParser, used: Container[str] | No
     flag("--detach", action="store_true", help="print the job's id and return")
     flag("--submit", metavar="ASSIGNMENT", help="hand the project in")
     flag("--array", metavar="RANGE", help="run the spec once for each RAI_ARRAY_INDEX, such as 0-99")
+    flag("--name", metavar="TEXT", help="what the history and the page call the job")
+    variables = "variables" if used is None else "later_variables"  # or one list would replace the other
+    meaning = "set a variable; NAME alone passes on yours"
+    flag("-e", "--env", dest=variables, action="append", default=[], type=_variable, metavar="NAME=VALUE", help=meaning)
+    flag("--clean", action="store_true", help="start with an empty /build, in spite of commands.incremental")
+    flag("--image", metavar="NAME", help="the image, in place of the spec's")
+    flag("--gpus", type=_between(0, 1000, int), metavar="N", help="how many GPUs, in place of the spec's count")
     flag("--keep-going", action="store_true", help="run the remaining commands after one fails")
     flag("--arch", metavar="NAME", help="the CPU architecture, in place of the spec's")
     flag("-q", "--queue", metavar="NAME", help="run on the executors that carry this label")
@@ -150,7 +171,10 @@ def _add_common_flags(parser: argparse.ArgumentParser, used: Container[str] | No
 def _add_own_arguments(name: str, parser: argparse.ArgumentParser) -> None:
     if name in ("attach", "logs", "status", "cancel", "download"):
         or_a_group = ", or a group's number" * (name not in ("logs", "download"))
-        parser.add_argument("id", type=_job_id, metavar="ID", help=f"as `rai history` lists it{or_a_group}")
+        meaning = f"a job's id or its start{or_a_group} (default: last)"
+        parser.add_argument("id", nargs="?", default="last", type=_job_id, metavar="ID", help=meaning)
+    if name in _TAKE_A_PROGRAM:
+        parser.add_argument("program", nargs="*", metavar="-- PROGRAM", help="with its arguments; no shell reads them")
     if name in ("submitted", "ranking"):
         parser.add_argument("assignment", nargs="?", metavar="ASSIGNMENT")
     if name == "web":
@@ -225,6 +249,15 @@ def _between(least: float, most: int, kind: type[float]) -> Callable[[str], floa
         raise argparse.ArgumentTypeError(f"write a {'whole ' * (kind is int)}number from {least} to {most}")
 
     return number
+
+
+def _variable(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
+        raise argparse.ArgumentTypeError(f"{name[:80]!r} is no variable's name; write it like SEED=7")
+    if not equals and name not in os.environ:
+        raise argparse.ArgumentTypeError(f"{name} is not set here; write {name}=VALUE")
+    return name, value if equals else os.environ[name]
 
 
 def _job_id(text: str) -> str:

@@ -34,6 +34,9 @@ class Project:
             path = self.folder / path
         return Spec(os.fsencode(path.name).decode(errors="replace"), read_text(path))
 
+    def spec_if_any(self, named: str | Path | None) -> Spec:
+        return self.spec(named) if named or scanner.specs_in(self.folder) else Spec("rai_build.yml", "")
+
     def scan(self, profile: Profile, max_files: int, reporter: Reporter) -> list[scanner.Item]:
         private = [self._output, last_output_in(self.folder), profile.path]
         return scanner.scan(self.folder, [Path(path).resolve() for path in private if path], max_files, reporter)

@@ -45,7 +45,7 @@ class Graders:
             grader_id,
             STAFF,
             source.id,
-            work.but(grades=True, outputs=(), environment=tuple(facts.items())),
+            work.but(grades=True, outputs=(), environment=(*work.environment, *facts.items())),
             needs.but(exclusive=needs.exclusive or bool(submission.rerun_of and job.needs.exclusive)),
             team=f"grading {submission.entrant}",  # a share for each, or on a busy night all would wait behind one
             assignment=assignment.name,
@@ -73,4 +73,5 @@ async def _graders_spec(assignment: Assignment, grading: Grading) -> Spec:
     """Nothing in it comes from the student, who could otherwise choose the image that judges them."""
     spec = await asyncio.to_thread(read_spec, SPEC_NAME, assignment.spec.encode()) if assignment.spec else Spec()
     alone = {"nodes": None, "launch": None, "builds_image": False, "keep_going": False, "network": False}
-    return spec.but(image=grading.image or spec.image, build=tuple(Step(text=text) for text in grading.run), **alone)
+    steps = tuple(Step(text=text) for text in grading.run)
+    return spec.but(image=grading.image or spec.image, build=steps, incremental=None, **alone)

@@ -16,6 +16,9 @@ class Feature(StrEnum):
     BUILD_IMAGE = "commands.build_image"
     NODES = "resources.nodes"
     PUBLISHED_IMAGE = "published images"
+    INCREMENTAL = "commands.incremental"
+    RUN = "rai run"
+    SHELL = "rai shell"  # and each other way into a running job
 
 
 # An executor of the first release sends no list, and has these.
@@ -28,5 +31,8 @@ def features_for(work: Work) -> tuple[str, ...]:
         Feature.BUILD_IMAGE: work.build,
         Feature.NODES: work.nodes,
         Feature.PUBLISHED_IMAGE: work.image_is_published,
+        Feature.INCREMENTAL: work.incremental,
+        Feature.RUN: work.program and work.program.folder != "/build",
+        Feature.SHELL: work.shell,
     }
     return tuple(feature for feature in Feature if is_used[feature])

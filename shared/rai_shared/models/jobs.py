@@ -3,6 +3,8 @@
 from enum import StrEnum
 from typing import Literal, Self
 
+from pydantic import Field
+
 from rai_shared.models.record import Record
 from rai_shared.units import MIB
 
@@ -11,6 +13,7 @@ MAX_EVICTIONS = 10  # attempts whose machine the engine takes away, which are co
 # Floors, because the engine reads a limit of zero as none.
 MIN_TIME = 1
 MIN_SIZE = 32 * MIB  # of memory and of disk
+VARIABLE_NAME = "[A-Za-z_][A-Za-z0-9_]{0,255}"
 
 
 class State(StrEnum):
@@ -68,13 +71,34 @@ class Login(Record):
 
 
 class Program(Record):
-    """Runs in /build with no shell to read its words."""
+    """Runs with no shell to read its words."""
 
+    folder: str = "/build"  # in which it starts
     argv: tuple[str, ...] = ()  # none means the image's CMD
     entrypoint: bool = False  # the image's goes first
     stdin: str | None = None
     stdout: str | None = None  # names in the zip, for the whole of each stream
     stderr: str | None = None
+
+
+class Terminal(Record):
+    name: str = Field("xterm", pattern=r"^[\w.+-]{1,64}$")  # as in TERM
+    rows: int = Field(24, ge=1, le=10_000)
+    columns: int = Field(80, ge=1, le=10_000)
+
+
+class Shell(Record):
+    """Takes the place of a job's steps."""
+
+    terminal: Terminal | None  # none where its input is piped in
+    max_idle: float
+
+
+class Base(Record):
+    """An earlier job of the same owner, whose /build this one starts with."""
+
+    job: str
+    attempt: int
 
 
 class Work(Record):
@@ -99,6 +123,10 @@ class Work(Record):
     grades: bool = False  # its source goes to /build, and the staff's to /staff
     nodes: int = 0  # containers on a network of their own; 0 for an ordinary job
     launch: tuple[Step, ...] = ()  # on node 0, once every node has run `steps`
+    shell: Shell | None = None
+    base: Base | None = None
+    incremental: bool = False  # its files are dated by what has changed, and its base is used only if that is safe
+    max_kept: int = 0  # of a /build that the next run may start with; 0 if none may
 
 
 class Needs(Record):
@@ -172,6 +200,14 @@ class Group(Record):
     created_at: float
 
 
+class Labels(Record):
+    """By which its owner tells one job from another."""
+
+    name: str | None = None
+    project: str | None = None
+    commit: str | None = None
+
+
 class Job(Record):
     version: Literal[1] = 1
     revision: int = 0  # grows with each write, for compare-and-set
@@ -181,6 +217,8 @@ class Job(Record):
     group: int | None = None
     index: int | None = None  # in its group
     assignment: str | None = None  # that it is a submission to, or grades or reruns one to
+    labels: Labels = Labels()
+    folder: str | None = None  # of an incremental run: the next run from there starts with its /build
     source: str
     staff_source: str | None = None
     work: Work

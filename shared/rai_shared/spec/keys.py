@@ -34,6 +34,8 @@ class Spec(Record):
     launch: tuple[Step, ...] | None = None
     keep_going: bool = False
     strict: bool | None = None
+    incremental: bool | None = None
+    env: tuple[tuple[str, str], ...] | None = None
     builds_image: bool = False
     image_name: str | None = None
     dockerfile: str | None = None
@@ -61,7 +63,7 @@ class Spec(Record):
 
 class Key(NamedTuple):
     field: str
-    read: Callable[[str], object] | Literal["commands", "variables"]
+    read: Callable[[str], object] | Literal["commands", "arguments", "variables"]
     show: Callable[[Any], object] = lambda value: value
 
 
@@ -139,15 +141,17 @@ KEYS = {
     "commands.launch": Key("launch", "commands", _texts),
     "commands.keep_going": Key("keep_going", switch),
     "commands.strict": Key("strict", switch),
+    "commands.incremental": Key("incremental", switch),
     "commands.build_image.image_name": Key("image_name", _name_to_give),
     "commands.build_image.dockerfile": Key("dockerfile", _inner_path),
-    "commands.build_image.args": Key("args", "variables", dict),
+    "commands.build_image.args": Key("args", "arguments", dict),
     "commands.build_image.no_cache": Key("no_cache", switch),
     "commands.build_image.push.push": Key("push", switch),
     "commands.build_image.push.image_name": Key("push_name", _name_to_give),
     "commands.build_image.push.registry": Key("push_registry", _registry),
     "commands.build_image.push.credentials.username": Key("username", str),
     "commands.build_image.push.credentials.password": Key("password", _encrypted),
+    "env": Key("env", "variables", dict),
 }
 
 # Other names that real specs use.

@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from rai_shared.models.jobs import Step
+from rai_shared.models.jobs import VARIABLE_NAME, Step
 from rai_shared.spec.document import MAX_NESTING, Document, SpecError, line_of, parse
 from rai_shared.spec.keys import ALIASES, KEYS, Spec
 
@@ -17,12 +17,12 @@ _QUOTES_CLOSED = re.compile(r"""(?:[^'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*+")*+""")
 _SECTIONS = {path.rsplit(".", cut)[0] for path in KEYS for cut in range(1, path.count(".") + 1)}
 
 
-def read_spec(name: str, content: bytes) -> Spec:
-    return spec_in(parse(name, content))
+def read_spec(name: str, content: bytes, *, needs_commands: bool = True) -> Spec:
+    return _Reader(parse(name, content)).read(needs_commands=needs_commands)
 
 
 def spec_in(document: Document) -> Spec:
-    return _Reader(document).read()
+    return _Reader(document).read(needs_commands=True)
 
 
 class _Reader:
@@ -33,13 +33,13 @@ class _Reader:
         self._warnings: list[str] = []
         self._empty_build_image: yaml.Node | None = None
 
-    def read(self) -> Spec:
+    def read(self, *, needs_commands: bool) -> Spec:
         if self._document.root:
             self._section("", self._document.root)
         fields = self._fields
         if fields.get("builds_image"):
             fields.setdefault("dockerfile", "Dockerfile")
-        elif not (fields.get("build") or fields.get("launch")):
+        elif needs_commands and not (fields.get("build") or fields.get("launch")):
             cause = "there is nothing to run; list your commands under `build:`, inside `commands:`."
             raise SpecError(self._document.name, None, "\n  ".join([cause, *self._warnings[:3]]))
         if "gpus" not in fields and (named := fields.keys() & {"gpu_generation", "gpu_memory"}):
@@ -93,8 +93,10 @@ class _Reader:
             return
         if read == "commands":
             value: object = self._steps(path, node)
+        elif read == "arguments":
+            value = self._assignments(path, node, r"[\w.-]+")
         elif read == "variables":
-            value = self._variables(path, node)
+            value = self._assignments(path, node, VARIABLE_NAME)
         elif isinstance(node, yaml.ScalarNode):
             try:
                 value = read(self._text(node).strip())
@@ -114,15 +116,17 @@ class _Reader:
         steps = (Step(text=self._command(item), line=line_of(item)) for item in node.value)
         return tuple(step for step in steps if step.text)
 
-    def _variables(self, path: str, node: yaml.Node) -> tuple[tuple[str, str], ...]:
+    def _assignments(self, path: str, node: yaml.Node, names: str) -> tuple[tuple[str, str], ...]:
         """As a mapping, or as Compose also takes them: a list of `NAME=value`."""
         variables = {}
         for item in node.value if isinstance(node, yaml.CollectionNode) else [node]:
             parts = item if isinstance(item, tuple) else [item]
             scalars = [self._text(part) for part in parts if isinstance(part, yaml.ScalarNode)]
             name, equals, value = "=".join(scalars).partition("=")
-            if not (equals and re.fullmatch(r"[\w.-]+", name)):
+            if not equals:
                 raise self._document.error(parts[0], f"`{path}` takes lines such as `NAME: value`")
+            if not re.fullmatch(names, name):
+                raise self._document.error(parts[0], f"{name[:80]!r} is no name; use letters, digits and _")
             variables[name] = value
         return tuple(variables.items())
 

@@ -52,6 +52,11 @@ class JobStore(Protocol):
     async def history(self, owner: str, limit: int, before: Job | None = None) -> list[Job]:
         """Newest first."""
 
+    async def ids_starting_with(self, prefix: str, owner: str, limit: int) -> list[str]: ...
+
+    async def last_run_from(self, folder: str, owner: str, since: float) -> Job | None:
+        """The latest to be submitted of those that have run and ended."""
+
     async def last_build(self, owner: str, image: str) -> Job | None:
         """The owner's job that last built an image of this name."""
 

@@ -27,7 +27,7 @@ def cancel(client: Client, arguments: Namespace, console: Console) -> int:
     if isinstance(found, Group):
         states = found.record["states"]
         live = sum(state in LIVE for state in states)
-        text = f"Group {arguments.id}: {live:,} of {len(states):,} jobs are being cancelled."
+        text = f"Group {found.number}: {live:,} of {len(states):,} jobs are being cancelled."
     elif found.record["ended_at"]:
         text = f"Job {found.id} had already ended: {found.state}."
     else:
@@ -38,12 +38,10 @@ def cancel(client: Client, arguments: Namespace, console: Console) -> int:
 @with_client
 def history(client: Client, arguments: Namespace, console: Console) -> int:
     jobs = [job.record for job in client.jobs(arguments.count)]
-    rows = [
-        (job["id"], formatting.local_time(job["submitted_at"]), _state_text(job), _run_time(job), job["reason"] or "")
-        for job in jobs
-    ]
-    text = formatting.table(("ID", "SUBMITTED", "STATE", "TIME", "REASON"), rows) if jobs else "You have no jobs yet."
-    return print_answer(arguments, jobs, text)
+    rows = [_history_row(job) for job in jobs]
+    used = [heading for heading in rows[0] if any(row[heading] for row in rows)] if rows else []
+    table = formatting.table(used, ([row[heading] for heading in used] for row in rows))
+    return print_answer(arguments, jobs, table if jobs else "You have no jobs yet.")
 
 
 @with_client
@@ -96,6 +94,20 @@ def check(client: Client, arguments: Namespace, console: Console) -> int:
     return print_answer(arguments, checked["spec"], f"{spec.name} is valid.")
 
 
+def _history_row(job: Json) -> dict[str, str]:
+    return {
+        "ID": job["id"],
+        "SUBMITTED": formatting.local_time(job["submitted_at"]),
+        "STATE": _state_text(job),
+        "TIME": _run_time(job),
+        "NAME": formatting.shortened(job["name"] or "", 24),
+        "PROJECT": formatting.shortened(job["project"] or "", 20),
+        "COMMIT": (job["commit"] or "")[:7],
+        "COMMAND": formatting.shortened(job["command"], 30),
+        "REASON": "" if job["state"] == "succeeded" and not job["exit_code"] else job["reason"] or "",
+    }
+
+
 def _group_text(group: Json) -> str:
     facts = {"group": group["number"], "name": group["name"], "submitted": formatting.local_time(group["created_at"])}
     return formatting.facts(facts | {"jobs": summary(group["states"])})
@@ -104,7 +116,7 @@ def _group_text(group: Json) -> str:
 def _job_text(job: Json) -> str:
     return formatting.facts(
         {
-            "id": job["id"],
+            **{name: job[name] for name in ("id", "name", "project", "commit", "command")},
             "state": _state_text(job),
             "reason": waiting_text(job),
             "exit code": job["exit_code"],

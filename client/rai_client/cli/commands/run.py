@@ -5,11 +5,13 @@ from __future__ import annotations
 import sys
 from argparse import Namespace
 from pathlib import Path
+from typing import Callable
 
 from rai_client.api.client import Client
 from rai_client.api.job import Job
+from rai_client.api.job_request import JobOptions
 from rai_client.cli.console import Console, is_terminal
-from rai_client.cli.handlers import job_options, print_answer, with_client
+from rai_client.cli.handlers import check_output, job_options, print_answer, refuse_flags, with_client, with_warnings
 from rai_client.cli.interrupts import CancelOnInterrupt
 from rai_client.cli.job_output import conclude, follow, say_how_it_ended, show_output
 from rai_client.errors import Failure
@@ -18,10 +20,7 @@ from rai_client.project.folder import Project
 
 @with_client
 def run(client: Client, arguments: Namespace, console: Console) -> int:
-    if arguments.output and (arguments.detach or Path(arguments.output).is_file()):
-        cause = "--detach does not wait for results; use `rai download`" if arguments.detach else "it is a file"
-        raise Failure(f"--output {arguments.output} cannot be used: {cause}.")
-    options = job_options(arguments, terminal=is_terminal(sys.stdout) and not arguments.detach and not arguments.json)
+    options = _options_of(arguments)
     if arguments.submit is not None:
         from rai_client.cli.commands.submission import hand_in
 
@@ -33,14 +32,19 @@ def run(client: Client, arguments: Namespace, console: Console) -> int:
     project = Project(arguments.path, arguments.output)
     spec = project.spec(arguments.spec)
     source = client.upload(project, client.check(spec, options)["limits"])
-    with CancelOnInterrupt(client) as interrupt:
-        job = client.start(source, spec, options)
-        interrupt.guard(job.id)
-        if arguments.detach:
-            return print_answer(arguments, job.record, job.id)
-        console.say(f"Job {job.id} is accepted.")
-        follow(job, arguments, console)
-    return conclude(job, arguments, console)
+    return _start_and_follow(client, lambda: client.start(source, spec, options), arguments, console)
+
+
+@with_client
+def run_program(client: Client, arguments: Namespace, console: Console) -> int:
+    refuse_flags(arguments, "`rai run`", "--submit", "--array")
+    options, project = _options_of(arguments), Project(arguments.path, arguments.output)
+    spec, source = client.upload_without_commands(project, arguments.spec)
+
+    def start() -> Job:
+        return with_warnings(client.start(source, spec, options, command=arguments.program), console)
+
+    return _start_and_follow(client, start, arguments, console)
 
 
 @with_client
@@ -50,7 +54,7 @@ def attach(client: Client, arguments: Namespace, console: Console) -> int:
         follow(found, arguments, console)
         return conclude(found, arguments, console)
     with CancelOnInterrupt(client) as interrupt:
-        interrupt.guard(arguments.id)
+        interrupt.guard(found.id if isinstance(found, Job) else str(found.number))
         if not isinstance(found, Job):
             from rai_client.cli.commands.array import follow_group
 
@@ -78,9 +82,24 @@ def download(client: Client, arguments: Namespace, console: Console) -> int:
     return print_answer(arguments, job.record, build.link)
 
 
+def _options_of(arguments: Namespace) -> JobOptions:
+    check_output(arguments)
+    return job_options(arguments, terminal=is_terminal(sys.stdout) and not arguments.detach and not arguments.json)
+
+
+def _start_and_follow(client: Client, start: Callable[[], Job], arguments: Namespace, console: Console) -> int:
+    with CancelOnInterrupt(client) as interrupt:
+        job = start()
+        interrupt.guard(job.id)
+        if arguments.detach:
+            return print_answer(arguments, job.record, job.id)
+        console.say(f"Job {job.id} is accepted.")
+        follow(job, arguments, console)
+    return conclude(job, arguments, console)
+
+
 def _job_named(client: Client, name: str, advice_for_a_group: str) -> Job:
-    found = client.job_or_group(name)
+    found = client.job(name) if name == "last" else client.job_or_group(name)
     if isinstance(found, Job):
         return found
-    found.refresh()  # which says so if there is no such group
     raise Failure(f"{name} is a group, not a job. `rai condor q {name}` lists its jobs' ids, and {advice_for_a_group}.")

@@ -1,5 +1,6 @@
 """How a job looks in the API: with its place in line, and with links that are signed now."""
 
+import re
 import time
 from urllib.parse import quote
 
@@ -9,7 +10,7 @@ from rai_gateway.api import responses
 from rai_gateway.streaming.watcher import Watcher
 from rai_shared.admission import settings_for
 from rai_shared.crypto.links import Signer
-from rai_shared.models.jobs import Job, Phase, State
+from rai_shared.models.jobs import Job, Phase, State, Work
 from rai_shared.models.retention import life_of_zip
 from rai_shared.models.users import User
 from rai_shared.settings import Settings
@@ -30,6 +31,9 @@ class Presenter:
         build_url, expires_at = self._build_link(job, request)
         return responses.Job(
             **dict(job) | {"phase": (job.phase or Phase.RUNNING) if job.state is State.RUNNING else None},
+            **dict(job.labels),
+            command=_command_of(job.work),
+            shell=job.work.shell and ("terminal" if job.work.shell.terminal else "pipe"),
             reason=outcome.reason if outcome else waiting_for,
             place=place,
             exit_code=outcome and outcome.exit_code,
@@ -78,6 +82,12 @@ class Presenter:
 
 def picture_type(name: str) -> str | None:
     return _PICTURES.get(name.rpartition(".")[2].lower()) if "." in name else None
+
+
+def _command_of(work: Work) -> str:
+    if steps := work.launch or work.steps:
+        return re.sub(r"[\s\0-\x1f\x7f-\x9f]+", " ", steps[-1].text[:200]).strip()
+    return "a shell" if work.shell else "an image build"
 
 
 def _origin(request: web.Request) -> str:

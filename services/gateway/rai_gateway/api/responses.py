@@ -43,11 +43,16 @@ class Job(BaseModel):
     place: int | None = _about("In the line, from 1.")
     exit_code: int | None = _about("The first failing command's status.")
     attempt: int
+    name: str | None
+    project: str | None = _about("The name of its folder.")
+    commit: str | None = _about("Of its project, in git.")
+    command: str = _about("Its last one, on one line of up to 200 characters.")
+    shell: Literal["terminal", "pipe"] | None = _about("What its shell reads, if it has one in place of commands.")
     owner: str
     assignment: str | None
     group: int | None
     index: int | None = _about("In its group, from 0.")
-    environment: dict[str, str] = _about("What its request added.")
+    environment: dict[str, str] = _about("What its spec and its request added.")
     cancel_requested: bool
     image: str
     image_id: str | None = _about("The digest of the image that ran.")

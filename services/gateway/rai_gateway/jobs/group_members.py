@@ -1,13 +1,12 @@
 """How one job of a group differs from what its spec says. No I/O."""
 
-import shlex
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from rai_shared.models.jobs import Program, Step, Work
+from rai_gateway.jobs.job_request import Variable, Word, with_program
+from rai_shared.models.jobs import Program, Work
 from rai_shared.models.sources import MAX_DEPTH, MAX_NAME_BYTES, MAX_PATH_BYTES
-from rai_shared.units import KIB
 
 MAX_RETRIES = 100
 
@@ -20,8 +19,6 @@ def _inner_path(text: str) -> str:
     return text
 
 
-Word = Annotated[str, Field(max_length=100 * KIB, pattern=r"^[^\x00]*$")]
-Variable = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]{0,255}$")]
 InnerPath = Annotated[str, AfterValidator(_inner_path)]
 FileName = Annotated[str, Field(pattern="^[^/]+$"), AfterValidator(_inner_path)]
 
@@ -64,8 +61,6 @@ class GroupMember(BaseModel):
     success_code: int = Field(0, ge=0, le=255)
 
     def applied_to(self, work: Work) -> Work:
-        work = work.but(environment=tuple(self.environment.items()), inputs=self.inputs, outputs=self.outputs)
-        if self.program:
-            shown = shlex.join(self.program.argv)[:KIB] or "the image's own command"
-            work = work.but(program=Program(**dict(self.program)), steps=(Step(text=shown),))
-        return work
+        environment = tuple((dict(work.environment) | self.environment).items())
+        work = work.but(environment=environment, inputs=self.inputs, outputs=self.outputs)
+        return with_program(work, Program(**dict(self.program))) if self.program else work

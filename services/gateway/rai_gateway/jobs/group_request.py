@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import Field
 
 from rai_gateway.jobs.group_members import GroupMember
-from rai_gateway.jobs.intake import JobRequest
+from rai_gateway.jobs.job_request import JobRequest
 from rai_shared.errors import Refusal
 from rai_shared.http.parameters import parsed
 from rai_shared.job_factory import changed_job, job_id_from

@@ -8,10 +8,10 @@ from weakref import WeakValueDictionary
 
 import structlog
 from prometheus_client import Counter
-from pydantic import Field
 
 from rai_gateway.auth.policy import Action, Caller, allows
-from rai_gateway.jobs.registry_credentials import Credentials, login_for
+from rai_gateway.jobs.job_request import JobRequest, RunOptions
+from rai_gateway.jobs.registry_credentials import login_for
 from rai_gateway.streaming.watcher import Watcher
 from rai_shared.admission import Options, Terms, fleet_objection, settings_for, terms_for
 from rai_shared.bus import Bus
@@ -21,7 +21,7 @@ from rai_shared.job_factory import new_job, noting_publication
 from rai_shared.loops import both
 from rai_shared.models.features import features_for
 from rai_shared.models.images import canonical
-from rai_shared.models.jobs import MAX_ATTEMPTS, MAX_EVICTIONS, Group, Job
+from rai_shared.models.jobs import MAX_ATTEMPTS, MAX_EVICTIONS, Base, Group, Job, Needs
 from rai_shared.models.messages import JobChanged, JobsChanged
 from rai_shared.models.sources import USABLE_FOR, Source
 from rai_shared.models.users import User
@@ -36,12 +36,6 @@ ACCEPTED = Counter("rai_jobs_accepted", "Jobs that were recorded and answered wi
 _WRITTEN_AT_ONCE = 500  # so that a large group holds up no other request
 
 _read_spec = functools.lru_cache(64)(read_spec)  # a class submits the same few specs all night
-
-
-class JobRequest(Options):
-    source: str = Field(pattern="^[0-9a-f]{32}$")
-    spec: str | None = Field(None, description="The text of a spec, in place of the source's own.")
-    credentials: Credentials = Credentials()
 
 
 class Intake:
@@ -59,8 +53,7 @@ class Intake:
     async def draft(
         self, job_id: str, source: Source, request: JobRequest, user: User, *, is_staffs_spec: bool = False
     ) -> Job:
-        name, content = _spec_in(source) if request.spec is None else (request.spec_name, request.spec.encode())
-        spec = await read(name, content)
+        spec = request.applied_to_spec(await _spec_of(request, source))
         work, needs, objections = await self.terms(spec, request, user, is_staffs_spec=is_staffs_spec)
         for objection in objections:
             if not (is_staffs_spec and objection.status == 403):  # staff are not held to a student's ceilings
@@ -72,6 +65,7 @@ class Intake:
             work,
             needs,
             team=user.team,
+            labels=request.labels,
             login=login_for(spec, request.credentials, user.name, self._sealing_key),
             max_running=settings_for(user, self._settings).max_running,
             warnings=(
@@ -79,6 +73,15 @@ class Intake:
                 *(f"{path} was left out, as it holds someone's keys" for path in source.key_files),
             ),
         )
+
+    async def after_last_run(self, job: Job, options: RunOptions) -> Job:
+        """Links an incremental job to the last one from its folder. Its executor judges whether that /build fits."""
+        if not job.work.incremental or job.work.nodes:
+            return job
+        since = time.time() - self._settings.keep_builds
+        last = None if options.clean else await self._store.jobs.last_run_from(options.folder, job.owner, since)
+        base = last and Base(job=last.id, attempt=last.attempt)
+        return job.but(folder=options.folder, work=job.work.but(base=base, max_kept=self._settings.max_kept))
 
     def turn_of(self, user: User) -> asyncio.Lock:
         """Held from a check of the user's limits until the write, or a burst would pass the check together."""
@@ -117,14 +120,17 @@ class Intake:
         # In the staff's spec a name means the shared image, whatever the student has built under it.
         built_on = None if is_staffs_spec else await self._host_of_own_image(spec, user)
         work, needs, objections = terms_for(spec, options, user, self._settings, built_on)
+        if isinstance(options, JobRequest):
+            work = options.applied_to_work(work, self._settings)
         work = await noting_publication(work, self._store)
-        terms = Terms(work, needs.but(features=features_for(work)), objections)
+        needs = needs.but(features=features_for(work))
+        return Terms(work, needs, [*objections, *await self.objections_of_the_fleet(needs)])
+
+    async def objections_of_the_fleet(self, needs: Needs) -> list[Refusal]:
         snapshot = self._watcher.snapshot
-        if not snapshot.executors or fleet_objection(terms.needs, snapshot, self._settings):
+        if not snapshot.executors or fleet_objection(needs, snapshot, self._settings):
             snapshot = await self._watcher.read_snapshot()  # ours may be a second old
-        if objection := fleet_objection(terms.needs, snapshot, self._settings):
-            terms.objections.append(objection)
-        return terms
+        return list(filter(None, [fleet_objection(needs, snapshot, self._settings)]))
 
     async def _host_of_own_image(self, spec: Spec, user: User) -> str | None:
         """None also if that machine has left, so that a copy that was pushed or published serves instead."""
@@ -167,8 +173,16 @@ class Intake:
             await self._store.expiry.keep(source.blob_keys, needed_until)
 
 
-async def read(name: str, content: bytes) -> Spec:
-    return await asyncio.to_thread(_read_spec, name, content)  # the largest spec takes a good part of a second
+async def read(name: str, content: bytes, *, needs_commands: bool = True) -> Spec:
+    # The largest spec takes a good part of a second.
+    return await asyncio.to_thread(_read_spec, name, content, needs_commands=needs_commands)
+
+
+async def _spec_of(request: JobRequest, source: Source) -> Spec:
+    needs_commands = request.runs_the_specs_commands
+    if request.spec is not None:
+        return await read(request.spec_name, request.spec.encode(), needs_commands=needs_commands)
+    return await read(*_spec_in(source), needs_commands=needs_commands) if source.specs or needs_commands else Spec()
 
 
 def _spec_in(source: Source) -> tuple[str, bytes]:

@@ -5,7 +5,8 @@ import time
 from rai_course.lookup import assignment_named
 from rai_course.submissions import check_quota, claim_a_place, record_submission
 from rai_gateway.archiver_client import ArchiverClient
-from rai_gateway.jobs.intake import Intake, JobRequest
+from rai_gateway.jobs.intake import Intake
+from rai_gateway.jobs.job_request import JobRequest
 from rai_shared.errors import Refusal
 from rai_shared.models.jobs import Job
 from rai_shared.models.sources import Source
@@ -27,7 +28,9 @@ class SubmissionIntake:
             detail = "Add that to the project. An empty folder or a link that leads out of it does not count."
             raise Refusal(422, f"{assignment.name} needs {', '.join(found.missing)}. {detail}")
         if assignment.spec:
-            asked = JobRequest(source=source.id, spec=assignment.spec, terminal=asked.terminal)
+            if asked.environment:  # PATH or LD_PRELOAD would change what the staff's commands do
+                raise Refusal(422, f"{assignment.name} runs with the staff's variables alone. Leave out -e.")
+            asked = JobRequest(source=source.id, spec=assignment.spec, terminal=asked.terminal, **dict(asked.labels))
         job = await self._intake.draft(job_id, source, asked, user, is_staffs_spec=bool(assignment.spec))
         empty = [f"{path} is empty; if it should not be, fill it and submit again" for path in found.empty]
         job = job.but(assignment=assignment.name, submitted_at=now, warnings=(*job.warnings, *empty))

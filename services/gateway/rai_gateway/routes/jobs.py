@@ -15,6 +15,7 @@ from rai_gateway.api.presenter import Presenter
 from rai_gateway.api.route import Call, route
 from rai_gateway.archiver_client import ArchiverClient
 from rai_gateway.auth.policy import Action
+from rai_gateway.jobs.lookup import job_named
 from rai_gateway.streaming.formats import STREAM_HEADERS, as_plain_output, as_server_sent
 from rai_gateway.streaming.job_events import Cursor, Event, JobEvents
 from rai_gateway.streaming.watcher import Watcher
@@ -56,7 +57,7 @@ class JobRoutes:
     @route("GET", "/v1/jobs", Action.READ)
     async def history(self, call: Call, query: Page) -> responses.Jobs:
         """Your own jobs, newest first."""
-        before = await self._readable(call, query.before) if query.before else None
+        before = await job_named(self._store, call, query.before) if query.before else None
         jobs = await self._store.jobs.history(call.user.name, query.limit + 1, before)
         return responses.Jobs(
             jobs=[self._show.job(job, call.request) for job in jobs[: query.limit]],
@@ -67,7 +68,7 @@ class JobRoutes:
     async def status(self, call: Call, query: Wait) -> responses.Job:
         """A job, with a new link to its zip."""
         deadline = time.monotonic() + min(query.wait, HOUR)
-        job = await self._readable(call, call["job"])
+        job = await job_named(self._store, call, call["job"])
         if not job.state.is_final and time.monotonic() < deadline:
             with self._watcher.watch(job, call.user.name) as watch:
                 while not watch.job.state.is_final and call.request.transport and time.monotonic() < deadline:
@@ -81,7 +82,7 @@ class JobRoutes:
 
         The job ends shortly after, with its output so far and its zip. An ended job stays as it is.
         """
-        call.require(Action.CANCEL, job := await self._readable(call, call["job"]))
+        call.require(Action.CANCEL, job := await job_named(self._store, call, call["job"]))
         if not job.state.is_final:
             await self._store.jobs.request_cancel(job.id)
             await self._bus.tell_scheduler(JobChanged(job=job.id))
@@ -92,7 +93,7 @@ class JobRoutes:
     @route("GET", "/v1/jobs/{job}/log", Action.READ, produces={"text/plain": "The latest attempt's output."})
     async def log(self, call: Call, query: LogQuery) -> web.StreamResponse:
         """The job's stdout and stderr together, as plain bytes."""
-        job = await self._readable(call, call["job"])
+        job = await job_named(self._store, call, call["job"])
         return await self._stream(call, job, Cursor(job.attempt, 0), query.follow, "text/plain", as_plain_output)
 
     @route(
@@ -116,7 +117,7 @@ class JobRoutes:
         | `note`, `progress` | `text`: the service's words; each `progress` replaces the last |
         | `end` | the job; the stream ends |
         """
-        job = await self._readable(call, call["job"])
+        job = await job_named(self._store, call, call["job"])
         cursor = re.fullmatch(r"([1-9][0-9]{0,2})\.([0-9]{1,9})", call.request.headers.get("Last-Event-ID") or "1.0")
         if not cursor or int(cursor[1]) > job.attempt:
             raise Refusal(400, "Last-Event-ID is not the id of an event of this job. Leave it out to start over.")
@@ -131,7 +132,7 @@ class JobRoutes:
 
         A zip of more than about 20,000 files is not listed (413).
         """
-        job = await self._readable(call, call["job"])
+        job = await job_named(self._store, call, call["job"])
         found = await self._archiver.files_of(job) if job.outcome and job.outcome.build_size else []
         return responses.Files(files=self._show.files(job, found, call.request))
 
@@ -143,13 +144,3 @@ class JobRoutes:
             blocks: AsyncIterator[bytes] = (render(event) async for event in events)
             headers = {"Content-Type": f"{content_type}; charset=utf-8", **STREAM_HEADERS}
             return await stream(call.request, web.StreamResponse(headers=headers), blocks)
-
-    async def _readable(self, call: Call, job_id: str) -> Job:
-        """One that is hidden looks like one that is missing, so that nobody learns which ids exist."""
-        if re.fullmatch("[a-z0-9]{1,64}", job_id) and (job := await self._store.jobs.get(job_id)):
-            if call.may(Action.READ, job):
-                return job
-            submission = await self._store.submissions.get(id=job.id) if job.assignment else None
-            if submission and call.may(Action.READ, submission):
-                return job
-        raise Refusal(404, f"You have no job {job_id[:64]!r}. `rai history` lists yours.")

@@ -11,7 +11,8 @@ from rai_gateway.api.presenter import Presenter
 from rai_gateway.api.route import Call, route
 from rai_gateway.archiver_client import ArchiverClient
 from rai_gateway.auth.policy import Action
-from rai_gateway.jobs.intake import Intake, JobRequest, read
+from rai_gateway.jobs.intake import Intake, read
+from rai_gateway.jobs.job_request import SingleJobRequest, SubmitOptions
 from rai_gateway.jobs.submissions import SubmissionIntake
 from rai_shared.admission import Options, advice_on
 from rai_shared.errors import Refusal
@@ -31,16 +32,6 @@ _ARCHIVE = {"application/octet-stream": "A tar, tar.gz or zip of the folder's co
 
 class CheckOptions(Options):
     strict: bool = Field(False, description="Refuse what a submission would refuse.")
-
-
-class SubmitOptions(Options):
-    assignment: str | None = Field(
-        None, min_length=1, description="Makes the job a submission to it. Its receipt is at `/v1/submissions/{job}`."
-    )
-
-
-class SingleJobRequest(JobRequest, SubmitOptions):
-    """Unlike a group, one job may be a submission."""
 
 
 class SubmitRoutes:
@@ -122,7 +113,8 @@ class SubmitRoutes:
             asked = SingleJobRequest(source=source.id, **dict(options))
         if asked.assignment:
             return await self._submissions.accept(job_id, asked.assignment, source, asked, user)
-        return await self._intake.accept(await self._intake.draft(job_id, source, asked, user), source, user)
+        job = await self._intake.draft(job_id, source, asked, user)
+        return await self._intake.accept(await self._intake.after_last_run(job, asked), source, user)
 
     async def _upload(self, call: Call) -> Source:
         if call.request.content_type.startswith("multipart/"):

@@ -91,6 +91,17 @@ class MongoJobs:
             query["$or"] = [{"submitted_at": {"$lt": before.submitted_at}}, {"_id": {"$lt": before.id}}]
         return await self._select(query, sort=[("submitted_at", -1), ("_id", -1)], limit=limit)
 
+    async def ids_starting_with(self, prefix: str, owner: str, limit: int) -> list[str]:
+        query = {"owner": owner, "_id": {"$gte": prefix, "$lte": f"{prefix}~"}}
+        return [document["_id"] for document in await found(self._documents, query, projection=["_id"], limit=limit)]
+
+    async def last_run_from(self, folder: str, owner: str, since: float) -> Job | None:
+        has_run = {"started_at": {"$ne": None}, "ended_at": {"$ne": None}}
+        query = {"owner": owner, "index": None, "submitted_at": {"$gt": since}, "folder": folder, **has_run}
+        return next(
+            iter(await self._select(query, sort=[("submitted_at", -1)], hint=JOBS_BY_SUBMISSION, limit=1)), None
+        )
+
     async def last_build(self, owner: str, image: str) -> Job | None:
         query = {"owner": owner, "outcome.built_image": image}
         return next(iter(await self._select(query, sort=[("ended_at", -1)], limit=1)), None)

@@ -66,6 +66,16 @@ class SqliteJobs:
         bound = (before.submitted_at, before.id) if before else (float("inf"), "")
         return await self._sql.all(Job, query, owner, *bound, limit)
 
+    async def ids_starting_with(self, prefix: str, owner: str, limit: int) -> list[str]:
+        query = "SELECT id FROM jobs INDEXED BY jobs_by_owner WHERE owner = ? AND id BETWEEN ? AND ? LIMIT ?"
+        return [job_id for (job_id,) in await self._sql.run(query, owner, prefix, f"{prefix}~", limit)]
+
+    async def last_run_from(self, folder: str, owner: str, since: float) -> Job | None:
+        query = f"""SELECT record FROM jobs WHERE owner = ? AND submitted_at > ? AND grp IS NULL AND NOT {_LIVE}
+                    AND json_extract(record, '$.folder') = ? AND json_extract(record, '$.started_at')
+                    ORDER BY submitted_at DESC LIMIT 1"""
+        return await self._sql.one(Job, query, owner, since, folder)
+
     async def last_build(self, owner: str, image: str) -> Job | None:
         query = """SELECT record FROM jobs WHERE owner = ? AND json_extract(record, '$.outcome.built_image') = ?
                    ORDER BY json_extract(record, '$.ended_at') DESC LIMIT 1"""

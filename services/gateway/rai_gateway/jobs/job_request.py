@@ -1,0 +1,114 @@
+"""What a request says of a job, beside its spec. No I/O."""
+
+import shlex
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+
+from rai_gateway.jobs.registry_credentials import Credentials
+from rai_shared.admission import Options
+from rai_shared.models.jobs import VARIABLE_NAME, Labels, Program, Shell, Step, Terminal, Work
+from rai_shared.settings import ImageName, Settings
+from rai_shared.spec import Spec
+from rai_shared.units import KIB, size_text
+
+_MAX_WORDS = 256 * KIB  # of a command, and of a request's variables
+
+
+def _within_the_limit(words: dict[str, str] | tuple[str, ...]) -> object:
+    if len(str(words).encode()) > _MAX_WORDS:
+        raise ValueError(f"this is more than {size_text(_MAX_WORDS)}; move some of it into a file")
+    return words
+
+
+Word = Annotated[str, Field(max_length=100 * KIB, pattern=r"^[^\x00]*$")]
+Variable = Annotated[str, Field(pattern=f"^{VARIABLE_NAME}$")]
+Variables = Annotated[dict[Variable, Word], AfterValidator(_within_the_limit)]
+Command = Annotated[tuple[Word, ...], Field(min_length=1), AfterValidator(_within_the_limit)]
+Line = Annotated[str, Field(max_length=200, pattern=r"^\P{Cc}*$")]  # it is shown on terminals
+
+
+class RunOptions(Options):
+    name: Line | None = Field(None, description="What lists call the job.")
+    project: Line | None = Field(None, description="The name of the project's folder.")
+    commit: Line | None = Field(None, description="The project's git commit.")
+    folder: Line = Field("", description="Tells this folder from your others, for `commands.incremental`.")
+    clean: bool = Field(False, description="Start with an empty /build, in spite of `commands.incremental`.")
+
+    @property
+    def labels(self) -> Labels:
+        return Labels(name=self.name or None, project=self.project, commit=self.commit)
+
+
+class JobRequest(RunOptions):
+    """What one job and a group have in common."""
+
+    source: str = Field(pattern="^[0-9a-f]{32}$")
+    spec: str | None = Field(None, description="The text of a spec, in place of the source's own.")
+    credentials: Credentials = Credentials()
+    environment: Variables = Field({}, description="Variables, which win over the spec's `env`.")
+    image: ImageName | None = Field(None, description="In place of the spec's.")
+    gpus: int | None = Field(None, ge=0, le=1000, description="In place of the spec's count.")
+
+    @property
+    def runs_the_specs_commands(self) -> bool:
+        return True
+
+    def applied_to_spec(self, spec: Spec) -> Spec:
+        spec = spec.but(env=tuple((dict(spec.env or ()) | self.environment).items()))
+        if self.image:
+            spec = spec.but(image=self.image, builds_image=False)
+        if self.gpus is not None:
+            spec = spec.but(gpus=self.gpus)
+        return spec if self.runs_the_specs_commands else _without_commands(spec)
+
+    def applied_to_work(self, work: Work, settings: Settings) -> Work:
+        return work
+
+
+class SubmitOptions(RunOptions):
+    assignment: str | None = Field(
+        None, min_length=1, description="Makes the job a submission to it. Its receipt is at `/v1/submissions/{job}`."
+    )
+
+
+class ShellRequest(BaseModel):
+    """The job holds a shell until that exits. Its tunnel leads to it."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    terminal: Terminal | None = Field(None, description="Without one, the shell reads commands as from a pipe.")
+
+    def applied_to(self, work: Work, settings: Settings) -> Work:
+        return work.but(shell=Shell(terminal=self.terminal, max_idle=settings.max_shell_idle), terminal=False)
+
+
+class SingleJobRequest(JobRequest, SubmitOptions):
+    """Unlike a group, one job may be a submission. Or it may have a command or a shell in place of the spec's."""
+
+    command: Command | None = Field(None, description="A program and its arguments. It starts in /src.")
+    shell: ShellRequest | None = None
+
+    @model_validator(mode="after")
+    def _is_one_thing(self) -> Self:
+        if sum(each is not None for each in (self.assignment, self.command, self.shell)) > 1:
+            raise ValueError("give only one of assignment, command and shell")
+        return self
+
+    @property
+    def runs_the_specs_commands(self) -> bool:
+        return not (self.command or self.shell)
+
+    def applied_to_work(self, work: Work, settings: Settings) -> Work:
+        if self.command:
+            return with_program(work, Program(argv=self.command, folder="/src"))
+        return self.shell.applied_to(work, settings) if self.shell else work
+
+
+def with_program(work: Work, program: Program) -> Work:
+    return work.but(program=program, steps=(Step(text=shlex.join(program.argv)[:KIB] or "the image's own command"),))
+
+
+def _without_commands(spec: Spec) -> Spec:
+    """Its image, its variables, and the resources of one node."""
+    return spec.but(build=(), launch=None, nodes=None, push=None, strict=None, incremental=None, keep_going=False)

@@ -1,0 +1,32 @@
+"""The job that a path names: by its id, by the start of that, or as `last`."""
+
+import re
+
+from rai_gateway.api.route import Call
+from rai_gateway.auth.policy import Action
+from rai_shared.errors import Refusal
+from rai_shared.models.jobs import Job
+from rai_shared.store import Store
+
+
+async def job_named(store: Store, call: Call, name: str) -> Job:
+    """One that is hidden looks like one that is missing, so that nobody learns which ids exist."""
+    if re.fullmatch("[a-z0-9]{1,64}", name) and (job := await _find(store, call.user.name, name)):
+        if call.may(Action.READ, job):
+            return job
+        submission = await store.submissions.get(id=job.id) if job.assignment else None
+        if submission and call.may(Action.READ, submission):
+            return job
+    if name == "last":
+        raise Refusal(404, "You have no jobs yet. Run one with `rai -p FOLDER`.")
+    raise Refusal(404, f"You have no job {name[:64]!r}. `rai history` lists yours.")
+
+
+async def _find(store: Store, owner: str, name: str) -> Job | None:
+    if name == "last":
+        return next(iter(await store.jobs.history(owner, 1)), None)
+    if job := await store.jobs.get(name):
+        return job
+    if len(ids := await store.jobs.ids_starting_with(name, owner, limit=2)) > 1:
+        raise Refusal(409, f"Several of your jobs begin with {name!r}, such as {ids[0]} and {ids[1]}. Type more.")
+    return await store.jobs.get(ids[0]) if ids else None
