@@ -21,8 +21,8 @@ from rai_executor.output.transcript import Transcript
 from rai_executor.sources.tree import Tree
 from rai_executor.verdict import Evicted, JobOver, Shortage
 from rai_executor.work_directory import claim_directory
-from rai_shared.loops import alongside
-from rai_shared.models.jobs import ImageBuild, Needs
+from rai_shared.loops import alongside, both
+from rai_shared.models.jobs import ImageBuild, Needs, Terminal
 from rai_shared.models.messages import AttemptId
 from rai_shared.models.output import Kind
 from rai_shared.models.sources import Entry
@@ -305,6 +305,58 @@ async def test_destroying_leaves_nothing_and_may_be_repeated(sandboxes, driver, 
 
 
 # Its image
+
+
+async def said_by(process):
+    streams = {Kind.STDOUT: bytearray(), Kind.STDERR: bytearray()}
+    async for kind, data in process.output():
+        streams[kind] += data
+    return tuple(streams.values())
+
+
+async def test_a_second_process_is_confined_as_the_script_is_and_ends_with_it(sandboxes):
+    facts = """(env | grep -Ev '^(SHLVL|_|PWD|OLDPWD)=' | sort; id -u; ulimit -f; ulimit -n; cat /proc/self/cgroup
+        grep -E '^(Cap|Seccomp|NoNewPrivs|SigIgn)' /proc/self/status
+        for namespace in /proc/self/ns/*; do readlink $namespace; done)"""
+    sandbox = await sandboxes.create(BASH)
+    output = await start(sandbox, f"{facts} >facts; echo ready; read -r _")
+    await read_until(output, b"ready")
+    async with sandbox.exec(
+        ["/bin/sh", "-c", f"({facts}) | diff /build/facts - && kill -0 -$$ && echo same"], None
+    ) as one:
+        assert await said_by(one) == (b"same\n", b"")
+    async with sandbox.exec(["/bin/sh", "-c", "echo up; sleep 600"], None) as lasting:
+        await read_until(its_output := lasting.output(), b"up")
+        await sandbox.resume()
+        assert (await finish(sandbox, output)).exit.status == 0
+        assert [chunk async for chunk in its_output] == []
+        await lasting.write(b"too late")
+        await lasting.end_input()
+
+
+async def test_processes_carry_bytes_both_ways_side_by_side_and_on_a_terminal(sandboxes):
+    sandbox, data = await sandboxes.create(BASH), os.urandom(3 * MIB)
+    await read_until(await start(sandbox, "echo ready; read -r _"), b"ready")
+
+    async def echo():
+        async def send():
+            await process.write(data)
+            await process.end_input()
+
+        async with sandbox.exec(["/bin/sh", "-c", 'cat; echo "$0" >&2; sleep 1', "it's $odd\n"], None) as process:
+            assert (await both(send(), said_by(process)))[1] == (data, b"it's $odd\n\n")
+
+    async def type_on_a_terminal():
+        script = "trap 'stty size' WINCH; trap 'echo stopped >&2' INT; read; stty size; while :; do sleep .1; done"
+        async with sandbox.exec(["bash", "-c", script], Terminal(rows=30, columns=100)) as process:
+            await process.write(b"\x10\x11\n")
+            await read_until(output := process.output(), b"30 100\r\n")
+            await process.resize(40, 120)
+            await read_until(output, b"40 120")
+            await process.write(b"\x03")
+            await read_until(output, b"stopped\r\n")
+
+    await both(echo(), type_on_a_terminal())
 
 
 async def test_an_image_that_does_not_exist_is_the_users_mistake(sandboxes, backend, registry):

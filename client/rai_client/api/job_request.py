@@ -40,13 +40,16 @@ def request_for(source: str, spec: Spec, options: JobOptions, profile: Profile) 
         "architecture": options.architecture,
         "queue": options.queue,
         "credentials": _registry_credentials(profile, spec, options.app_secret),
-        "name": options.name and as_label(options.name),
-        "environment": dict(options.environment),
         "clean": options.clean,
         "image": options.image,
         "gpus": options.gpus,
-        **(identity_of(options.folder) if options.folder else {}),
+        **labels_and_variables(options),
     }
+
+
+def labels_and_variables(options: JobOptions) -> Json:
+    fields = {"name": options.name and as_label(options.name), "environment": dict(options.environment)}
+    return {**fields, **(identity_of(options.folder) if options.folder else {})}
 
 
 def _registry_credentials(profile: Profile, spec: Spec, app_secret: str | None) -> dict[str, str]:

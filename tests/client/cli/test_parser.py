@@ -18,7 +18,10 @@ TALKING = {"--help", "--color", "--verbose", "--debug"}
         ("check", {"--path", "--build", "--arch", "--queue", "--json", *TALKING}),
         ("init", {"--help", "--path"}),
         ("condor", {"--help"}),
-        ("condor submit", {"--dry-run", "--detach", "--path", "--arch", "--queue", "--json", *TALKING}),
+        (
+            "condor submit",
+            {"--dry-run", "--detach", "--name", "--env", "--path", "--arch", "--queue", "--json", *TALKING},
+        ),
     ],
 )
 def test_a_commands_help_lists_only_the_flags_that_it_uses(command, flags, capsys):

@@ -5,6 +5,7 @@ Any call may raise `Unavailable` for a fault of ours, after which the job is tri
 """
 
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Coroutine, Mapping, Sequence, Set
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from typing import IO, Any, Literal, NamedTuple, NoReturn, Protocol, Self
 
@@ -13,7 +14,7 @@ from rai_executor.output.transcript import Transcript
 from rai_executor.sources.tree import Tree
 from rai_executor.verdict import Shortage
 from rai_shared.models.fleet import Machine, SharedImage
-from rai_shared.models.jobs import ImageBuild, Limits, Needs, Work
+from rai_shared.models.jobs import ImageBuild, Limits, Needs, Terminal, Work
 from rai_shared.models.messages import AttemptId
 from rai_shared.models.output import Kind
 
@@ -106,6 +107,28 @@ class Health(NamedTuple):
     trouble: str | None = None  # why it can take no jobs
 
 
+class Process(Protocol):
+    """One more in a running sandbox. It begins as the script did: in /build, so confined, and with those variables.
+
+    It leads a process group of its own. Each call is harmless once it has ended.
+    """
+
+    async def write(self, data: bytes) -> None:
+        """Waits while it does not read."""
+
+    async def end_input(self) -> None:
+        """Of one without a terminal."""
+
+    async def resize(self, rows: int, columns: int) -> None:
+        """Its terminal."""
+
+    def output(self) -> AsyncIterator[tuple[Kind, bytes]]:
+        """Until it or its sandbox ends. It waits for a slow reader, but if it ends first, its last bytes may be lost.
+
+        With a terminal all is stdout.
+        """
+
+
 class Sandbox(Protocol):
     """Used once, in the order of these methods."""
 
@@ -120,6 +143,9 @@ class Sandbox(Protocol):
 
     def output(self) -> AsyncIterator[tuple[Kind, bytes]]:
         """As it is written, until the script ends. With a terminal all is stdout, and a blank line may come first."""
+
+    def exec(self, argv: Sequence[str], terminal: Terminal | None) -> AbstractAsyncContextManager[Process]:
+        """While the script runs, any number at once. Leaving the block need not end the process."""
 
     async def memory_used(self) -> int: ...
 

@@ -2,6 +2,8 @@
 # Runs the job's shell and outlives it, so that the end is marked whatever the commands do to that shell.
 
 exec 3>&2 2>/dev/null # or this shell would add its own word on a signal
+ulimit -Sc 0 # a job that wants core files may raise it
+
 # Ends the job even if its executor has died.
 ( (sleep "$_rai_orphan_seconds" && kill -9 -1) </dev/null >/dev/null 3>&- &)
 

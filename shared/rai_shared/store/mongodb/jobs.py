@@ -98,9 +98,8 @@ class MongoJobs:
     async def last_run_from(self, folder: str, owner: str, since: float) -> Job | None:
         has_run = {"started_at": {"$ne": None}, "ended_at": {"$ne": None}}
         query = {"owner": owner, "index": None, "submitted_at": {"$gt": since}, "folder": folder, **has_run}
-        return next(
-            iter(await self._select(query, sort=[("submitted_at", -1)], hint=JOBS_BY_SUBMISSION, limit=1)), None
-        )
+        latest = await self._select(query, sort=[("submitted_at", -1)], hint=JOBS_BY_SUBMISSION, limit=1)
+        return next(iter(latest), None)
 
     async def last_build(self, owner: str, image: str) -> Job | None:
         query = {"owner": owner, "outcome.built_image": image}

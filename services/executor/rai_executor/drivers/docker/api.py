@@ -7,7 +7,7 @@ import json
 import re
 import tarfile
 import time
-from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Awaitable, Mapping
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Awaitable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
@@ -15,6 +15,7 @@ from typing import Any, NamedTuple, Self, TypeVar
 import aiodocker
 import aiohttp
 from aiodocker.containers import DockerContainer
+from aiodocker.execs import Exec
 from aiodocker.stream import Stream
 
 from rai_executor.drivers import Image, RegistryAuth
@@ -35,6 +36,7 @@ _IMAGE_LISTS = {
 _API = (1, 44)  # the first in which a read-only mount covers the mounts below it
 _INFO_API = (1, 50)  # the first that tells of both containerd and CDI devices
 _DEADLINE = 60  # seconds; a loaded engine is slow, a hung one must be noticed
+_NEVER_TYPED = "ctrl-@,ctrl-],ctrl-^,ctrl-_,ctrl-]"  # or Ctrl-P would wait to see whether Ctrl-Q follows, to detach
 _STALL = 300  # for a pull or an import, without a word
 
 
@@ -226,19 +228,57 @@ class Engine:
                     yield update
 
 
-class Container:
-    def __init__(self, engine: Engine, container: DockerContainer, stream: Stream) -> None:
-        self._engine, self._container, self._stream = engine, container, stream
+class Attachment:
+    """To the standard streams of a container, or of one more process in it."""
+
+    def __init__(self, stream: Stream) -> None:
+        self._stream = stream
 
     async def write(self, data: bytes) -> None:
         try:
-            await _call(self._stream.write_in(data))
+            await _call(self._stream.write_in(data), None)
         except (AssertionError, RuntimeError):  # aiodocker's words for a connection that the engine has closed
             raise Unavailable("its container had already exited") from None
 
     async def read(self) -> tuple[int, bytes] | None:
         """Bytes with their stream, 1 or 2; None at the end."""
         return await _call(self._stream.read_out(), None)
+
+    async def detach(self) -> None:
+        # aiodocker asserts that the connection is still there, and the engine closes it when the process exits.
+        with contextlib.suppress(AssertionError, OSError, RuntimeError):
+            await self._stream.close()
+
+
+class Execution(Attachment):
+    def __init__(self, created: Exec) -> None:
+        super().__init__(created.start(detach=False))
+        self._created = created
+
+    def end_input(self) -> None:
+        response = self._stream._resp  # aiodocker can only close both directions
+        if response and response.connection and (transport := response.connection.transport):
+            with contextlib.suppress(OSError, RuntimeError):
+                transport.write_eof()
+
+    async def resize(self, rows: int, columns: int) -> None:
+        await _call(self._created.resize(h=rows, w=columns))
+
+
+class Container(Attachment):
+    def __init__(self, engine: Engine, container: DockerContainer, stream: Stream) -> None:
+        super().__init__(stream)
+        self._engine, self._container = engine, container
+
+    @contextlib.asynccontextmanager
+    async def exec(self, argv: Sequence[str], *, terminal: bool) -> AsyncIterator[Execution]:
+        created = await _call(self._container.exec(argv, stdin=True, tty=terminal, detach_keys=_NEVER_TYPED))
+        execution = Execution(created)
+        try:
+            await _call(execution._stream.__aenter__())
+            yield execution
+        finally:
+            await execution.detach()
 
     async def wait(self) -> int:
         """Returns once every process in it is dead."""
@@ -282,11 +322,6 @@ class Container:
             "filters": json.dumps({"container": [self._container.id]}),
         }
         return {event["Action"] for event in await self._engine._get("events", query)}
-
-    async def detach(self) -> None:
-        # aiodocker asserts that the connection is still there, and the engine closes it when the container exits.
-        with contextlib.suppress(AssertionError, OSError, RuntimeError):
-            await self._stream.close()
 
 
 def has_containerd_store(info: Mapping[str, Any]) -> bool:

@@ -7,7 +7,7 @@ from rai_executor.drivers.docker.host import GPUS_LABEL, Host
 from rai_executor.drivers.environment import environment_for
 
 # Docker 29 starts at 1,024. The shell raises it, since an engine refuses to start a container above its own hard limit.
-_RAISE_OPEN_FILES = 'ulimit -Sn "$(ulimit -Hn)" 2>/dev/null'
+RAISE_OPEN_FILES = 'ulimit -Sn "$(ulimit -Hn)" 2>/dev/null'
 # A container may start before its job is known, so it waits for a line that says that its script is in place.
 _LAUNCHER = "read -r _ || exit; . /.rai/supervisor"
 
@@ -23,7 +23,7 @@ def container_config(config: SandboxConfig, host: Host, memory: int, mounts: lis
     gpus = {GPUS_LABEL: ",".join(config.gpus)} if config.gpus else {}
     return {
         "Image": config.image.id,
-        "Entrypoint": ["/bin/sh", "-c", f"{_RAISE_OPEN_FILES}; {_LAUNCHER}"],
+        "Entrypoint": ["/bin/sh", "-c", f"{RAISE_OPEN_FILES}; {_LAUNCHER}"],
         "Cmd": [],
         "User": "0:0",
         "WorkingDir": "/build",
@@ -55,9 +55,6 @@ def _host_config(config: SandboxConfig, host: Host, memory: int, access: GpuAcce
         "OomScoreAdj": 500,  # a machine that is short of memory loses a job, not a service
         "NanoCpus": min(config.cores or host.cores, host.cores) * 10**9,
         "PidsLimit": config.processes,
-        "Ulimits": [
-            {"Name": "fsize", "Soft": config.disk, "Hard": config.disk},
-            {"Name": "core", "Soft": 0, "Hard": 0},
-        ],
+        "Ulimits": [{"Name": "fsize", "Soft": config.disk, "Hard": config.disk}],
         "LogConfig": {"Type": "none"},  # the engine would keep all of an endless output
     }

@@ -5,7 +5,8 @@ import contextlib
 import secrets
 import signal
 import time
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
 from datetime import datetime
 from pathlib import Path
 from typing import IO
@@ -18,11 +19,12 @@ from rai_executor.drivers.docker import oom
 from rai_executor.drivers.docker.api import Container, Json
 from rai_executor.drivers.docker.container_config import container_config
 from rai_executor.drivers.docker.host import TAKEN_BY, Host, network_of
+from rai_executor.drivers.docker.process import DockerProcess
 from rai_executor.output.build_zip import Choice, write_zip
 from rai_executor.sources.tree import Tree
 from rai_executor.verdict import Shortage
 from rai_shared.errors import Unavailable
-from rai_shared.models.jobs import Limits
+from rai_shared.models.jobs import Limits, Terminal
 from rai_shared.models.messages import AttemptId
 from rai_shared.models.output import Kind
 
@@ -96,6 +98,9 @@ class DockerSandbox:
     async def output(self) -> AsyncIterator[tuple[Kind, bytes]]:
         while message := await self.container.read():
             yield Kind(message[0]), message[1]
+
+    def exec(self, argv: Sequence[str], terminal: Terminal | None) -> AbstractAsyncContextManager[DockerProcess]:
+        return DockerProcess.start(self.container, argv, terminal)
 
     async def memory_used(self) -> int:
         """The peak on cgroup v1, and the present figure on v2."""

@@ -188,7 +188,7 @@ class PodSandbox:
                 "unset KUBERNETES_SERVICE_HOST KUBERNETES_SERVICE_PORT KUBERNETES_SERVICE_PORT_HTTPS KUBERNETES_PORT",
                 "unset KUBERNETES_PORT_443_TCP KUBERNETES_PORT_443_TCP_ADDR KUBERNETES_PORT_443_TCP_PORT",
                 "unset KUBERNETES_PORT_443_TCP_PROTO",
-                f'ulimit -f {self.config.disk // 512}; ulimit -c 0; ulimit -Sn "$(ulimit -Hn)"',
+                f'ulimit -f {self.config.disk // 512}; ulimit -Sn "$(ulimit -Hn)"',
                 f"printf %s {shlex.quote(hosts)} >>/etc/hosts\n",
             ]
         )

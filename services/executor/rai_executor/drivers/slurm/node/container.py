@@ -75,7 +75,7 @@ def _as_on_docker(config: SandboxConfig) -> list[str]:
     processes = config.processes
     return [
         "export HOSTNAME=rai TAR_OPTIONS=--no-same-owner; umask 22",
-        f'{{ ulimit -f {config.disk // 512}; ulimit -c 0; ulimit -Sn "$(ulimit -Hn)"',
+        f'{{ ulimit -f {config.disk // 512}; ulimit -Sn "$(ulimit -Hn)"',
         f"ulimit -u {processes} || ulimit -p {processes}",
         "echo 500 >/proc/self/oom_score_adj",  # so that the kernel kills the job, and not the batch script
         r"printf '127.0.0.1 localhost rai\n::1 localhost\n' >/etc/hosts",
