@@ -103,7 +103,7 @@ def import_test_images(engine):
 def import_debian(engine, cache):
     """One image serves every test that needs real packages, since each costs a minute to bootstrap."""
     for_mpi = re.search(r"\\\n +(.*)", (MPI_EXAMPLE / "Dockerfile").read_text())[1].split()
-    engine.docker("import", debian_root(cache, *for_mpi, "make", "cmake", "python3-pip"), DEBIAN)
+    engine.docker("import", debian_root(cache, *for_mpi, "g++", "make", "cmake", "gdb", "python3-pip"), DEBIAN)
     return DEBIAN
 
 
