@@ -6,10 +6,12 @@ from collections.abc import AsyncIterator
 import aiohttp
 
 from rai_shared.errors import Unavailable
+from rai_shared.models.output import Kind
 
 PROTOCOL = "v5.channel.k8s.io"  # the first that can end stdin; Kubernetes has it from 1.30
 
-_STDIN, _STDOUT, _STDERR, _STATUS, _CLOSE = 0, 1, 2, 3, 255
+_STDIN, _STDOUT, _STDERR, _STATUS, _RESIZE, _CLOSE = 0, 1, 2, 3, 4, 255
+_KINDS = {_STDOUT: Kind.STDOUT, _STDERR: Kind.STDERR}
 _LONGEST_COMPLAINT = 500
 
 
@@ -29,16 +31,32 @@ class Channel:
     async def end_input(self) -> None:
         await self._send(bytes([_CLOSE, _STDIN]))
 
+    async def resize(self, rows: int, columns: int) -> None:
+        await self._send(bytes([_RESIZE]) + json.dumps({"Width": columns, "Height": rows}).encode())
+
+    async def read_either(self) -> tuple[Kind, bytes] | None:
+        """The next of stdout or stderr, or None at the end, whatever has caused that."""
+        while (message := await self._socket.receive()).type is aiohttp.WSMsgType.BINARY:
+            stream, data = message.data[0], bytes(message.data[1:])
+            if stream in _KINDS and data:
+                return _KINDS[stream], data
+            if stream == _STATUS:
+                self._status += data
+        return None
+
+    @property
+    def failure(self) -> str | None:
+        """Of the cluster and not of the process, as far as the cluster has told of one."""
+        status = json.loads(self._status or "{}")
+        return status.get("message") if status.get("reason") != "NonZeroExitCode" else None
+
     async def read(self) -> bytes:
         """The next of stdout, or nothing once the process has succeeded."""
-        while (message := await self._socket.receive()).type is aiohttp.WSMsgType.BINARY:
-            stream, data = message.data[0], message.data[1:]
-            if stream == _STDOUT and data:
-                return bytes(data)
-            if stream == _STDERR:
-                self._complaint = (self._complaint + data)[-_LONGEST_COMPLAINT:]
-            elif stream == _STATUS:
-                self._status += data
+        while chunk := await self.read_either():
+            kind, data = chunk
+            if kind is Kind.STDOUT:
+                return data
+            self._complaint = (self._complaint + data)[-_LONGEST_COMPLAINT:]
         self._check_status()
         return b""
 

@@ -7,7 +7,8 @@ import asyncio
 import shlex
 import signal
 import time
-from collections.abc import AsyncIterator, Coroutine, Mapping
+from collections.abc import AsyncIterator, Coroutine, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
 from functools import partial
 from typing import IO, Any, TypeVar
 
@@ -20,14 +21,15 @@ from rai_executor.drivers.kubernetes.helper.session import Phase, Session
 from rai_executor.drivers.kubernetes.images import pull_secret
 from rai_executor.drivers.kubernetes.pods import labels, status
 from rai_executor.drivers.kubernetes.pods.manifest import JOB
-from rai_executor.drivers.kubernetes.terminal import Terminal
+from rai_executor.drivers.kubernetes.process import PodProcess
+from rai_executor.drivers.kubernetes.terminal import TerminalOutput
 from rai_executor.large_files import large_file
 from rai_executor.output.build_zip import Choice
 from rai_executor.sources.tree import Tree
 from rai_executor.verdict import Evicted, Shortage
 from rai_shared.errors import Unavailable
 from rai_shared.loops import alongside, both, unless, wait_for
-from rai_shared.models.jobs import Limits
+from rai_shared.models.jobs import Limits, Terminal
 from rai_shared.models.messages import AttemptId
 from rai_shared.models.output import Kind
 from rai_shared.units import MINUTE, duration_text
@@ -111,7 +113,7 @@ class PodSandbox:
 
     async def start(self, script: Script) -> float:
         self._is_starting.set()
-        files = {**script.files, "environment": self._environment()}
+        files = {**script.files, "environment": self._environment(), "add-hosts": self._adding_of_hosts()}
         unpacking = self.pod.helper.unpack("control", partial(tar_of_texts, files, script.private_files))
         await self._while_it_lasts(both(unpacking, self._until_it_may_begin()))
         signalled = time.monotonic()
@@ -123,6 +125,9 @@ class PodSandbox:
     async def output(self) -> AsyncIterator[tuple[Kind, bytes]]:
         while chunk := await self._while_it_lasts(self._output.get()):
             yield chunk
+
+    def exec(self, argv: Sequence[str], terminal: Terminal | None) -> AbstractAsyncContextManager[PodProcess]:
+        return PodProcess.start(self._cluster.pods.api, self.name, argv, terminal)
 
     async def memory_used(self) -> int:
         """A namespace's rights do not reach the node's figures. The script tells its own peak."""
@@ -182,16 +187,19 @@ class PodSandbox:
 
     def _environment(self) -> str:
         """What Docker would set for a container. The kubelet's own variables would lead tools to the API server."""
-        hosts = "".join(f"{address} {name}\n" for name, address in self.hosts.items())
         return exports_for(self.config, self._session.architecture) + "\n".join(
             [
                 "unset KUBERNETES_SERVICE_HOST KUBERNETES_SERVICE_PORT KUBERNETES_SERVICE_PORT_HTTPS KUBERNETES_PORT",
                 "unset KUBERNETES_PORT_443_TCP KUBERNETES_PORT_443_TCP_ADDR KUBERNETES_PORT_443_TCP_PORT",
                 "unset KUBERNETES_PORT_443_TCP_PROTO",
-                f'ulimit -f {self.config.disk // 512}; ulimit -Sn "$(ulimit -Hn)"',
-                f"printf %s {shlex.quote(hosts)} >>/etc/hosts\n",
+                f'ulimit -f {self.config.disk // 512}; ulimit -Sn "$(ulimit -Hn)"\n',
             ]
         )
+
+    def _adding_of_hosts(self) -> str:
+        """Apart from the environment, which each further process reads again."""
+        hosts = "".join(f"{address} {name}\n" for name, address in self.hosts.items())
+        return f"printf %s {shlex.quote(hosts)} >>/etc/hosts\n"
 
     # For as long as its pod runs
 
@@ -249,7 +257,7 @@ class PodSandbox:
     async def _follow_terminal(self) -> None:
         if not self.config.terminal:
             return
-        terminal = Terminal(self._cluster.pods.api, self.name, lambda data: self._output.put((Kind.STDOUT, data)))
+        terminal = TerminalOutput(self._cluster.pods.api, self.name, lambda data: self._output.put((Kind.STDOUT, data)))
         if not self._is_adopted:
             await self._is_starting.wait()
             if await terminal.follow_live(self._is_attached.set, self._has_ended):

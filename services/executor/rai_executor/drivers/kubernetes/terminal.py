@@ -20,7 +20,7 @@ class StartMissed(Exception):
     """We attached too late, or the node has rotated the log."""
 
 
-class Terminal:
+class TerminalOutput:
     def __init__(self, api: Api, pod: str, on_output: Callable[[bytes], Awaitable[None]]) -> None:
         self._api, self._pod, self._on_output = api, pod, on_output
         self._passed_on = 0  # bytes

@@ -16,7 +16,7 @@ exec >/dev/null 2>&1
 
 # The helper's death ends this `read` too. The script itself is not in the background, where it would ignore SIGINT.
 (read -r _ <&4; kill -9 -1) 5>&- 6>&- 7>&- &
-(. /.rai/environment; exec /bin/sh /.rai/supervisor) <&3 >&5 2>&6 3<&- 4<&- 5>&- 6>&- 7>&-
+(. /.rai/environment; . /.rai/add-hosts; exec /bin/sh /.rai/supervisor) <&3 >&5 2>&6 3<&- 4<&- 5>&- 6>&- 7>&-
 status=$?
 kill -9 -1
 echo $status >&7
