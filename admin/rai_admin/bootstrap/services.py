@@ -12,6 +12,7 @@ import socket
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack
+from typing import TYPE_CHECKING
 
 import aiohttp
 import structlog
@@ -19,17 +20,17 @@ from yarl import URL
 
 from rai_admin.bootstrap.adapters import make_data_folder, open_blobs, open_bus, open_signer, open_store
 from rai_admin.bootstrap.client_file import client_for, plain_client
+from rai_admin.bootstrap.collector import long_lived_objects
 from rai_admin.bootstrap.listeners import address_of, bind, default_address, public_address, tls_context
-from rai_archiver.service import Archiver
 from rai_archiver.sources.storage import LARGE_UPLOADS_AT_ONCE
-from rai_executor.service import Executor
-from rai_gateway.service import Gateway
-from rai_scheduler.service import Scheduler
 from rai_shared.errors import Misconfigured, Unavailable
 from rai_shared.http.server import serving
 from rai_shared.loops import alongside, unless
 from rai_shared.settings import HostPort, Settings
 from rai_shared.store import Store
+
+if TYPE_CHECKING:
+    from rai_executor.service import Executor
 
 log = structlog.get_logger()
 
@@ -62,7 +63,9 @@ async def serve(settings: Settings, services: Collection[str]) -> None:
 
     async def run() -> None:
         nonlocal running
-        async with start(settings, services) as running:
+        async with AsyncExitStack() as stack:
+            with long_lived_objects():
+                running = await stack.enter_async_context(start(settings, services))
             await running.finished.wait()
 
     loop = asyncio.get_running_loop()
@@ -73,6 +76,7 @@ async def serve(settings: Settings, services: Collection[str]) -> None:
 
 @contextlib.asynccontextmanager
 async def start(settings: Settings, services: Collection[str]) -> AsyncIterator[Running]:
+    """Each service is imported only where it runs."""
     alone = len(services) == 1
     _check_adapters(settings, services)
     _raise_process_limits(settings)
@@ -95,20 +99,28 @@ async def start(settings: Settings, services: Collection[str]) -> AsyncIterator[
             running.store = store = await _once_it_answers(lambda: enter(open_store(settings)))
             signer = await open_signer(settings, store)
         if "archiver" in services:
+            from rai_archiver.service import Archiver
+
             archiver = Archiver(settings, store, bus, open_blobs(settings), signer)
             await enter(alongside(archiver.run()))
             await enter(serving(archiver.app(), archiver_listener))
         if "scheduler" in services:
+            from rai_scheduler.service import Scheduler
+
             # With SQLite the folder's lock rules out a rival, so a restart need not wait for its own old lease.
             scheduler = Scheduler(settings, store, bus, signer, secrets.token_hex(8) if settings.mongo_url else "serve")
             await enter(alongside(scheduler.run()))
             if alone:
                 await enter(serving(scheduler.app(), listener))
         if "executor" in services:
+            from rai_executor.service import Executor
+
             running.executor = await enter(Executor.open(settings, bus, session))
             if alone:
                 await enter(serving(running.executor.app(), listener))
         if "gateway" in services:
+            from rai_gateway.service import Gateway
+
             address = public_address(settings, address_of(listener))
             plain_client()  # now, so that an upgrade of the files on disk cannot reach a running gateway's users
             client = functools.partial(client_for, certificate=address.certificate)
@@ -132,7 +144,7 @@ def _raise_process_limits(settings: Settings) -> None:
     asyncio.get_running_loop().set_default_executor(threads)
 
 
-async def _run_until_drained(executor: Executor, finished: asyncio.Event) -> None:
+async def _run_until_drained(executor: "Executor", finished: asyncio.Event) -> None:
     await executor.run()
     finished.set()
 

@@ -2,16 +2,28 @@
 
 import argparse
 from collections.abc import Awaitable, Callable, Collection
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from rai_admin.bootstrap.adapters import open_store
 from rai_admin.bootstrap.configuration import add_setting_flags
 from rai_shared.settings import Settings
 from rai_shared.store import Store
 
-Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+Commands: TypeAlias = "argparse._SubParsersAction[Parser]"
 Command = Callable[[Settings, argparse.Namespace], Awaitable[int | None]]
 StoreCommand = Callable[[Store, Settings, argparse.Namespace], Awaitable[int | None]]
+
+
+class Parser(argparse.ArgumentParser):
+    """Every command takes a hundred settings, so only the one that is run is given their flags."""
+
+    add_late_flags: Callable[[], None] | None = None
+
+    def parse_known_args(self, *arguments: Any, **options: Any) -> Any:
+        if self.add_late_flags:
+            self.add_late_flags()
+            self.add_late_flags = None
+        return super().parse_known_args(*arguments, **options)
 
 
 def add_command(
@@ -25,7 +37,7 @@ def add_command(
 ) -> argparse.ArgumentParser:
     parser = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
     parser.set_defaults(command=command, log_level="info" if serves else "warning")
-    add_setting_flags(parser, listed=serves, leave_out=leave_out)
+    parser.add_late_flags = lambda: add_setting_flags(parser, listed=serves, leave_out=leave_out)
     return parser
 
 

@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from rai_admin.bootstrap.collector import long_lived_objects
 from rai_admin.commands.declaration import Commands, add_command, on_store
 from rai_shared.settings import Settings
 from rai_shared.store import Store
@@ -33,7 +34,8 @@ def add_commands(commands: Commands) -> None:
 
 
 async def _serve(settings: Settings, arguments: argparse.Namespace) -> None:
-    from rai_admin.bootstrap.services import SERVICES, serve
+    with long_lived_objects():
+        from rai_admin.bootstrap.services import SERVICES, serve
 
     await serve(settings, [arguments.service] if "service" in arguments else SERVICES)
 

@@ -1,0 +1,23 @@
+"""All of `raid`'s commands."""
+
+from rai_admin.bootstrap.configuration import add_setting_flags
+from rai_admin.commands import assignments, backup, fleet, roster, services, users
+from rai_admin.commands.declaration import Parser
+from rai_client import __version__
+
+
+def new_parser() -> Parser:
+    parser = Parser("raid", description="Run and manage a RAI service.", allow_abbrev=False)
+    parser.add_argument("--version", action="version", version=f"raid {__version__}")
+    parser.set_defaults(log_level="warning")
+    add_setting_flags(parser, listed=False)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    services.add_commands(commands)
+    user_commands = commands.add_parser("user", help="add and change users").add_subparsers(required=True)
+    users.add_commands(user_commands)
+    roster.add_commands(user_commands)
+    assignments.add_commands(commands)
+    fleet.add_commands(commands)
+    backup.add_commands(commands)
+    return parser
