@@ -32,12 +32,21 @@ def run(*command, **options):
     return result
 
 
+def install(wheel, venv):
+    """With pip, as an operator does. uv brings the dependencies sooner, and what it fails to bring is left to pip."""
+    run(sys.executable, "-m", "venv", "--without-pip", venv)
+    target, locked = ["--python", venv / "bin/python"], ["-c", CHECKOUT / "requirements.lock"]
+    subprocess.run([sys.executable, "-m", "uv", "pip", "install", *target, *locked, "-r", CHECKOUT / "pyproject.toml"])
+    run(sys.executable, "-I", "-m", "pip", *target, "install", "--no-compile", *locked, wheel)
+
+
 def environment(folder):
     """The proxy is a closed port, so a private engine reaches no registry and the default image is built."""
     (folder / "tmp").mkdir(parents=True, exist_ok=True)
     return clean_environment() | {
         "RAID_DATA": str(folder / "data"),
         "TMPDIR": str(folder / "tmp"),
+        "DPKG_FORCE": "unsafe-io",  # or it would wait for the disk after each package
         "HTTPS_PROXY": f"http://127.0.0.1:{free_port()}",
     }
 
@@ -94,9 +103,7 @@ def test_the_installed_wheel_runs_the_demo_and_leaves_nothing_running(folder):
     env.pop("PYTHONPATH", None)
     programs = folder / "venv/bin"
     run(sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", folder, cwd=CHECKOUT)
-    run(sys.executable, "-m", "venv", folder / "venv")
-    install = [programs / "python", "-I", "-m", "pip", "install", "--no-compile"]
-    run(*install, "-c", CHECKOUT / "requirements.lock", *folder.glob("*.whl"))
+    install(*folder.glob("*.whl"), folder / "venv")
 
     demo = run(programs / "raid", "demo", cwd=folder, env=env)
 
