@@ -25,11 +25,12 @@ def listens(port):
 
 
 def eventually(condition, timeout=45, what=None):
-    """Returns the condition's first true value."""
-    deadline = time.monotonic() + timeout
+    """Returns the condition's first true value. A long wait asks less often, since asking may cost a process."""
+    start = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what or condition}"
-        time.sleep(0.05)
+        waited = time.monotonic() - start
+        assert waited < timeout, f"gave up waiting for {what or condition}"
+        time.sleep(min(max(0.05, waited / 20), 0.5))
     return value
 
 
