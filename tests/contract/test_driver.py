@@ -103,7 +103,7 @@ async def run(sandbox, script):
 
 
 async def build_folder_of(sandbox, limits=records.LIMITS):
-    notes = await sandbox.collect(Choice(), limits, file := io.BytesIO())
+    notes = list((await sandbox.collect(Choice(), limits, file := io.BytesIO())).notes())
     with zipfile.ZipFile(file) as archive:
         return {name: archive.read(name) for name in archive.namelist()}, notes
 

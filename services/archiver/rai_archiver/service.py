@@ -23,7 +23,7 @@ from rai_shared.http.parameters import json_of
 from rai_shared.http.server import application, body_blocks, stream, whole_body
 from rai_shared.loops import alongside, every
 from rai_shared.models import output
-from rai_shared.models.blob_keys import build_key, log_key, node_output_id, part_key
+from rai_shared.models.blob_keys import build_key, kept_key, log_key, node_output_id, part_key
 from rai_shared.models.jobs import Job
 from rai_shared.models.messages import JobChanged
 from rai_shared.models.retention import life_of_zip
@@ -74,6 +74,8 @@ class Archiver:
                 web.post(f"/attempts/{_ATTEMPT}/output", self._add_output),
                 web.get(f"/attempts/{_ATTEMPT}/output/{{start:[0-9]{{1,9}}}}", self._send_output),
                 web.put(f"/attempts/{_ATTEMPT}/build", self._add_build),
+                web.put(f"/attempts/{_ATTEMPT}/kept", self._add_kept),
+                web.get(f"/attempts/{_ATTEMPT}/base/{{part:build|kept}}", self._send_base),
                 web.post(f"/attempts/{_ATTEMPT}/{_NODE}/output", self._add_output),
                 web.get(f"/attempts/{_ATTEMPT}/{_NODE}/output/{{start:[0-9]{{1,9}}}}", self._send_output),
                 web.put(f"/attempts/{_ATTEMPT}/{_PART}", self._add_part),
@@ -186,6 +188,19 @@ class Archiver:
         RECEIVED.labels("build").inc(request.content.total_bytes)
         log.debug("zip stored", size=request.content.total_bytes)
         return web.Response(status=204)
+
+    async def _add_kept(self, request: web.Request) -> web.Response:
+        job = await self._running_job(request)
+        key = kept_key(job.id, job.attempt)
+        await self._store.expiry.keep([key], time.time() + life_of_zip(job, self._settings))
+        await self._space.put_result(key, body_blocks(request, GIB, "The record of /build"))
+        return web.Response(status=204)
+
+    async def _send_base(self, request: web.Request) -> web.StreamResponse:
+        if not (base := (await self._running_job(request)).work.base):
+            raise Refusal(404, "This job starts with an empty /build.")
+        key = build_key if request.match_info["part"] == "build" else kept_key
+        return await self._send(request, key(base.job, base.attempt), "zip")
 
     # Between the nodes of a job
 

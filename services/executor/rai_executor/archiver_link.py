@@ -21,6 +21,10 @@ _PATIENCE = 10 * MINUTE
 _TIMEOUT = aiohttp.ClientTimeout(connect=5, sock_read=2 * MINUTE)
 
 
+class Expired(Unavailable):
+    """The archiver no longer has it, or never had."""
+
+
 class ArchiverLink:
     def __init__(self, session: aiohttp.ClientSession, link: str, node: int = 0) -> None:
         self._session, self._link = session, URL(link)
@@ -46,6 +50,9 @@ class ArchiverLink:
     async def send_build(self, file: IO[bytes]) -> None:
         await self.upload(f"parts/node-{self._node}" if self._node else "build", lambda: blocks_of(file))
 
+    async def send_kept(self, record: bytes) -> None:
+        await self.upload("kept", lambda: blocks_of(io.BytesIO(record)))
+
     async def _request(
         self,
         method: str,
@@ -61,9 +68,8 @@ class ArchiverLink:
                     if response.ok:
                         return await receive(response) if receive else None
                     if response.status < 500 and response.status != 408:
-                        raise Unavailable(
-                            f"the archiver refused the job's {path.partition('/')[0]} ({response.status})"
-                        )
+                        refusal = Expired if response.status == 410 else Unavailable
+                        raise refusal(f"the archiver refused the job's {path.partition('/')[0]} ({response.status})")
                     cause = "its disk is full" if response.status == 507 else f"status {response.status}"
             except (aiohttp.ClientError, TimeoutError) as error:
                 cause = type(error).__name__  # its text would hold the link

@@ -14,11 +14,12 @@ from rai_executor.archiver_link import ArchiverLink
 from rai_executor.context import ExecutorContext
 from rai_executor.drivers import BuildResult, Exit, Image, RegistryAuth, Sandbox, SandboxConfig
 from rai_executor.hooks import Hooks
+from rai_executor.output.build_zip import LeftOut
 from rai_executor.output.results import Results
 from rai_executor.output.step_markers import MarkerReader
 from rai_executor.output.transcript import Transcript
-from rai_executor.sources.tree import Tree, fetch_tree
 from rai_executor.verdict import Evicted, JobOver
+from rai_executor.workspace import Workspace
 from rai_shared.errors import Unavailable
 from rai_shared.loops import alongside, both, unless, wait_for
 from rai_shared.models.jobs import Outcome, State
@@ -55,6 +56,7 @@ class Attempt:
             self._work = self._work.but(limits=self._work.limits.but(time=pool.max_time))
             if not order.resumed:
                 self.transcript.note(f"Its time limit is {duration_text(pool.max_time)}, the most in the {pool.title}.")
+        self._workspace = Workspace(self._work, self.link, context.packs, self.transcript.note)
         self.gpus = order.gpus  # until its sandbox has let go of them
         self.disk_used = 0
         self.outcome: Outcome | None = None
@@ -128,16 +130,17 @@ class Attempt:
         adopted = await self._adopt() if self._is_resumed else None
         if not (started := adopted or await unless(self._stopping, self._start())):
             return self._stopped_for or verdict.CANCELLED
-        sandbox, tree, began = started
+        sandbox, began = started
         self._note_pending(None)
-        with Results(self._work, tree.entries, self._context.directory) as results:
+        with Results(self._work, self._workspace.source.entries, self._context.directory) as results:
             markers, ending = await self._watch(sandbox, began, results)
             if adopted:
                 self._step_times.clear()  # those of its earlier steps were lost with the boot that saw them
             ended = max(ending.at, began, *self._step_times)
-            outcome, build_size = await both(
+            outcome, (build_size, left_out) = await both(
                 self._judge(sandbox, results, markers, ending, ended - began), self._send_zip(sandbox, results)
             )
+        await self._workspace.keep(outcome, left_out)
         limit = sandbox.memory_limit
         peak = limit if outcome.state is State.OUT_OF_MEMORY else max(self._peak_memory, markers.peak_memory)
         return outcome.but(
@@ -150,20 +153,14 @@ class Attempt:
 
     # Before its script runs
 
-    async def _start(self) -> tuple[Sandbox, Tree, float]:
-        work = self._work
-        with contextlib.ExitStack() as packs:
-            sandbox, tree = await both(self._create_sandbox(), self._fetch(packs))
-            await sandbox.put(tree, "/src" if work.inputs is None and not work.grades else "/build")
-            if work.grades:
-                await sandbox.put(await self._fetch(packs, "staff-manifest"), "/staff")
+    async def _start(self) -> tuple[Sandbox, float]:
+        with contextlib.ExitStack() as open_files:
+            sandbox, _ = await both(self._create_sandbox(), self._workspace.fetch(open_files))
+            await self._workspace.fill(sandbox, self._driver.machine.gpu_kinds(self._needs, self.gpus), open_files)
         node = await self.hooks.before_start()
         executor = self._context.directory.name
         facts = {"RAI_JOB_ID": self._id.job, "RAI_EXECUTOR": executor, "RAI_GPUS": ",".join(self.gpus)}
-        return sandbox, tree, await sandbox.start(script.for_job(work, sandbox.config.image, self._nonce, facts, node))
-
-    async def _fetch(self, packs: contextlib.ExitStack, manifest: str = "manifest") -> Tree:
-        return await fetch_tree(self._work, self.link, self._context.packs, packs, manifest)
+        return sandbox, await sandbox.start(script.for_job(self._work, sandbox.config.image, self._nonce, facts, node))
 
     async def _create_sandbox(self) -> Sandbox:
         image = await self.hooks.around_image(self._image)
@@ -181,7 +178,7 @@ class Attempt:
         work, context = self._work, self._context
         if work.build:
             with contextlib.ExitStack() as packs:
-                tree = await self._fetch(packs)
+                tree = await self._workspace.fetch_source(packs)
                 return await context.image_building.build(
                     work, work.build, tree, self._auth, self.transcript, self._build
                 )
@@ -204,7 +201,7 @@ class Attempt:
             for chunk in chunks:
                 self.transcript.resume_after(chunk)
 
-    async def _adopt(self) -> tuple[Sandbox, Tree, float] | None:
+    async def _adopt(self) -> tuple[Sandbox, float] | None:
         """None if its script had not begun, so that it can start as any other."""
         config = SandboxConfig.of(self._work, await self._image(), self._needs)
         if not (self._driver.adoption and (found := await self._driver.adoption.adopt(self._id, config))):
@@ -212,8 +209,10 @@ class Attempt:
                 raise Evicted("its sandbox did not outlast a restart of its executor")
             return None
         log.info("attempt adopted")
-        with contextlib.ExitStack() as packs:  # its zip may depend on what its inputs were
-            return found[0], await self._fetch(packs) if self._work.inputs else Tree([], {}), found[1]
+        if self._work.inputs:  # its zip may depend on what they were
+            with contextlib.ExitStack() as packs:
+                await self._workspace.fetch_source(packs)
+        return found
 
     # While it runs
 
@@ -297,15 +296,16 @@ class Attempt:
         self.hooks.on_verdict(outcome := verdict.judge(self._work, evidence))
         return outcome
 
-    async def _send_zip(self, sandbox: Sandbox, results: Results) -> int:
-        """Returns its size."""
+    async def _send_zip(self, sandbox: Sandbox, results: Results) -> tuple[int, LeftOut]:
+        """Returns its size, and what it lacks."""
         await self.hooks.before_zip(results)
         file = results.new_file()
-        for note in await sandbox.collect(results.choice, self._work.limits, file):
+        left_out = await sandbox.collect(results.choice, self._work.limits, file)
+        for note in left_out.notes():
             self.transcript.note(note)
         size = file.tell()
         await self.link.send_build(file)
-        return size
+        return size, left_out
 
     def _free_gpus(self) -> None:
         if self.gpus:

@@ -9,6 +9,11 @@ def build_key(job_id: str, attempt: int) -> str:
     return f"builds/{job_id}-{attempt}.zip"
 
 
+def kept_key(job_id: str, attempt: int) -> str:
+    """Of what the next incremental run must know of that zip."""
+    return f"builds/{job_id}-{attempt}.json"
+
+
 def part_key(job_id: str, attempt: int, name: str) -> str:
     """Of what one node of a job hands to another."""
     return f"parts/{job_id}-{attempt}-{name}"

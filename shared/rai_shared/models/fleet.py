@@ -103,6 +103,13 @@ class Machine(Record):
             and (not needs.gpus or needs.gpus <= sum(gpu.suits(needs) for gpu in self.gpus))
         )
 
+    def gpu_kinds(self, needs: Needs, uuids: Collection[str]) -> set[str] | None:
+        """Of the GPUs that a job gets here. None where the engine could give it any of several, or does not tell."""
+        if not (self.pool and needs.gpus):
+            return {gpu.generation or gpu.model for gpu in self.gpus if gpu.uuid in uuids}
+        kinds = {shape.gpu_generation or "" for shape in self.pool.shapes if shape.could_run(needs)}
+        return kinds if len(kinds) == 1 and all(kinds) else None
+
     def room_for(self, needs: Needs) -> int:
         """How many nodes of the job would."""
         if not self.could_run(needs):

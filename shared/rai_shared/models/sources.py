@@ -18,6 +18,7 @@ USABLE_FOR = DAY  # how long after its upload a source can be named by a new job
 MAX_PATH_BYTES = 1024
 MAX_NAME_BYTES = 255
 MAX_DEPTH = 128
+NANOSECONDS = 10**9
 
 _MANIFEST_HEADER = b'{"version": 1}\n'
 
@@ -32,6 +33,10 @@ class Entry(NamedTuple):
     pack: str = ""
     offset: int = 0
     target: str = ""  # of a link
+    mtime_ns: int = 0  # where the time must be exact, which no float is. No manifest holds it
+
+    def dated(self, mtime_ns: int) -> "Entry":
+        return self._replace(mtime=mtime_ns / NANOSECONDS, mtime_ns=mtime_ns)
 
 
 class Source(Record):
@@ -86,7 +91,7 @@ def digest_of(entries: Iterable[Entry]) -> str:
 
 def write_manifest(entries: Iterable[Entry], file: IO[bytes]) -> None:
     file.write(_MANIFEST_HEADER)
-    file.writelines(json.dumps(entry).encode() + b"\n" for entry in entries)
+    file.writelines(json.dumps(entry[:-1]).encode() + b"\n" for entry in entries)
 
 
 def read_manifest(file: IO[bytes]) -> Iterator[Entry]:

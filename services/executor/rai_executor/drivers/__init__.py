@@ -9,7 +9,7 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from typing import IO, Any, Literal, NamedTuple, NoReturn, Protocol, Self
 
-from rai_executor.output.build_zip import Choice
+from rai_executor.output.build_zip import Choice, LeftOut
 from rai_executor.output.transcript import Transcript
 from rai_executor.sources.tree import Tree
 from rai_executor.verdict import Shortage
@@ -135,6 +135,10 @@ class Sandbox(Protocol):
     config: SandboxConfig
     image_id: str  # of what the engine has really started
     memory_limit: int  # less than its config's on a small machine
+    file_time_step: int  # nanoseconds; a file's time is rounded down to these on its way in or out, at most
+
+    @property
+    def architecture(self) -> str: ...
 
     async def put(self, tree: Tree, target: Target) -> None: ...
 
@@ -164,8 +168,8 @@ class Sandbox(Protocol):
     async def wait(self) -> Exit:
         """Returns once every process in it is dead."""
 
-    async def collect(self, choice: Choice, limits: Limits, into: IO[bytes]) -> list[str]:
-        """Zips /build, however the script ended, and returns the notes of `write_zip`."""
+    async def collect(self, choice: Choice, limits: Limits, into: IO[bytes]) -> LeftOut:
+        """Zips /build, however the script ended."""
 
 
 @dataclass

@@ -15,7 +15,7 @@ from typing import IO, NamedTuple, Self
 from rai_executor.output.build_zip import Choice, LeftOut, for_its_size, for_their_number, write_zip
 from rai_executor.sources.tree import Tree
 from rai_shared.models.jobs import Limits
-from rai_shared.models.sources import MAX_DEPTH, MAX_PATH_BYTES, Entry
+from rai_shared.models.sources import MAX_DEPTH, MAX_PATH_BYTES, NANOSECONDS, Entry
 from rai_shared.units import KIB, MIB
 
 LAST_WORDS = re.compile(rb"tar: (\d{3})\Z")  # of pack.sh
@@ -55,9 +55,10 @@ def tar_of_texts(files: Mapping[str, str], private_files: Mapping[str, str]) -> 
 
 def zip_of_tar(
     tar: IO[bytes], packed: Packed, choice: Choice, limits: Limits, into: IO[bytes], scratch: Path
-) -> list[str]:
+) -> LeftOut:
     """By way of a folder, so that one walk chooses what goes into the zip on every engine."""
     left_out = LeftOut()
+    left_out.is_unreadable = not packed.is_whole
     if packed.too_large:
         left_out.add(packed.example, for_its_size(limits.disk), packed.too_large)
     if choice.inputs:  # a tar keeps whole seconds
@@ -65,8 +66,7 @@ def zip_of_tar(
     with TemporaryDirectory(dir=scratch) as folder:
         if excess := _extract(tar, Path(folder), 2 * limits.files):  # of which the walk keeps those at the top
             left_out.add(os.fsencode(excess), for_their_number(limits.files))
-        notes = write_zip(Path(folder), into, limits, choice)
-    return [*left_out.notes(), *notes, *(["Some of /build could not be read."] if not packed.is_whole else [])]
+        return write_zip(Path(folder), into, limits, choice, left_out)
 
 
 def _pieces_of(tree: Tree) -> Iterator[bytes]:
@@ -84,7 +84,8 @@ def _pieces_of(tree: Tree) -> Iterator[bytes]:
 
 def _header(entry: Entry) -> bytes:
     info = tarfile.TarInfo(entry.path)
-    info.type, info.mode, info.mtime, info.linkname = _TYPES[entry.kind], entry.mode, int(entry.mtime), entry.target
+    info.type, info.mode, info.linkname = _TYPES[entry.kind], entry.mode, entry.target
+    info.mtime = entry.mtime_ns // NANOSECONDS or int(entry.mtime)
     info.size = entry.size if entry.kind == "file" else 0
     return info.tobuf(tarfile.GNU_FORMAT, "utf-8")
 

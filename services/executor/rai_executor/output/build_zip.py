@@ -5,7 +5,6 @@ import os
 import posixpath
 import shutil
 import stat
-import struct
 import time
 import zipfile
 import zlib
@@ -15,29 +14,37 @@ from itertools import accumulate
 from pathlib import Path
 from typing import IO, NamedTuple, Self
 
+from rai_executor.output.zip_fields import Member, mtime_ns_of, path_of
 from rai_shared.models.jobs import Limits
 from rai_shared.models.sources import MAX_DEPTH, MAX_PATH_BYTES, Entry
 from rai_shared.units import KIB, MIB, size_text
 
 _SAMPLE_SIZE = 64 * KIB
 _MAX_HOPS = 8
-_DOS_TIMES = 315532800, 4354819198  # 1980 to 2107
-_UTC_TIME = struct.Struct("<2sHBI")  # an extra field
-_UTF8_NAME = 0x800
+_OUTWARD, _SPECIAL = "as a link that leads out of /build", "as a FIFO, socket or device"
 
 
 class _Item(NamedTuple):
     path: bytes
     mode: int
     size: int
-    mtime: float
+    mtime_ns: int
+    mtime: float  # as the system rounds it
     place: bytes  # on the host
 
     @classmethod
     def at(cls, place: bytes, path: bytes) -> Self:
         status = os.lstat(place)
         is_folder = stat.S_ISDIR(status.st_mode)
-        return cls(path + b"/" * is_folder, status.st_mode, 0 if is_folder else status.st_size, status.st_mtime, place)
+        size = 0 if is_folder else status.st_size
+        return cls(path + b"/" * is_folder, status.st_mode, size, status.st_mtime_ns, status.st_mtime, place)
+
+    @classmethod
+    def made_up(cls, path: bytes, mode: int, size: int = 0, mtime_ns: int | None = None) -> Self:
+        return cls(path, mode, size, time.time_ns() if mtime_ns is None else mtime_ns, 0, b"")
+
+    def as_member(self) -> Member:
+        return Member(self.path, self.mode, self.size, self.mtime_ns)
 
 
 class Choice(NamedTuple):
@@ -61,26 +68,43 @@ class LeftOut:
     def __init__(self) -> None:
         self._counts: defaultdict[str, int] = defaultdict(int)
         self._examples: dict[str, bytes] = {}
+        self.outward_links: list[Entry] = []
+        self.is_unreadable = False  # some of /build
+        self.size_of_the_rest = 0
+
+    @property
+    def has_files(self) -> bool:
+        return self.is_unreadable or bool(self._counts.keys() - {_OUTWARD, _SPECIAL})
 
     def add(self, path: bytes, why: str, count: int = 1) -> None:
         self._counts[why] += count
         self._examples.setdefault(why, path)
 
+    def add_link(self, link: _Item, target: bytes) -> None:
+        self.add(link.path, _OUTWARD)
+        path, leads_to = (each.decode(errors="surrogateescape") for each in (link.path, target))
+        self.outward_links.append(Entry(path, "link", 0o777, 0, target=leads_to).dated(link.mtime_ns))
+
     def notes(self) -> Iterator[str]:
         for why, count in self._counts.items():
             more = f" and {count - 1:,} more" if count > 1 else ""
             yield f"Left out of the zip, {why}: {self._examples[why][:100].decode(errors='replace')!r}{more}"
+        if self.is_unreadable:
+            yield "Some of /build could not be read."
 
 
-def write_zip(folder: Path, file: IO[bytes], limits: Limits, choice: Choice) -> list[str]:
-    """Returns a note on each kind of thing that was left out."""
-    root, left_out = bytes(folder) + b"/", LeftOut()
+def write_zip(
+    folder: Path, file: IO[bytes], limits: Limits, choice: Choice, left_out: LeftOut | None = None
+) -> LeftOut:
+    """`left_out` is what has not even reached the folder."""
+    root, left_out = bytes(folder) + b"/", left_out or LeftOut()
     additions = [
-        _Item(path, stat.S_IFREG | 0o644, content.seek(0, os.SEEK_END), time.time(), b"")
+        _Item.made_up(path, stat.S_IFREG | 0o644, content.seek(0, os.SEEK_END))
         for path, content in choice.additions.items()
     ]
     items = [item for item in _chosen(root, choice, limits.files, left_out) if item.path not in choice.additions]
     items = _within_size(items, limits.disk, left_out, already=sum(item.size for item in additions))
+    left_out.size_of_the_rest = sum(item.size for item in items)
     with zipfile.ZipFile(file, "w") as archive:
         for item in [*items, *additions]:
             if item.path.partition(b"/")[0] in choice.zips:
@@ -89,17 +113,17 @@ def write_zip(folder: Path, file: IO[bytes], limits: Limits, choice: Choice) -> 
                 addition.seek(0)
                 _add_file(archive, item, addition)
             elif stat.S_ISDIR(item.mode):
-                archive.writestr(_Info(item), b"")
+                archive.writestr(item.as_member(), b"")
             elif stat.S_ISREG(item.mode):
                 with open(os.open(item.place, os.O_RDONLY | os.O_NOFOLLOW), "rb") as content:
                     _add_file(archive, item, content)
             elif target := _inner_target(item.path, os.readlink(item.place)):
-                archive.writestr(_Info(item), target)
+                archive.writestr(item.as_member(), target)
             else:
-                left_out.add(item.path, "as a link that leads out of /build")
+                left_out.add_link(item, os.readlink(item.place))
         for name, other in choice.zips.items():
             _add_zip(archive, name, other)
-    return list(left_out.notes())
+    return left_out
 
 
 def _chosen(root: bytes, choice: Choice, max_files: int, left_out: LeftOut) -> Iterator[_Item]:
@@ -158,7 +182,7 @@ def _walk(
                 if stat.S_IFMT(item.mode) in (stat.S_IFDIR, stat.S_IFREG, stat.S_IFLNK):
                     yield item
                 else:
-                    left_out.add(path, "as a FIFO, socket or device")
+                    left_out.add(path, _SPECIAL)
 
 
 def _within_size(items: list[_Item], budget: int, left_out: LeftOut, already: int) -> list[_Item]:
@@ -188,7 +212,7 @@ def _inner_target(path: bytes, target: bytes) -> bytes | None:
 
 
 def _add_file(archive: zipfile.ZipFile, item: _Item, content: IO[bytes]) -> None:
-    info, start = _Info(item), content.read(_SAMPLE_SIZE)
+    info, start = item.as_member(), content.read(_SAMPLE_SIZE)
     # Models, images and archives do not shrink, and deflating them is ten times slower than copying.
     if item.size and (len(start) < _SAMPLE_SIZE or len(zlib.compress(start, 1)) < 0.9 * len(start)):
         info.compress_type = zipfile.ZIP_DEFLATED
@@ -198,30 +222,9 @@ def _add_file(archive: zipfile.ZipFile, item: _Item, content: IO[bytes]) -> None
 
 
 def _add_zip(archive: zipfile.ZipFile, folder: bytes, file: IO[bytes]) -> None:
-    archive.writestr(_Info(_Item(folder + b"/", stat.S_IFDIR | 0o755, 0, time.time(), b"")), b"")
+    archive.writestr(_Item.made_up(folder + b"/", stat.S_IFDIR | 0o755).as_member(), b"")
     with zipfile.ZipFile(file) as other:
         for info in other.infolist():
-            path = info.filename.encode("utf-8" if info.flag_bits & _UTF8_NAME else "cp437")
-            *_, mtime = _UTC_TIME.unpack_from(info.extra, len(info.extra) - _UTC_TIME.size)
+            path, mode = folder + b"/" + path_of(info), info.external_attr >> 16
             with other.open(info) as content:
-                item = _Item(folder + b"/" + path, info.external_attr >> 16, info.file_size, mtime, b"")
-                _add_file(archive, item, content)
-
-
-class _Info(zipfile.ZipInfo):
-    """Adds what zipfile has no public way to say: a name that is not UTF-8, and a level for one member."""
-
-    def __init__(self, item: _Item) -> None:
-        dos_time = time.gmtime(min(max(item.mtime, _DOS_TIMES[0]), _DOS_TIMES[1]))[:6]
-        super().__init__(item.path.decode(errors="surrogateescape"), dos_time)
-        owner_needs = 0o700 if stat.S_ISDIR(item.mode) else 0o600
-        self.external_attr = (item.mode & ~0o7000 | owner_needs) << 16  # without set-uid, set-gid and sticky
-        self.extra = _UTC_TIME.pack(b"UT", 5, 1, int(min(max(item.mtime, 0), 2**32 - 1)))
-        self.file_size = item.size  # tells zipfile when to use zip64
-        self._compresslevel = 1
-
-    def _encodeFilenameFlags(self) -> tuple[bytes, int]:  # noqa: N802
-        try:
-            return self.filename.encode(), self.flag_bits | _UTF8_NAME
-        except UnicodeEncodeError:
-            return self.filename.encode(errors="surrogateescape"), self.flag_bits
+                _add_file(archive, _Item.made_up(path, mode, info.file_size, mtime_ns_of(info)), content)

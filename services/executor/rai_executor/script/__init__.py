@@ -110,7 +110,8 @@ def _exec(program: Program, image: Image, facts: Mapping[str, str]) -> str:
     reading = f" < {shlex.quote(program.stdin)}" if program.stdin else ""
     # Two streams reach us in no fixed order, so those that share a file must be one from the start.
     merging = " 2>&1" if program.stdout and program.stdout == program.stderr else ""
-    return f"exec {shlex.join(argv)}{reading}{merging}"
+    entering = f"cd {shlex.quote(program.folder)} && " * (program.folder != "/build")
+    return f"{entering}exec {shlex.join(argv)}{reading}{merging}"
 
 
 def _filled_in(text: str, facts: Mapping[str, str]) -> str:

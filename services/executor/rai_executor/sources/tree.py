@@ -39,8 +39,16 @@ class Tree:
             if entry.kind == "folder":
                 os.mkdir(_path(target, entry))
             elif entry.kind == "file":
-                _copy(entry, self._packs[entry.pack], target)
+                with open(_path(target, entry), "xb") as file:
+                    self._write(entry, file)
         _finish(self.entries, target)
+
+    def _write(self, entry: Entry, file: IO[bytes]) -> None:
+        position, end = entry.offset, entry.offset + entry.size
+        while position < end:
+            if not (sent := os.sendfile(file.fileno(), self._packs[entry.pack].fileno(), position, end - position)):
+                raise OSError(f"pack {entry.pack[:8]} is shorter than its manifest says")
+            position += sent
 
 
 async def fetch_tree(
@@ -59,26 +67,18 @@ async def fetch_tree(
     return Tree(entries, packs)
 
 
-def _copy(entry: Entry, pack: IO[bytes], target: Path) -> None:
-    with open(_path(target, entry), "xb", buffering=0) as file:
-        position, end = entry.offset, entry.offset + entry.size
-        while position < end:
-            if not (sent := os.sendfile(file.fileno(), pack.fileno(), position, end - position)):
-                raise OSError(f"pack {entry.pack[:8]} is shorter than its manifest says")
-            position += sent
-        os.chmod(file.fileno(), entry.mode)
-        os.utime(file.fileno(), (entry.mtime, entry.mtime))
-
-
 def _finish(entries: list[Entry], target: Path) -> None:
     for entry in entries:
         if entry.kind == "link":
             os.symlink(_raw(entry.target), _path(target, entry))
     for entry in entries:  # now that nothing more will touch the folders' times
-        if entry.kind == "folder":
-            os.chmod(_path(target, entry), entry.mode)
-        if entry.kind != "file":
-            os.utime(_path(target, entry), (entry.mtime, entry.mtime), follow_symlinks=False)
+        path = _path(target, entry)
+        if entry.kind != "link":
+            os.chmod(path, entry.mode)
+        if entry.mtime_ns:
+            os.utime(path, ns=(entry.mtime_ns, entry.mtime_ns), follow_symlinks=False)
+        else:
+            os.utime(path, (entry.mtime, entry.mtime), follow_symlinks=False)
 
 
 def _path(target: Path, entry: Entry) -> bytes:

@@ -20,7 +20,7 @@ from rai_executor.drivers.docker.api import Container, Json
 from rai_executor.drivers.docker.container_config import container_config
 from rai_executor.drivers.docker.host import TAKEN_BY, Host, network_of
 from rai_executor.drivers.docker.process import DockerProcess
-from rai_executor.output.build_zip import Choice, write_zip
+from rai_executor.output.build_zip import Choice, LeftOut, write_zip
 from rai_executor.sources.tree import Tree
 from rai_executor.verdict import Shortage
 from rai_shared.errors import Unavailable
@@ -35,12 +35,13 @@ _LOOPBACK_HOSTS = "127.0.0.1 localhost\n::1 localhost ip6-localhost\n"
 
 class DockerSandbox:
     container: Container
+    file_time_step = 1000  # some tools compare only microseconds
 
     def __init__(self, host: Host, config: SandboxConfig) -> None:
         self._host, self.config = host, config
         self.name = self._created_as = f"rai-{secrets.token_hex(8)}"
         self.is_taken = False  # from the pool
-        self.image_id = config.image.id
+        self.image_id, self.architecture = config.image.id, host.machine.architecture
         self.memory_limit = min(config.memory, host.machine.memory)
         self._folder = host.directory.folder / self.name
         self._trees = {target: self._folder / target[1:] for target in ("/src", "/build", "/staff")}
@@ -135,7 +136,7 @@ class DockerSandbox:
         shortage = self._shortage or (Shortage.JOB if state["OOMKilled"] or "oom" in events else None)
         return Exit(status, at, shortage, killed_from_outside="kill" in events)
 
-    async def collect(self, choice: Choice, limits: Limits, into: IO[bytes]) -> list[str]:
+    async def collect(self, choice: Choice, limits: Limits, into: IO[bytes]) -> LeftOut:
         try:
             return await asyncio.to_thread(write_zip, self._trees["/build"], into, limits, choice)
         except PermissionError:

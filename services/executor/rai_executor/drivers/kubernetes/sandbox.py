@@ -24,7 +24,7 @@ from rai_executor.drivers.kubernetes.pods.manifest import JOB
 from rai_executor.drivers.kubernetes.process import PodProcess
 from rai_executor.drivers.kubernetes.terminal import TerminalOutput
 from rai_executor.large_files import large_file
-from rai_executor.output.build_zip import Choice
+from rai_executor.output.build_zip import Choice, LeftOut
 from rai_executor.sources.tree import Tree
 from rai_executor.verdict import Evicted, Shortage
 from rai_shared.errors import Unavailable
@@ -32,6 +32,7 @@ from rai_shared.loops import alongside, both, unless, wait_for
 from rai_shared.models.jobs import Limits, Terminal
 from rai_shared.models.messages import AttemptId
 from rai_shared.models.output import Kind
+from rai_shared.models.sources import NANOSECONDS
 from rai_shared.units import MINUTE, duration_text
 
 T = TypeVar("T")
@@ -44,6 +45,8 @@ _KILLED = 128 + signal.SIGKILL
 
 
 class PodSandbox:
+    file_time_step = NANOSECONDS  # of busybox's tar
+
     def __init__(self, cluster: Cluster, config: SandboxConfig, adopted: str | None = None) -> None:
         self._cluster, self.config = cluster, config
         self.pod = cluster.pods.hold(adopted) if adopted else cluster.pods.new()
@@ -107,6 +110,10 @@ class PodSandbox:
 
     # The port
 
+    @property
+    def architecture(self) -> str:
+        return self._session.architecture
+
     async def put(self, tree: Tree, target: Target) -> None:
         if tree.entries:
             await self._while_it_lasts(self.pod.helper.unpack(target[1:], partial(tar_of_tree, tree)))
@@ -158,7 +165,7 @@ class PodSandbox:
         is_unexplained = seen.exit_status is None and not (shortage or was_killed)
         return Exit(_KILLED if seen.exit_status is None else seen.exit_status, at, shortage, is_unexplained)
 
-    async def collect(self, choice: Choice, limits: Limits, into: IO[bytes]) -> list[str]:
+    async def collect(self, choice: Choice, limits: Limits, into: IO[bytes]) -> LeftOut:
         with large_file(self._cluster.scratch) as tar:
             packed = await self._while_it_lasts(self.pod.helper.pack(limits.disk, tar))
             return await asyncio.to_thread(zip_of_tar, tar, packed, choice, limits, into, self._cluster.scratch)

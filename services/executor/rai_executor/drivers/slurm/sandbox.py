@@ -19,12 +19,13 @@ from rai_executor.drivers.slurm.node import batch_script, container
 from rai_executor.drivers.slurm.node.job_folder import Frame, JobFolder
 from rai_executor.drivers.slurm.queue import ENDED
 from rai_executor.drivers.slurm.site import Site
-from rai_executor.output.build_zip import Choice
+from rai_executor.output.build_zip import Choice, LeftOut
 from rai_executor.sources.tree import Tree
 from rai_executor.verdict import Evicted, Shortage
 from rai_shared.errors import Unavailable
 from rai_shared.models.jobs import Limits
 from rai_shared.models.output import Kind
+from rai_shared.models.sources import NANOSECONDS
 from rai_shared.scratch import on_disk_thread
 from rai_shared.units import KIB, MINUTE
 
@@ -34,11 +35,14 @@ _LATEST_FILE = 2 * MINUTE
 
 
 class BatchSandbox:
+    file_time_step = NANOSECONDS
+
     def __init__(self, site: Site, name: str, config: SandboxConfig, on_pending: OnPending) -> None:
         self._site, self.name, self.config, self._on_pending = site, site.queue.prefix + name, config, on_pending
         self._folder = JobFolder(site.jobs_folder / self.name)
         self._request = site.partition.request(config)
         self.image_id, self.memory_limit = config.image.id, self._request.memory
+        self.architecture = config.image.architecture
         self._tar_sizes: dict[str, int] = {}
         self._frames: deque[Frame] = deque()
         self.is_adopted = self._is_allocated = False
@@ -121,7 +125,7 @@ class BatchSandbox:
         assert self._exit
         return self._exit
 
-    async def collect(self, choice: Choice, limits: Limits, into: IO[bytes]) -> list[str]:
+    async def collect(self, choice: Choice, limits: Limits, into: IO[bytes]) -> LeftOut:
         self._packed_size = self._packed_size or int((await self._until("packed")).words[0])
         with await self._packed_build(self._packed_size) as tar:
             if not (packed := await on_disk_thread(Packed.read, tar)):
