@@ -162,6 +162,14 @@ async def test_pages_miss_no_job_even_among_those_of_one_instant(store):
 
     first = await store.jobs.history("ada", 2)
     assert first + await store.jobs.history("ada", 10, before=first[-1]) == jobs[::-1]
+    assert await store.jobs.history("ada", 2, after=jobs[1], oldest_first=True) == jobs[2:4]
+    assert await store.jobs.history("ada", 10, before=jobs[3], after=jobs[0]) == [jobs[2], jobs[1]]
+
+
+async def test_a_history_is_filtered_by_state(store):
+    jobs = [records.job(state=state) for state in (State.FAILED, State.QUEUED, State.ERROR, State.SUCCEEDED)]
+    await store.jobs.add_many(jobs)
+    assert await store.jobs.history("ada", 2, states=[State.ERROR, State.FAILED]) == [jobs[2], jobs[0]]
 
 
 async def test_output_is_read_in_order_from_any_chunk_and_repeats_are_ignored(store):

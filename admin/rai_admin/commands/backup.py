@@ -140,8 +140,8 @@ class _Writer:
 
     async def _add_output(self, leave_out: set[str]) -> None:
         for job_id, attempt in await self._store.output.attempts():
-            position = 0
-            while job_id not in leave_out and (batches := await self._store.output.read(job_id, attempt, position, 16)):
+            position, is_wanted = 0, job_id.partition(".")[0] not in leave_out  # also what lies beside its log
+            while is_wanted and (batches := await self._store.output.read(job_id, attempt, position, 16)):
                 for first, position, frames in batches:
                     self._add(f"output/{job_id}/{attempt}/{first}-{position}", io.BytesIO(frames))
 

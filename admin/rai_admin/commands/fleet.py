@@ -37,7 +37,7 @@ async def show(store: Store, settings: Settings, arguments: argparse.Namespace) 
     if arguments.json:
         print(snapshot.model_dump_json(indent=2))
         return
-    from rai_gateway.routes.fleet import queue_in
+    from rai_gateway.api.queue import queue_in
 
     print(queue_text(queue_in(snapshot).model_dump(mode="json")))
     for row in snapshot.executors:

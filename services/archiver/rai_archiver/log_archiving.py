@@ -33,12 +33,12 @@ class LogArchiving:
 
     async def _move_out_of_the_store(self, output: tuple[str, int]) -> None:
         output_id, attempt = output
-        job_id, is_of_a_node, _ = output_id.partition(".")
+        job_id, is_beside_the_log, _ = output_id.partition(".")
         job = await self._store.jobs.get(job_id)
         if job and job.attempt == attempt:
             if not job.ended_at:
                 return
-            if not is_of_a_node:  # which node 0 has copied into its own
+            if not is_beside_the_log:  # a node's output, which node 0 has copied, or the times of steps
                 await self._archive_log(job_id, attempt, job.ended_at + life_of_log(job, self._settings))
         await self._store.output.drop(output_id, attempt)
 

@@ -14,7 +14,7 @@ from rai_archiver.expiry import Expiry
 from rai_archiver.log_archiving import LogArchiving
 from rai_archiver.sources.storage import Sources
 from rai_archiver.space import Space
-from rai_archiver.zip_reader import content_of, files_in, opened_zip
+from rai_archiver.zip_reader import content_of, files_in, links_in, opened_zip
 from rai_shared.blobs import Blobs, MissingBlob
 from rai_shared.bus import Bus
 from rai_shared.crypto.links import Signer
@@ -29,7 +29,7 @@ from rai_shared.models.messages import JobChanged
 from rai_shared.models.retention import life_of_zip
 from rai_shared.models.sources import manifest_key, most_digest_bytes, pack_key, write_manifest
 from rai_shared.settings import Settings
-from rai_shared.store import Store
+from rai_shared.store import Store, step_times
 from rai_shared.units import GIB, HOUR, MINUTE
 
 log = structlog.get_logger()
@@ -115,7 +115,10 @@ class Archiver:
     async def _list_files(self, request: web.Request) -> web.Response:
         self._signer.check(request.path, request.query)
         async with opened_zip(self._blobs, build_key(*_attempt_in(request))) as archive:
-            return web.json_response([(info.filename, info.file_size) for info in files_in(archive)])
+            files = [(info.filename, info.file_size) for info in files_in(archive)]
+            if "links" not in request.query:  # as an earlier release's gateway asks
+                return web.json_response(files)
+            return web.json_response({"files": files, "links": await links_in(archive)})
 
     async def _send_file(self, request: web.Request) -> web.StreamResponse:
         job_id, attempt = _attempt_in(request)
@@ -167,6 +170,7 @@ class Archiver:
         if node := request.match_info.get("node"):
             await self._store.output.add(node_output_id(job.id, node), job.attempt, batch)
         else:
+            await step_times.note_arrival(self._store.output, job, chunks, time.time())
             await self._store.output.add(job.id, job.attempt, batch)
             await self._bus.tell_gateways(JobChanged(job=job.id))
         RECEIVED.labels("output").inc(len(frames))

@@ -91,7 +91,7 @@ def judge(work: Work, seen: Evidence) -> Outcome:
     if step < 0 and (status or not seen.was_held):
         return Outcome(state=State.FAILED, reason=no_shell(work.image), exit_code=status or None)
     if status:
-        return Outcome(state=State.FAILED, reason=_failure(work, step, status), exit_code=status)
+        return Outcome(state=State.FAILED, reason=_failure(work, step, status), exit_code=status, failed_step=step)
     unrun = len(work.steps) - 1 - step
     reason = f"command {step + 1} ended the shell, so {unrun} more did not run" if unrun else "every command succeeded"
     return Outcome(state=State.SUCCEEDED, reason=reason, exit_code=0)

@@ -3,6 +3,7 @@
 import contextlib
 import json
 from collections.abc import AsyncIterable, AsyncIterator, Mapping, Sequence
+from typing import NamedTuple
 
 import aiohttp
 import structlog
@@ -19,6 +20,11 @@ log = structlog.get_logger()
 
 # No limit on a whole transfer. Repacking the largest upload is the longest silence.
 _TIMEOUT = aiohttp.ClientTimeout(connect=5, sock_read=10 * MINUTE)
+
+
+class Listing(NamedTuple):
+    files: Sequence[tuple[str, int]] = ()  # names and sizes
+    links: Sequence[tuple[str, str | None]] = ()  # names and targets
 
 
 class ArchiverClient:
@@ -38,10 +44,11 @@ class ArchiverClient:
         async with self.request("POST", self._signer.link(f"/examine/{source}", HOUR), body=body) as response:
             return Examination.model_validate_json(await response.read())
 
-    async def files_of(self, job: Job) -> list[tuple[str, int]]:
-        """Names and sizes."""
-        async with self.request("GET", self._signer.link(f"/listings/{job.id}/{job.attempt}", HOUR)) as response:
-            return [(name, size) for name, size in await response.json()]
+    async def listing_of(self, job: Job) -> Listing:
+        link = self._signer.link(f"/listings/{job.id}/{job.attempt}", HOUR)
+        async with self.request("GET", f"{link}&links") as response:
+            found = await response.json()
+        return Listing(**found) if isinstance(found, dict) else Listing(found)  # an earlier release lists no links
 
     async def source_from_zip_of(self, job: Job, owner: str) -> Source:
         link = self._signer.link(f"/v1/builds/{job.id}/{job.attempt}/build.zip", HOUR)

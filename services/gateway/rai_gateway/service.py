@@ -20,12 +20,14 @@ from rai_gateway.auth.sessions import Tokens
 from rai_gateway.jobs.intake import Intake
 from rai_gateway.routes.about import AboutRoutes
 from rai_gateway.routes.account import AccountRoutes
+from rai_gateway.routes.changes import ChangeRoutes
 from rai_gateway.routes.course import CourseRoutes
 from rai_gateway.routes.downloads import DownloadRoutes
 from rai_gateway.routes.fleet import FleetRoutes
 from rai_gateway.routes.groups import GroupRoutes
 from rai_gateway.routes.jobs import JobRoutes
 from rai_gateway.routes.submit import SubmitRoutes
+from rai_gateway.streaming.changes import ChangeFeed
 from rai_gateway.streaming.job_events import JobEvents
 from rai_gateway.streaming.watcher import Watcher
 from rai_shared.bus import Bus
@@ -51,6 +53,7 @@ class Gateway:
         self._client_for = client_for  # rai.pyz, given the address to build in
         self._settings, self._store, self._bus, self._signer = settings, store, bus, signer
         self._watcher = Watcher(store, settings.max_streams)
+        self._changes = ChangeFeed(self._watcher)
         self._archiver = ArchiverClient(session, settings.archiver_url, signer)
 
     def app(self, *checks: HealthCheck) -> web.Application:
@@ -66,6 +69,7 @@ class Gateway:
                 GroupRoutes(settings, store, intake, show),
                 CourseRoutes(store, key),
                 FleetRoutes(store, watcher),
+                ChangeRoutes(self._changes),
                 AccountRoutes(store, tokens, key, show),
                 AboutRoutes(self._client_for, openapi, (store.check, bus.check, *checks), show),
             ),
@@ -80,7 +84,7 @@ class Gateway:
     async def run(self) -> NoReturn:
         graders = Graders(self._settings, self._store, self._bus, self._archiver.source_from_zip_of)
         grading = GradingLoop(self._store, graders, JobEvents(self._store, self._archiver, self._watcher).stored_output)
-        async with self._bus.as_gateway(self._watcher.receive), alongside(grading.run()):
+        async with self._bus.as_gateway(self._watcher.receive), alongside(grading.run(), self._changes.run()):
             await self._watcher.run()
 
 

@@ -12,6 +12,7 @@ from rai_scheduler.orders import OrderBuilder
 from rai_scheduler.placement.load import Allocation
 from rai_scheduler.placement.planner import place
 from rai_scheduler.reporting import metrics, samples
+from rai_scheduler.reporting.owners import OwnerNews
 from rai_scheduler.reporting.snapshot import snapshot_of
 from rai_scheduler.state import lifecycle
 from rai_scheduler.state.active_jobs import ActiveJobs
@@ -42,6 +43,7 @@ class SchedulerLoop:
         self._jobs = ActiveJobs()
         self._executors = ExecutorRegistry(snapshot, settings.lease, time.time())
         self._snapshot, self._sampler = snapshot, samples.Sampler()
+        self._owner_news = OwnerNews(time.time())
         self._reconciled_at = self._last_round_at = time.time()
         self._reread_at = time.time() + settings.lease
         self._changed: set[str] = set()  # jobs that gateways have yet to be told of
@@ -200,7 +202,8 @@ class SchedulerLoop:
                 self._jobs.note(job)
 
     async def _post_snapshot(self) -> None:
-        snapshot = snapshot_of(self._jobs, self._executors, time.time())
+        now = time.time()
+        snapshot = self._owner_news.added_to(snapshot_of(self._jobs, self._executors, now), self._jobs, now)
         metrics.show(snapshot)
         if snapshot != self._snapshot:
             await self._store.deployment.post_snapshot(snapshot)

@@ -257,6 +257,14 @@ class WaitingRow(Record):
     reason: str
 
 
+class OwnerRow(Record):
+    """A user whose jobs wait, or have lately changed."""
+
+    name: str
+    changed_at: float | None = None
+    waiting: dict[str, int] = {}  # noqa: RUF012 - by the id of each job that has a place, the index of its WaitingRow
+
+
 class Drain(Record):
     """The operator's wish that an executor take no new jobs."""
 
@@ -289,3 +297,5 @@ class FleetSnapshot(Record):
     executors: tuple[ExecutorRow, ...] = ()
     waiting: tuple[WaitingRow, ...] = ()
     places: dict[str, int] = {}  # noqa: RUF012 - by job id, for the front of the queue
+    owners: tuple[OwnerRow, ...] = ()
+    leading_since: float | None = None  # `owners` may lack what changed just before

@@ -170,6 +170,7 @@ class Outcome(Record):
     state: State
     reason: str
     exit_code: int | None = None
+    failed_step: int | None = None  # from 0: the one whose status that is
     run_seconds: float | None = None
     step_seconds: tuple[float, ...] = ()  # of each that began
     peak_memory: int | None = None
@@ -219,6 +220,7 @@ class Job(Record):
     assignment: str | None = None  # that it is a submission to, or grades or reruns one to
     labels: Labels = Labels()
     folder: str | None = None  # of an incremental run: the next run from there starts with its /build
+    spec_name: str | None = None  # of the user's file that the lines of its steps are in
     source: str
     staff_source: str | None = None
     work: Work

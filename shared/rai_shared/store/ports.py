@@ -49,8 +49,17 @@ class JobStore(Protocol):
     async def states_in(self, group: Group) -> list[State]:
         """By index."""
 
-    async def history(self, owner: str, limit: int, before: Job | None = None) -> list[Job]:
-        """Newest first."""
+    async def history(
+        self,
+        owner: str,
+        limit: int,
+        before: Job | None = None,
+        *,
+        after: Job | None = None,
+        states: Sequence[State] = (),
+        oldest_first: bool = False,
+    ) -> list[Job]:
+        """By when they were submitted. With no `states`, those of any."""
 
     async def ids_starting_with(self, prefix: str, owner: str, limit: int) -> list[str]: ...
 

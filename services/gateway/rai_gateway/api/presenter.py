@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import Sequence
 from urllib.parse import quote
 
 from aiohttp import web
@@ -37,6 +38,8 @@ class Presenter:
             reason=outcome.reason if outcome else waiting_for,
             place=place,
             exit_code=outcome and outcome.exit_code,
+            failed_step=outcome.failed_step if outcome and not job.work.nodes else None,
+            nodes=job.work.nodes,
             environment=dict(job.work.environment),
             image=job.work.image,
             image_id=outcome and outcome.image_id,
@@ -50,7 +53,7 @@ class Presenter:
             build_url_expires_at=expires_at,
         )
 
-    def files(self, job: Job, found: list[tuple[str, int]], request: web.Request) -> list[responses.File]:
+    def files(self, job: Job, found: Sequence[tuple[str, int]], request: web.Request) -> list[responses.File]:
         link = self._signer.link(f"/v1/builds/{job.id}/{job.attempt}/files", self._settings.link_ttl)
         path, _, signature = link.partition("?")
         base = self.public_url(request) + path

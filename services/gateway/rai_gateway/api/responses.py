@@ -9,7 +9,7 @@ from rai_shared.models.fleet import Gpu, Pool
 from rai_shared.models.jobs import State
 
 
-def _iso(seconds: float) -> str:
+def iso(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
@@ -17,7 +17,7 @@ def _about(description: str) -> Any:
     return Field(description=description)
 
 
-Instant = Annotated[float, PlainSerializer(_iso), WithJsonSchema({"type": "string", "format": "date-time"})]
+Instant = Annotated[float, PlainSerializer(iso), WithJsonSchema({"type": "string", "format": "date-time"})]
 
 
 class Problem(BaseModel):
@@ -42,6 +42,9 @@ class Job(BaseModel):
     reason: str | None = _about("Why it waits, or why it ended.")
     place: int | None = _about("In the line, from 1.")
     exit_code: int | None = _about("The first failing command's status.")
+    failed_step: int | None = _about("That command, from 0. Null for several nodes.")
+    spec_name: str | None = _about("The file whose lines `reason` names. Null if that is an assignment's spec.")
+    nodes: int = _about("0 for an ordinary job.")
     attempt: int
     name: str | None
     project: str | None = _about("The name of its folder.")
@@ -73,7 +76,7 @@ class Job(BaseModel):
 
 class Jobs(BaseModel):
     jobs: list[Job]
-    next: str | None = _about("For `before`, if there are more.")
+    next: str | None = _about("For `before`, if there are more. With `order=oldest`, for `after`.")
 
 
 class File(BaseModel):
@@ -83,8 +86,14 @@ class File(BaseModel):
     url: str = _about("Needs no keys; expires.")
 
 
+class Link(BaseModel):
+    name: str
+    target: str | None = _about("Relative to the link's folder. Null past the first 50 links.")
+
+
 class Files(BaseModel):
     files: list[File]
+    links: list[Link] = _about("Symbolic ones, nearest the top first.")
 
 
 class GroupSummary(BaseModel):
@@ -223,9 +232,23 @@ class Waiting(BaseModel):
     reason: str
 
 
-class Queue(BaseModel):
-    executors: list[Executor]
+class Totals(BaseModel):
+    waiting: int
+    pending: int
+    machines: int = _about("Those that are ready or draining. The rest is of these.")
+    slots: int
+    running: int = _about("Slots in use.")
+    gpus: int
+    busy_gpus: int
+
+
+class QueueSummary(BaseModel):
     waiting: list[Waiting]
+    totals: Totals
+
+
+class Queue(QueueSummary):
+    executors: list[Executor]
 
 
 class Sample(BaseModel):

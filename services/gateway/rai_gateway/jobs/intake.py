@@ -66,6 +66,7 @@ class Intake:
             needs,
             team=user.team,
             labels=request.labels,
+            spec_name=None if is_staffs_spec else _spec_name(request, source),
             login=login_for(spec, request.credentials, user.name, self._sealing_key),
             max_running=settings_for(user, self._settings).max_running,
             warnings=(
@@ -183,6 +184,10 @@ async def _spec_of(request: JobRequest, source: Source) -> Spec:
     if request.spec is not None:
         return await read(request.spec_name, request.spec.encode(), needs_commands=needs_commands)
     return await read(*_spec_in(source), needs_commands=needs_commands) if source.specs or needs_commands else Spec()
+
+
+def _spec_name(request: JobRequest, source: Source) -> str | None:
+    return request.spec_name if request.spec is not None else next((name for name, _ in source.specs), None)
 
 
 def _spec_in(source: Source) -> tuple[str, bytes]:

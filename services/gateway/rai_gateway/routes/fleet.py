@@ -5,10 +5,10 @@ import time
 from pydantic import BaseModel, Field
 
 from rai_gateway.api import responses
+from rai_gateway.api.queue import queue_in
 from rai_gateway.api.route import Call, route
 from rai_gateway.auth.policy import Action
 from rai_gateway.streaming.watcher import Watcher
-from rai_shared.models.fleet import FleetSnapshot, describe
 from rai_shared.store import Store
 from rai_shared.units import HOUR
 
@@ -37,16 +37,3 @@ class FleetRoutes:
         fields = responses.Sample.model_fields
         peaks = ({name: max(getattr(each, name) for each in span) for name in fields} for span in spans)
         return responses.Load(samples=[responses.Sample(**each) for each in peaks])
-
-
-def queue_in(snapshot: FleetSnapshot) -> responses.Queue:
-    return responses.Queue(
-        executors=[
-            responses.Executor(**dict(row), **dict(row.machine), summary=str(row.machine))
-            for row in snapshot.executors
-            if row.status != "gone"
-        ],
-        waiting=[
-            responses.Waiting(needs=describe(row.needs), jobs=row.jobs, reason=row.reason) for row in snapshot.waiting
-        ],
-    )

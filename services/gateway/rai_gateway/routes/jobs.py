@@ -3,8 +3,9 @@
 import contextlib
 import re
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from functools import partial
+from typing import Literal
 
 import structlog
 from aiohttp import web
@@ -13,7 +14,7 @@ from pydantic import BaseModel, Field
 from rai_gateway.api import responses
 from rai_gateway.api.presenter import Presenter
 from rai_gateway.api.route import Call, route
-from rai_gateway.archiver_client import ArchiverClient
+from rai_gateway.archiver_client import ArchiverClient, Listing
 from rai_gateway.auth.policy import Action
 from rai_gateway.jobs.lookup import job_named
 from rai_gateway.streaming.formats import STREAM_HEADERS, as_plain_output, as_server_sent
@@ -22,17 +23,24 @@ from rai_gateway.streaming.watcher import Watcher
 from rai_shared.bus import Bus
 from rai_shared.errors import Refusal
 from rai_shared.http.server import stream
-from rai_shared.models.jobs import Job
+from rai_shared.models.jobs import State
 from rai_shared.models.messages import JobChanged
 from rai_shared.store import Store
 from rai_shared.units import HOUR
 
 log = structlog.get_logger()
 
+_A_STATE = f"({'|'.join(State)})"
+
 
 class Page(BaseModel):
     limit: int = Field(50, ge=1, le=500)
     before: str | None = Field(None, description="The `next` of the previous page.")
+    after: str | None = Field(None, description="Only jobs that are newer than this one.")
+    order: Literal["newest", "oldest"] = Field("newest", description="Which come first.")
+    state: str | None = Field(
+        None, pattern=f"^{_A_STATE}(,{_A_STATE}){{0,7}}$", description="Only jobs in these states, joined by commas."
+    )
 
 
 class Wait(BaseModel):
@@ -47,6 +55,7 @@ class LogQuery(BaseModel):
 
 class EventsQuery(BaseModel):
     follow: bool = Field(True, description="False ends with what there is now.")
+    detail: bool = Field(False, description="Adds the `job` event, and `at` to a running job's `step`.")
 
 
 class JobRoutes:
@@ -56,9 +65,16 @@ class JobRoutes:
 
     @route("GET", "/v1/jobs", Action.READ)
     async def history(self, call: Call, query: Page) -> responses.Jobs:
-        """Your own jobs, newest first."""
+        """Your own jobs, by default newest first."""
         before = await job_named(self._store, call, query.before) if query.before else None
-        jobs = await self._store.jobs.history(call.user.name, query.limit + 1, before)
+        jobs = await self._store.jobs.history(
+            call.user.name,
+            query.limit + 1,
+            before,
+            after=await job_named(self._store, call, query.after) if query.after else None,
+            states=[State(name) for name in query.state.split(",")] if query.state else (),
+            oldest_first=query.order == "oldest",
+        )
         return responses.Jobs(
             jobs=[self._show.job(job, call.request) for job in jobs[: query.limit]],
             next=jobs[query.limit - 1].id if len(jobs) > query.limit else None,
@@ -94,7 +110,8 @@ class JobRoutes:
     async def log(self, call: Call, query: LogQuery) -> web.StreamResponse:
         """The job's stdout and stderr together, as plain bytes."""
         job = await job_named(self._store, call, call["job"])
-        return await self._stream(call, job, Cursor(job.attempt, 0), query.follow, "text/plain", as_plain_output)
+        events = self._events.events(job, call.user.name, Cursor(job.attempt, 0), follow=query.follow, detail=False)
+        return await _stream(call, events, "text/plain", as_plain_output)
 
     @route(
         "GET",
@@ -112,9 +129,10 @@ class JobRoutes:
         |---|---|
         | `queued` | `place` (may be null) and `reason`. Also while the job is pending in a pool |
         | `attempt` | `attempt` and `reason`: the job starts again, and so does its output |
-        | `step` | `text`: the command that starts now |
+        | `step` | `text`: the command that starts now. With `detail`, while the job runs, `at`: when, within a second |
         | `stdout`, `stderr` | `base64` |
         | `note`, `progress` | `text`: the service's words; each `progress` replaces the last |
+        | `job` | with `detail`: the job, at first and whenever it changes before its end |
         | `end` | the job; the stream ends |
         """
         job = await job_named(self._store, call, call["job"])
@@ -122,25 +140,28 @@ class JobRoutes:
         if not cursor or int(cursor[1]) > job.attempt:
             raise Refusal(400, "Last-Event-ID is not the id of an event of this job. Leave it out to start over.")
         render = partial(as_server_sent, present=partial(self._show.job, request=call.request))
-        return await self._stream(
-            call, job, Cursor(*map(int, cursor.groups())), query.follow, "text/event-stream", render
-        )
+        events = self._events.events(job, call.user.name, Cursor(*map(int, cursor.groups())), **dict(query))
+        return await _stream(call, events, "text/event-stream", render)
 
     @route("GET", "/v1/jobs/{job}/files", Action.READ)
     async def files(self, call: Call) -> responses.Files:
-        """The files in an ended job's zip.
+        """The files and the symbolic links in an ended job's zip.
 
         A zip of more than about 20,000 files is not listed (413).
         """
         job = await job_named(self._store, call, call["job"])
-        found = await self._archiver.files_of(job) if job.outcome and job.outcome.build_size else []
-        return responses.Files(files=self._show.files(job, found, call.request))
+        found = await self._archiver.listing_of(job) if job.outcome and job.outcome.build_size else Listing()
+        return responses.Files(
+            files=self._show.files(job, found.files, call.request),
+            links=[responses.Link(name=name, target=target) for name, target in found.links],
+        )
 
-    async def _stream(
-        self, call: Call, job: Job, cursor: Cursor, follow: bool, content_type: str, render: Callable[[Event], bytes]
-    ) -> web.StreamResponse:
-        async with contextlib.aclosing(self._events.events(job, call.user.name, cursor, follow=follow)) as events:
-            await anext(events)
-            blocks: AsyncIterator[bytes] = (render(event) async for event in events)
-            headers = {"Content-Type": f"{content_type}; charset=utf-8", **STREAM_HEADERS}
-            return await stream(call.request, web.StreamResponse(headers=headers), blocks)
+
+async def _stream(
+    call: Call, events: AsyncGenerator[Event, None], content_type: str, render: Callable[[Event], bytes]
+) -> web.StreamResponse:
+    async with contextlib.aclosing(events):
+        await anext(events)
+        blocks: AsyncIterator[bytes] = (render(event) async for event in events)
+        headers = {"Content-Type": f"{content_type}; charset=utf-8", **STREAM_HEADERS}
+        return await stream(call.request, web.StreamResponse(headers=headers), blocks)

@@ -1,1 +1,1 @@
-"""Requests that wait on a job, and what wakes them."""
+"""Requests that wait on a job or on the queue, and what wakes them."""

@@ -9,7 +9,7 @@ from rai_gateway.streaming.watcher import Watcher
 from rai_shared.errors import Refusal
 from rai_shared.models import output
 from rai_shared.models.jobs import Job, State
-from rai_shared.store import Store
+from rai_shared.store import Store, step_times
 
 KEEP_ALIVE = 5  # seconds; only by writing do we learn that a reader has left
 
@@ -32,34 +32,45 @@ class Restarted(NamedTuple):
 class Output(NamedTuple):
     attempt: int
     chunks: list[output.Chunk]
+    steps_began_at: float | None = None
+
+
+class Changed(NamedTuple):
+    job: Job
 
 
 class Ended(NamedTuple):
     job: Job
 
 
-Event = Waiting | Restarted | Output | Ended | None  # None: nothing new, but the connection is alive
+Event = Waiting | Restarted | Output | Changed | Ended | None  # None: nothing new, but the connection is alive
 
 
 class JobEvents:
     def __init__(self, store: Store, archiver: ArchiverClient, watcher: Watcher) -> None:
         self._store, self._archiver, self._watcher = store, archiver, watcher
 
-    async def events(self, job: Job, reader: str, cursor: Cursor, *, follow: bool) -> AsyncGenerator[Event, None]:
+    async def events(
+        self, job: Job, reader: str, cursor: Cursor, *, follow: bool, detail: bool
+    ) -> AsyncGenerator[Event, None]:
         """The first event is always None, so that a refusal comes before any byte is sent."""
         with self._watcher.watch(job, reader) as watch:
             yield None
-            waiting, alive_at = None, time.monotonic()
+            waiting, revision, alive_at = None, None, time.monotonic()
             while True:
                 job = watch.job
                 if job.attempt > cursor.attempt:
                     yield Restarted(job.attempt, job.setbacks[-1].reason)
                     cursor, waiting = Cursor(job.attempt, 0), None
+                if detail and job.revision != revision and not job.state.is_final:
+                    revision, waiting = job.revision, None
+                    yield Changed(job)
                 if (latest := self._waiting(job)) and latest != waiting:
                     yield (waiting := latest)
                 if job.state is not State.QUEUED:
                     async for chunks in self._output_or_notice(job, cursor.chunk):
-                        yield Output(job.attempt, chunks)
+                        began = await step_times.steps_began_at(self._store.output, job, chunks) if detail else None
+                        yield Output(job.attempt, chunks, began)
                         cursor = Cursor(job.attempt, chunks[-1].number + 1)
                 if job.state.is_final:
                     yield Ended(job)

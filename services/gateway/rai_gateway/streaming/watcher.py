@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import NoReturn
 
 from rai_shared.errors import Refusal, Unavailable
-from rai_shared.loops import every, wait_for
+from rai_shared.loops import Changes, every, wait_for
 from rai_shared.models.fleet import FleetSnapshot
 from rai_shared.models.jobs import Job, State
 from rai_shared.models.messages import FleetChanged, ForGateways, JobChanged, JobsChanged
@@ -44,21 +44,31 @@ class Watcher:
         self._streams: Counter[str] = Counter()
         self._fleet_changed = asyncio.Event()
         self.snapshot = FleetSnapshot()
+        self.snapshot_read = Changes()  # announces each second's try
+        self.is_cut_off = False  # the last of them failed
+
+    @contextlib.contextmanager
+    def stream_of(self, reader: str) -> Iterator[None]:
+        """Counts it against the reader's limit."""
+        if self._streams[reader] >= self._max_streams:
+            raise Refusal(429, f"You are following {self._max_streams} jobs already. Close some.", retry_after=5)
+        self._streams[reader] += 1
+        try:
+            yield
+        finally:
+            self._streams[reader] -= 1
 
     @contextlib.contextmanager
     def watch(self, job: Job, reader: str) -> Iterator[Watch]:
-        if self._streams[reader] >= self._max_streams:
-            raise Refusal(429, f"You are following {self._max_streams} jobs already. Close some.", retry_after=5)
-        watch = Watch(self._store, job)
-        self._watches[job.id].add(watch)
-        self._streams[reader] += 1
-        try:
-            yield watch
-        finally:
-            self._streams[reader] -= 1
-            self._watches[job.id].remove(watch)
-            if not self._watches[job.id]:
-                del self._watches[job.id]
+        with self.stream_of(reader):
+            watch = Watch(self._store, job)
+            self._watches[job.id].add(watch)
+            try:
+                yield watch
+            finally:
+                self._watches[job.id].remove(watch)
+                if not self._watches[job.id]:
+                    del self._watches[job.id]
 
     def receive(self, message: ForGateways) -> None:
         match message:
@@ -92,9 +102,13 @@ class Watcher:
         self._fleet_changed.clear()
         try:
             await self.read_snapshot()
+            self.is_cut_off = False
         except Unavailable:
+            self.is_cut_off = True
             self._wake(self._watches)  # so that they find it out too
             raise
+        finally:
+            self.snapshot_read.announce()
         # A thousand jobs that the snapshot shows waiting cost this one read, not one each.
         self._wake(self._watches.keys() - self.snapshot.places.keys())
         for watch in [watch for watches in self._watches.values() for watch in watches]:

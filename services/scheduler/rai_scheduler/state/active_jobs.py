@@ -21,17 +21,24 @@ class ActiveJobs:
         self.usage: dict[str, float] = {}  # by share: seconds of slots and GPUs, fading
         self.passed_over: Counter[str] = Counter()
         self._lanes: dict[tuple[str, bool, Needs], OrderedDict[str, Job]] = {}
+        self._changed_owners: set[str] = set()
 
     def note(self, job: Job) -> None:
         known = self.jobs.get(job.id)
         if known and known.revision >= job.revision:
             return
+        self._changed_owners.add(job.owner)
         if known:
             self._remove(known)
             if job.started_at and job.ended_at:
                 self._charge(job, job.ended_at - job.started_at)
         if not job.state.is_final:
             self._add(job)
+
+    def take_changed_owners(self) -> set[str]:
+        """Those with a job that is new or has changed since the last call."""
+        owners, self._changed_owners = self._changed_owners, set()
+        return owners
 
     def lanes(self) -> Iterator[Iterable[Job]]:
         return (lane.values() for lane in self._lanes.values())

@@ -84,12 +84,27 @@ class MongoJobs:
         )
         return [State(document["state"]) for document in documents]
 
-    async def history(self, owner: str, limit: int, before: Job | None = None) -> list[Job]:
-        query: Document = {"owner": owner}
-        if before:
-            query["submitted_at"] = {"$lte": before.submitted_at}
-            query["$or"] = [{"submitted_at": {"$lt": before.submitted_at}}, {"_id": {"$lt": before.id}}]
-        return await self._select(query, sort=[("submitted_at", -1), ("_id", -1)], limit=limit)
+    async def history(
+        self,
+        owner: str,
+        limit: int,
+        before: Job | None = None,
+        *,
+        after: Job | None = None,
+        states: Sequence[State] = (),
+        oldest_first: bool = False,
+    ) -> list[Job]:
+        conditions: list[Document] = [{"owner": owner}]
+        for bound, beyond in ((before, "$lt"), (after, "$gt")):
+            if bound:
+                conditions.append({"submitted_at": {f"{beyond}e": bound.submitted_at}})
+                conditions.append(
+                    {"$or": [{"submitted_at": {beyond: bound.submitted_at}}, {"_id": {beyond: bound.id}}]}
+                )
+        if states:
+            conditions.append({"state": {"$in": [state.value for state in states]}})
+        order = 1 if oldest_first else -1
+        return await self._select({"$and": conditions}, sort=[("submitted_at", order), ("_id", order)], limit=limit)
 
     async def ids_starting_with(self, prefix: str, owner: str, limit: int) -> list[str]:
         query = {"owner": owner, "_id": {"$gte": prefix, "$lte": f"{prefix}~"}}

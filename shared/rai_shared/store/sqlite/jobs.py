@@ -60,11 +60,23 @@ class SqliteJobs:
         query = "SELECT state FROM jobs WHERE owner = ? AND grp = ? ORDER BY idx"
         return [State(state) for (state,) in await self._sql.run(query, group.owner, group.number)]
 
-    async def history(self, owner: str, limit: int, before: Job | None = None) -> list[Job]:
-        query = """SELECT record FROM jobs WHERE owner = ? AND (submitted_at, id) < (?, ?)
-                   ORDER BY submitted_at DESC, id DESC LIMIT ?"""
-        bound = (before.submitted_at, before.id) if before else (float("inf"), "")
-        return await self._sql.all(Job, query, owner, *bound, limit)
+    async def history(
+        self,
+        owner: str,
+        limit: int,
+        before: Job | None = None,
+        *,
+        after: Job | None = None,
+        states: Sequence[State] = (),
+        oldest_first: bool = False,
+    ) -> list[Job]:
+        order = "ASC" if oldest_first else "DESC"
+        query = f"""SELECT record FROM jobs INDEXED BY jobs_by_owner
+                    WHERE owner = ? AND (submitted_at, id) < (?, ?) AND (submitted_at, id) > (?, ?)
+                    AND state IN (SELECT value FROM json_each(?)) ORDER BY submitted_at {order}, id {order} LIMIT ?"""
+        upper = (before.submitted_at, before.id) if before else (float("inf"), "")
+        lower = (after.submitted_at, after.id) if after else (float("-inf"), "")
+        return await self._sql.all(Job, query, owner, *upper, *lower, json.dumps(list(states or State)), limit)
 
     async def ids_starting_with(self, prefix: str, owner: str, limit: int) -> list[str]:
         query = "SELECT id FROM jobs INDEXED BY jobs_by_owner WHERE owner = ? AND id BETWEEN ? AND ? LIMIT ?"
