@@ -84,7 +84,7 @@ def tab_to(page, target):
 
 
 def test_the_page_has_a_strict_policy_and_is_revalidated(service):
-    for path, kind in (("/", "text/html"), ("/static/views/job.js", "text/javascript")):
+    for path, kind in (("/", "text/html"), ("/static/views/jobs.js", "text/javascript")):
         answer = http("GET", service.url + path)
         assert (answer.headers.get_content_type(), answer.headers["Cache-Control"]) == (kind, "no-cache")
         assert re.fullmatch("default-src 'none';.*frame-ancestors 'none'.*", answer.headers["Content-Security-Policy"])
@@ -165,7 +165,7 @@ def test_a_log_is_live_and_coloured_even_when_escapes_and_characters_are_split(s
     let_go(service, job)
     expect(page.get_by_role("status")).to_contain_text("Failed")
     expect(lines).to_have_text(["red cube black", "50%", "done", "café", "oops"])
-    expect(page.locator(".steps li")).to_have_text([re.compile(r"^(printf|until|echo).*\d m?s$")] * 3)
+    expect(page.locator(".steps li")).to_have_text([re.compile(r"^\d(printf|until|echo).*\d m?s$")] * 3)
     expect(page.get_by_text("No files")).to_be_visible()
 
 
@@ -188,7 +188,7 @@ def test_a_log_resumes_after_a_drop_with_nothing_lost_or_doubled(service, visito
     visitor.expected = ["net::ERR_"]
     job = student.finish(*(f"echo {number}" for number in range(20)))
     with Relay(int(service.url.rpartition(":")[2]), cut_after=1800) as relay:
-        visitor.page.route("**/events", lambda route: route.continue_(url=f"{relay.url}/v1/jobs/{job['id']}/events"))
+        visitor.page.route("**/events?*", lambda route: route.continue_(url=f"{relay.url}/v1/jobs/{job['id']}/events"))
         page = visitor.sign_in(student, f"jobs/{job['id']}")
         expect(page.get_by_text("No files")).to_be_visible()
     expect(output(page).locator(".output")).to_have_text([str(number) for number in range(20)])

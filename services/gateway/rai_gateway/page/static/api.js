@@ -1,11 +1,13 @@
 // The HTTP API, and the session's token. Every address is relative, so that a proxy may add a path prefix.
 
+import { setClockBy } from "./clock.js";
+
 const TOKEN = `rai-token ${location.pathname}`; // two services may share an origin
 
 export class Problem extends Error {
-  constructor(status, detail) {
+  constructor(status, detail, retryAfter) {
     super(detail);
-    this.status = status;
+    Object.assign(this, { status, retryAfter });
   }
 
   get mayPass() {
@@ -13,7 +15,7 @@ export class Problem extends Error {
   }
 }
 
-const noAnswer = () => Promise.reject(new Problem(0, "The service is not answering."));
+export const noAnswer = () => Promise.reject(new Problem(0, "The service is not answering."));
 
 export const isSignedIn = () => Boolean(localStorage.getItem(TOKEN));
 
@@ -31,9 +33,11 @@ export async function request(path, { headers, ...options } = {}) {
     cache: "no-store",
     ...options,
   }).catch(noAnswer);
+  setClockBy(response);
   if (response.ok) return response;
   const problem = await response.json().catch(() => ({})); // a proxy's error page is not JSON
-  throw new Problem(response.status, problem.detail ?? `The service answered with status ${response.status}.`);
+  const detail = problem.detail ?? `The service answered with status ${response.status}.`;
+  throw new Problem(response.status, detail, Math.max(2, Number(response.headers.get("Retry-After")) || 0));
 }
 
 export async function call(path, options) {

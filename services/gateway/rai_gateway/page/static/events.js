@@ -1,15 +1,16 @@
-// A job's server-sent events, read by fetch because EventSource cannot send the token.
+// Server-sent events, read by fetch because EventSource cannot send the token.
 
 import { request } from "./api.js";
 import { repeat } from "./polling.js";
 
 const SILENCE = 20_000; // the service says that it is alive every five seconds
 
-/** Calls `handlers[name](data)` for each event up to `end`, and resumes after a drop. */
+/** Calls `handlers[name](data)` for each of a job's events up to `end`, and resumes after a drop. */
 export function follow(view, jobId, handlers) {
   let lastId = "";
   return repeat(view, async (recover) => {
-    for await (const { id, event, data } of eventsOf(jobId, lastId, view.signal)) {
+    const events = eventsOf(`v1/jobs/${jobId}/events?detail=true`, { "Last-Event-ID": lastId }, view.signal);
+    for await (const { id, event, data } of events) {
       recover();
       lastId = id ?? lastId;
       if (event) handlers[event]?.(JSON.parse(data));
@@ -19,16 +20,34 @@ export function follow(view, jobId, handlers) {
   });
 }
 
-async function* eventsOf(jobId, lastId, closed) {
+/** Keeps a view up to date. `load` reads all that it shows, and `handlers[name](data)` take in each change. */
+export function watch(view, topics, { load, draw, handlers }) {
+  let isCurrent = false; // else the view must not wait for a stream, which may be refused, or held back by a proxy
+  return repeat(view, async (recover) => {
+    if (!isCurrent) await load().then(draw);
+    isCurrent = false;
+    for await (const { event, data } of eventsOf(`v1/changes?${new URLSearchParams(topics)}`, {}, view.signal)) {
+      isCurrent = false;
+      if (handlers[event]) await Promise.resolve(handlers[event](JSON.parse(data))).then(draw);
+      isCurrent = true;
+      recover();
+    }
+    return 0.2 + Math.random(); // after a restart, a class must not come back all at once
+  });
+}
+
+async function* eventsOf(path, headers, closed) {
+  if (closed.aborted || document.hidden) return;
   const connection = new AbortController();
   const { signal } = connection;
   const drop = () => connection.abort();
   closed.addEventListener("abort", drop, { signal });
   // A browser opens only six connections to a host, so hidden tabs must not hold them.
   document.addEventListener("visibilitychange", drop, { signal });
+  addEventListener("offline", drop, { signal });
   let watchdog = setTimeout(drop, SILENCE);
   try {
-    const response = await request(`v1/jobs/${jobId}/events`, { headers: { "Last-Event-ID": lastId }, signal });
+    const response = await request(path, { headers, signal });
     const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
     for (let rest = ""; ; ) {
       const { value, done } = await reader.read().catch(() => ({ done: true }));

@@ -1,5 +1,7 @@
 // Numbers and times as text.
 
+import { now } from "./clock.js";
+
 export const number = (value) => value.toLocaleString("en", { maximumSignificantDigits: 10 });
 
 export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
@@ -7,7 +9,7 @@ export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ?
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
 export const secondsBetween = (start, end) =>
-  Math.max(0, ((end ? Date.parse(end) : Date.now()) - Date.parse(start)) / 1000);
+  Math.max(0, ((end ? Date.parse(end) : now()) - Date.parse(start)) / 1000);
 
 export function duration(seconds) {
   if (seconds < 0.9995) return `${Math.round(seconds * 1000)} ms`;
@@ -18,6 +20,10 @@ export function duration(seconds) {
   return `${Math.floor(whole / 3600)} h ${Math.floor((whole % 3600) / 60)} min`;
 }
 
+/** Of a span that is still growing, or known only to the second. */
+export const roughDuration = (seconds) =>
+  seconds < 1 ? "< 1 s" : seconds < 60 ? `${Math.floor(seconds)} s` : duration(seconds);
+
 export function size(bytes) {
   const power = Math.min(4, Math.floor(Math.log2(bytes || 1) / 10));
   return `${Number((bytes / 1024 ** power).toFixed(1))} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
@@ -25,6 +31,6 @@ export function size(bytes) {
 
 export function moment(instant) {
   const date = new Date(instant);
-  const year = date.getFullYear() === new Date().getFullYear() ? undefined : "numeric";
+  const year = date.getFullYear() === new Date(now()).getFullYear() ? undefined : "numeric";
   return date.toLocaleString([], { year, month: "short", day: "numeric", hour: "numeric", minute: "2-digit" });
 }

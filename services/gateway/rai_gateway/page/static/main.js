@@ -1,13 +1,15 @@
 // Which view the address names, who may see it, and the frame around it.
 
+import { alertsUntil } from "./alerts.js";
 import { isSignedIn, signIn, signOut } from "./api.js";
 import { el, update } from "./dom.js";
 import { empty, message, quiet } from "./parts.js";
+import { changePlace } from "./places.js";
 import { insist } from "./polling.js";
 import { allSubmissions } from "./views/all-submissions.js";
 import { client } from "./views/client.js";
 import { fleet } from "./views/fleet.js";
-import { job } from "./views/job.js";
+import { job } from "./views/job/index.js";
 import { jobs } from "./views/jobs.js";
 import { leaderboard } from "./views/leaderboard.js";
 import { queue } from "./views/queue.js";
@@ -39,15 +41,21 @@ async function navigate(notice = "") {
   closing.abort();
   const { signal } = (closing = new AbortController());
   const whileOpen = (act) => (content) => signal.aborted || act(content);
+  let returnToPlace = changePlace();
+  const filling = (act) =>
+    whileOpen((content) => {
+      act(content);
+      returnToPlace?.();
+      returnToPlace = null;
+    });
   const view = {
     signal,
-    alert: whileOpen((text) => update(byId("alert"), message(text))),
-    show: whileOpen((content) => update(byId("view"), content)),
+    alert: alertsUntil(signal),
+    show: filling((content) => update(byId("view"), content)),
     // For parts that have handlers, or that the view goes on changing itself.
-    mount: whileOpen(({ content, tools = [] }) => {
-      byId("view").replaceChildren(...content);
-      byId("tools").replaceChildren(...tools);
-    }),
+    mount: filling(mount),
+    retitle: whileOpen(setTitle),
+    focusTitle: whileOpen(focusTitle),
     restart,
   };
   view.alert(notice);
@@ -70,10 +78,22 @@ async function navigate(notice = "") {
   }
 }
 
+function mount({ content, tools = [] }) {
+  byId("view").replaceChildren(...content);
+  byId("tools").replaceChildren(...tools);
+}
+
+function setTitle(title) {
+  document.title = `${title} · RAI`;
+  byId("title").textContent = title;
+}
+
+const focusTitle = () => byId("title").focus({ preventScroll: true });
+
 async function redeemTicket() {
   const ticket = /^#ticket=([\w.]*)/.exec(location.hash)?.[1];
   if (ticket === undefined) return;
-  history.replaceState(null, "", "#/jobs");
+  history.replaceState(history.state, "", "#/jobs");
   await signIn(`Bearer ${ticket}`);
   user = null;
 }
@@ -92,13 +112,12 @@ function drawFrame(route, view) {
   const group = user?.role === "staff" ? "staff" : user?.team;
   update(byId("who"), user?.username, group && quiet(` · ${group}`));
   byId("account").hidden = !user;
-  const wanted = route.title + (view.query.from ?? "");
+  const wanted = [route.title, view.query.from, view.query.to].join();
   if (wanted === shown) return; // a tab within the view, which keeps its focus
-  document.title = `${route.title} · RAI`;
-  byId("title").textContent = route.title;
+  setTitle(route.title);
   byId("main").className = route === SIGN_IN ? "slim" : "";
-  view.mount({ content: [el("p", { class: "loading" }, "Loading…")] });
-  if (shown) byId("title").focus({ preventScroll: true });
+  mount({ content: [el("p", { class: "loading" }, "Loading…")] });
+  if (shown) focusTitle();
   scrollTo(0, 0);
   shown = wanted;
 }

@@ -1,11 +1,12 @@
 // The pieces that views are made of.
 
+import { now } from "./clock.js";
 import { el } from "./dom.js";
 import { moment, sentence } from "./format.js";
 
 const TONES = {
   good: ["succeeded", "ready", "counts"],
-  busy: ["running", "you"],
+  busy: ["running", "you", "shell"],
   warn: ["queued", "pending", "cancelling", "draining", "late"],
   bad: ["failed", "timed_out", "out_of_memory", "out_of_disk", "error", "sick", "silent"],
 };
@@ -44,10 +45,10 @@ export function facts(style, values) {
 }
 
 /** `columns` maps each heading to a function of a row. On a phone each row becomes a card, without its `minor`
- * columns, unless the table is `narrow`. */
-export function table(rows, columns, { numeric = [], minor = [], narrow = false, isMarked = () => false } = {}) {
+ * columns and with a line for each `wide` one, unless the table is `narrow`. */
+export function table(rows, columns, { narrow = false, isMarked = () => false, ...styles } = {}) {
   const names = Object.keys(columns);
-  const style = (name) => `${numeric.includes(name) ? "numeric" : ""} ${minor.includes(name) ? "minor" : ""}`.trim();
+  const style = (name) => ["numeric", "minor", "wide"].filter((each) => styles[each]?.includes(name)).join(" ");
   const cell = (row, name) => el("td", { class: style(name), "data-label": name }, columns[name](row));
   const head = el("tr", {}, names.map((name) => el("th", { scope: "col", class: style(name) }, name)));
   const body = rows.map((row) => el("tr", { class: isMarked(row) && "marked" }, names.map((name) => cell(row, name))));
@@ -56,12 +57,15 @@ export function table(rows, columns, { numeric = [], minor = [], narrow = false,
 }
 
 /** The view's own address, with some parameters changed. */
-export const address = (view, changes) => `#/${view.path}?${new URLSearchParams({ ...view.query, ...changes })}`;
+export function address(view, changes) {
+  const given = Object.entries({ ...view.query, ...changes }).filter(([, value]) => value !== "");
+  return `#/${view.path}${given.length ? "?" : ""}${new URLSearchParams(given)}`;
+}
 
 /** Links that set one parameter. `choices` holds pairs of a value and its name. Any choice starts from page one. */
 export function tabs(view, label, parameter, current, choices) {
-  const link = ([value, name]) =>
-    el("a", { href: address(view, { [parameter]: value, from: "" }), "aria-current": value === current && "true" }, name);
+  const href = (value) => address(view, { [parameter]: value, from: "", to: "" });
+  const link = ([value, name]) => el("a", { href: href(value), "aria-current": value === current && "true" }, name);
   return el("nav", { class: "tabs", "aria-label": label }, choices.map(link));
 }
 
@@ -73,7 +77,7 @@ export function pager(view, next) {
 
 /** The assignment that the address names, or else the one whose deadline is nearest, with tabs to choose another. */
 export function assignmentTabs(view, assignments) {
-  const distance = ({ deadline }) => (deadline ? Math.abs(Date.parse(deadline) - Date.now()) : Number.MAX_VALUE);
+  const distance = ({ deadline }) => (deadline ? Math.abs(Date.parse(deadline) - now()) : Number.MAX_VALUE);
   const nearest = assignments.reduce((best, each) => (distance(each) < distance(best) ? each : best));
   const chosen = assignments.find(({ name }) => name === view.query.assignment) ?? nearest;
   return [chosen, tabs(view, "Assignment", "assignment", chosen.name, assignments.map(({ name }) => [name, name]))];

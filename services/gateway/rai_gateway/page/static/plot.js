@@ -1,5 +1,6 @@
 // Plots in SVG. Axes are placed in percent and marks are stretched, so text keeps its size at any width.
 
+import { now } from "./clock.js";
 import { el, svg } from "./dom.js";
 import { number } from "./format.js";
 
@@ -19,7 +20,7 @@ export function valueAxis(values, label, { isWhole = false } = {}) {
 
 export function timeAxis(hours) {
   const step = [0.25, 2, 6, 48].find((each) => hours / each <= 4) * 3_600_000;
-  const high = Date.now();
+  const high = now();
   const low = high - hours * 3_600_000;
   const format = hours > 24 ? { month: "short", day: "numeric" } : { hour: "numeric", minute: "2-digit" };
   const ticks = [];

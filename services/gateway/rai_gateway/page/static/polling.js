@@ -2,7 +2,7 @@
 
 import { call } from "./api.js";
 
-const pause = (seconds) => new Promise((resolve) => setTimeout(resolve, seconds * 1000));
+export const pause = (seconds) => new Promise((resolve) => setTimeout(resolve, seconds * 1000));
 
 async function whenVisible() {
   while (document.hidden) {
@@ -15,7 +15,7 @@ async function whenVisible() {
 export async function repeat(view, step) {
   let hasFailed = false;
   const recover = () => {
-    if (hasFailed) view.alert("");
+    if (hasFailed) view.alert("", step);
     hasFailed = false;
   };
   while (!view.signal.aborted) {
@@ -26,9 +26,9 @@ export async function repeat(view, step) {
       await pause(wait);
     } catch (problem) {
       if (!problem.mayPass) throw problem;
-      view.alert(`${problem.message} Trying again…`);
+      view.alert(!document.hidden && `${problem.message} Trying again…`, step); // hiding breaks a stream off
       hasFailed = true;
-      await pause(2);
+      await pause(problem.retryAfter ?? 2);
     }
     await whenVisible();
   }

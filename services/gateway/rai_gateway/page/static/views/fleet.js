@@ -1,9 +1,10 @@
 import { call } from "../api.js";
 import { el } from "../dom.js";
+import { watch } from "../events.js";
 import { duration } from "../format.js";
 import { badge, code, empty, meter, quiet, section, table, tabs } from "../parts.js";
 import { linePlot, timeAxis, valueAxis } from "../plot.js";
-import { poll } from "../polling.js";
+import { repeat } from "../polling.js";
 import { totals } from "./queue.js";
 
 const SPANS = [[1, "1 hour"], [6, "6 hours"], [24, "24 hours"], [168, "7 days"]];
@@ -21,16 +22,31 @@ const COLUMNS = {
 
 export function fleet(view) {
   const [hours] = SPANS.find(([each]) => each === Number(view.query.hours)) ?? SPANS[1];
-  let load = { readAt: 0 };
-  return poll(view, 3, async () => {
-    const board = await call("v1/queue");
-    if (Date.now() - load.readAt > 20_000) load = { ...(await call(`v1/load?hours=${hours}`)), readAt: Date.now() };
+  let [board, samples] = [null, null];
+
+  async function load() {
+    board = await call("v1/queue");
+  }
+
+  function draw() {
+    if (!board || !samples) return;
     const heading = el("div", { class: "heading" }, el("h2", {}, "Load and wait"), tabs(view, "Span", "hours", hours, SPANS));
     const machines = board.executors.length
       ? table(board.executors, COLUMNS)
       : empty("No machine has joined", "Start one with ", code("raid executor"), ".");
-    return [totals(board), el("section", {}, heading, plots(load.samples, hours)), section("Machines", machines)];
-  });
+    view.show([totals(board.totals), el("section", {}, heading, plots(samples, hours)), section("Machines", machines)]);
+  }
+
+  const handlers = { fleet: load, queue: (news) => Object.assign(board, news) };
+  return Promise.all([
+    watch(view, { queue: true, fleet: true }, { load, draw, handlers }),
+    // Samples come by the clock, whether or not anything changes.
+    repeat(view, async () => {
+      ({ samples } = await call(`v1/load?hours=${hours}`));
+      draw();
+      return 20;
+    }),
+  ]);
 }
 
 function plots(samples, hours) {

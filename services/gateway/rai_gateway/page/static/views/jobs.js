@@ -1,19 +1,23 @@
 import { call } from "../api.js";
+import { eachSecond } from "../clock.js";
 import { el } from "../dom.js";
-import { duration, secondsBetween } from "../format.js";
-import { code, empty, jobBadge, jobLink, pager, quiet, table, time } from "../parts.js";
-import { poll } from "../polling.js";
+import { watch } from "../events.js";
+import { address, code, empty, jobBadge, quiet, table, tabs, time } from "../parts.js";
+import { command, identity, placed, ran, waited } from "./job-rows.js";
 
-export const waited = (job) => duration(secondsBetween(job.submitted_at, job.started_at ?? job.ended_at));
-
-export const ran = (job) => job.started_at && duration(job.run_seconds ?? secondsBetween(job.started_at, job.ended_at));
-
-export const groupOf = (job) => job.group && `group ${job.group}, job ${job.index}`;
-
+const PAGE = 25;
+const FILTERS = {
+  "": ["All", ""],
+  queued: ["Queued", "queued"],
+  running: ["Running", "running"],
+  succeeded: ["Succeeded", "succeeded"],
+  failed: ["Failed", "failed,timed_out,out_of_memory,out_of_disk,error"],
+  cancelled: ["Cancelled", "cancelled"],
+};
 const COLUMNS = {
-  Job: (job) => [jobLink(job.id), " ", quiet(job.assignment ?? groupOf(job))],
+  Job: identity,
   State: (job) => [jobBadge(job), " ", quiet(job.place ? `no. ${job.place}` : exitStatus(job))],
-  Image: (job) => job.image,
+  Command: command,
   Submitted: (job) => time(job.submitted_at),
   Waited: waited,
   Ran: ran,
@@ -21,11 +25,46 @@ const COLUMNS = {
 
 const exitStatus = (job) => job.state === "failed" && job.exit_code && `exit ${job.exit_code}`;
 
-export const jobs = (view) =>
-  poll(view, 3, async () => {
-    const page = await call(`v1/jobs?limit=25&before=${encodeURIComponent(view.query.from ?? "")}`);
-    const rows = table(page.jobs, COLUMNS, { numeric: ["Waited", "Ran"], minor: ["Image", "Waited"] });
-    if (page.jobs.length) return [rows, pager(view, page.next)];
-    const link = el("a", { href: "#/client" }, "Get the client");
-    return empty("No jobs yet", link, " and run ", code("rai -p ."), " in your project. The job appears here.");
-  });
+export function jobs(view) {
+  const filter = Object.hasOwn(FILTERS, view.query.state) ? view.query.state : "";
+  const choices = Object.entries(FILTERS).map(([value, [name]]) => [value, name]);
+  let [page, places] = [null, {}];
+
+  async function load() {
+    page = await pageOf(view.query, FILTERS[filter][1]);
+  }
+
+  function draw() {
+    const isFirstVisit = !page.jobs.length && !filter && !view.query.from;
+    if (isFirstVisit) return view.show(noJobsYet());
+    const rows = page.jobs.length
+      ? table(placed(page.jobs, places), COLUMNS, { numeric: ["Waited", "Ran"], minor: ["Waited"], wide: ["Command"] })
+      : empty("No such jobs", "Choose “All” to see the others.");
+    view.show([el("div", { class: "row" }, tabs(view, "State", "state", filter, choices)), rows, pager(view, page)]);
+  }
+
+  eachSecond(view, () => page?.jobs.some((job) => !job.ended_at) && draw());
+  return watch(view, {}, { load, draw, handlers: { jobs: load, places: (news) => (places = news) } });
+}
+
+/** The jobs that are just older than `from`, or just newer than `to`, or else the newest. */
+async function pageOf({ from, to }, state) {
+  const ask = (query) => call(`v1/jobs?${new URLSearchParams({ limit: PAGE, ...(state && { state }), ...query })}`);
+  if (to) {
+    const { jobs, next } = await ask({ after: to, order: "oldest" });
+    if (next) return { jobs: jobs.toReversed(), newer: next, older: jobs[0].id };
+  }
+  const { jobs, next } = await ask(from ? { before: from } : {});
+  return { jobs, newer: from && (jobs[0]?.id ?? from), older: next };
+}
+
+function pager(view, { newer, older }) {
+  const link = (name, bound) => el("a", { class: "button", href: address(view, { from: "", to: "", ...bound }) }, name);
+  const links = [newer && [link("Newest"), link("Newer", { to: newer })], older && link("Older", { from: older })];
+  return (newer || older) && el("nav", { class: "row", "aria-label": "Pages" }, links);
+}
+
+function noJobsYet() {
+  const link = el("a", { href: "#/client" }, "Get the client");
+  return empty("No jobs yet", link, " and run ", code("rai -p ."), " in your project. The job appears here.");
+}

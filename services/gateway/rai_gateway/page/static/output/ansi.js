@@ -1,4 +1,4 @@
-// One stream of a job's output, read as a terminal would: text with its style. Other escapes are dropped.
+// One stream of a job's output, read as a terminal would: text with its style, and moves of the cursor.
 
 const CONTROL = /\x1b\[([0-?]*)[ -/]*([@-~])|\x1b[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)|\x1b[ -/]*[0-~]|[\0-\x08\n-\x1f\x7f]/g;
 const UNFINISHED = /\x1b(?:\[[0-?]*[ -/]*|[\]PX^_][^\x07\x1b\n]*\x1b?|[ -/]*)$/;
@@ -21,20 +21,20 @@ export class AnsiReader {
   #unfinished = "";
   #style = {};
 
-  /** Yields [text, style], where a newline or a carriage return always stands alone. */
-  *read(bytes) {
+  read(bytes, screen) {
     let text = this.#unfinished + this.#decoder.decode(bytes, { stream: true });
     const tail = UNFINISHED.exec(text)?.[0] ?? "";
     this.#unfinished = tail.length <= LONGEST_ESCAPE ? tail : "";
     text = text.slice(0, text.length - tail.length);
     let position = 0;
     for (const { 0: control, 1: codes, 2: command, index } of text.matchAll(CONTROL)) {
-      if (index > position) yield [text.slice(position, index), this.#style];
+      if (index > position) screen.print(text.slice(position, index), this.#style);
       position = index + control.length;
-      if (control === "\n" || control === "\r") yield [control];
+      if (!command) screen.obey(control);
       else if (command === "m" && /^[\d;:]*$/.test(codes)) this.#style = restyled(this.#style, codes);
+      else if (/^\d*$/.test(codes)) screen.obey(command, Number(codes));
     }
-    if (position < text.length) yield [text.slice(position), this.#style];
+    if (position < text.length) screen.print(text.slice(position), this.#style);
   }
 }
 

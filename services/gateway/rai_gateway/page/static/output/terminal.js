@@ -1,0 +1,122 @@
+// A job's output on the page. Of a long one it holds an excerpt, and says how much lies between.
+
+import { el } from "../dom.js";
+import { counted } from "../format.js";
+import { AnsiReader, cssOf } from "./ansi.js";
+import { Excerpt } from "./excerpt.js";
+import { Follower } from "./follower.js";
+import { runsOf, Screen } from "./screen.js";
+
+const LONGEST_SAYING = 4000;
+// As gcc, clang, nvcc, javac, rustc, ld and CMake write one. A program's own "error: 0.01" is none.
+const BUILD_ERROR = /[:(]\d+\)?: (?:fatal |catastrophic )?error\b|^error\[E\d+\]|: undefined reference to |^CMake Error/;
+const LINES_OF_AN_ERROR = 40;
+
+export class Terminal {
+  box = el("div", { class: "terminal", tabindex: 0, role: "region", "aria-label": "The job's output" });
+  #toTheEnd = el("button", { hidden: true, onclick: () => this.#followAgain() }, "Jump to the end");
+  node = el("div", { class: "screen" }, this.box, this.#toTheEnd);
+  #follower = new Follower(this.box, (isBehind) => (this.#toTheEnd.hidden = !isBehind));
+  #changed = new Set();
+  #screen = new Screen((line) => this.#changed.add(line));
+  #readers;
+  #excerpt;
+  #step; // the latest one's line, which also knows its first `error`
+  #progress; // the latest line, if it is one that the next replaces
+  #linesToPin = 0;
+  #marked;
+  #frame = 0;
+
+  constructor() {
+    this.clear();
+  }
+
+  get isFollowing() {
+    return this.#follower.isFollowing;
+  }
+
+  clear() {
+    this.#readers = { stdout: new AnsiReader(), stderr: new AnsiReader() };
+    this.#excerpt = new Excerpt((line) => line.node?.remove());
+    this.#screen.startAnew();
+    this.#step = this.#progress = null;
+    this.box.replaceChildren();
+  }
+
+  write(stream, bytes) {
+    this.#readers[stream].read(bytes, this.#screen);
+    for (const line of this.#changed) {
+      line.runs = runsOf(line);
+      this.#lookForAnError(line);
+      this.#excerpt.note(line);
+      this.#progress = null;
+    }
+    this.#changed.clear();
+    this.#drawSoon();
+  }
+
+  /** The service's own words, as a `step`, a `note`, or a `progress` that the next one replaces. Returns the line. */
+  say(kind, text) {
+    const line = (kind === "progress" && this.#progress) || { kind, isPinned: kind !== "progress" };
+    line.runs = [[text.slice(0, LONGEST_SAYING), {}]];
+    this.#progress = kind === "progress" ? line : null;
+    if (kind === "step") this.#step = line;
+    this.#screen.startAnew();
+    this.#excerpt.note(line);
+    this.#drawSoon();
+    return line;
+  }
+
+  /** Scrolls to a line, with a little of what leads up to it, and marks it. */
+  reveal(line) {
+    this.#draw();
+    if (!line.node?.isConnected) return;
+    this.#marked?.classList.remove("found");
+    (this.#marked = line.node).classList.add("found");
+    this.#follower.stopAt(line.node.offsetTop - (line.kind === "step" ? 8 : 64));
+  }
+
+  markAsFailed(line) {
+    this.#draw();
+    line.node?.classList.add("failed");
+  }
+
+  #lookForAnError(line) {
+    if (!line.part && this.#linesToPin-- > 0) line.isPinned = true;
+    if (!this.#step || this.#step.error || !BUILD_ERROR.test(line.runs.map(([text]) => text).join(""))) return;
+    [this.#step.error, line.isPinned, this.#linesToPin] = [line, true, LINES_OF_AN_ERROR];
+  }
+
+  #followAgain() {
+    this.box.focus({ preventScroll: true }); // the button is about to go
+    this.#follower.resume();
+  }
+
+  #drawSoon() {
+    this.#excerpt.trim();
+    this.#frame ||= requestAnimationFrame(() => this.#draw());
+  }
+
+  #draw() {
+    cancelAnimationFrame(this.#frame);
+    this.#frame = 0;
+    let previous = null;
+    for (const line of this.#excerpt.lines) {
+      if (!line.node) {
+        line.node = el("div", { class: line.kind ?? "output" });
+        this.box.insertBefore(line.node, previous ? previous.nextSibling : this.box.firstChild);
+      }
+      if (!line.isDrawn) line.node.replaceChildren(...contentOf(line));
+      [line.isDrawn, previous] = [true, line.node];
+    }
+    this.#follower.keepUp();
+  }
+}
+
+const contentOf = ({ kind, count, runs }) =>
+  kind === "gap" ? [`${counted(count, "line")} left out here, but not from “Download the log”.`] : runs.map(spanOf);
+
+function spanOf([text, style]) {
+  const css = cssOf(style);
+  return Object.keys(css).length ? el("span", { style: css }, text) : text;
+}

@@ -1,0 +1,27 @@
+// What every list of jobs says of one.
+
+import { el } from "../dom.js";
+import { duration, roughDuration, secondsBetween } from "../format.js";
+import { badge, code, jobLink, quiet } from "../parts.js";
+
+const span = (start, end) => (end ? duration : roughDuration)(secondsBetween(start, end));
+
+export const waited = (job) => span(job.submitted_at, job.started_at ?? job.ended_at);
+
+export const ran = (job) =>
+  job.started_at && (job.run_seconds === null ? span(job.started_at, job.ended_at) : duration(job.run_seconds));
+
+export const groupOf = (job) => job.group && `group ${job.group}, job ${job.index}`;
+
+export function identity(job) {
+  const link = job.name ? el("a", { href: `#/jobs/${job.id}` }, el("strong", {}, job.name)) : jobLink(job.id);
+  const marks = [job.name && code(job.id), job.project, job.commit && code(job.commit), job.assignment ?? groupOf(job)];
+  const known = marks.filter(Boolean).map((mark, index) => [index > 0 && " · ", mark]);
+  return [link, known.length > 0 && el("div", { class: "aside" }, quiet(known))];
+}
+
+export const command = (job) =>
+  job.shell ? badge("shell") : el("code", { class: "command", title: job.command }, job.command);
+
+/** `places` is the latest event of that name, which is newer than the jobs. */
+export const placed = (jobs, places) => jobs.map((job) => (job.state === "queued" ? { ...job, ...places[job.id] } : job));
