@@ -24,7 +24,7 @@ USER = pwd.getpwnam("nobody")
 GPUS = "a100", "t4"  # one on each node
 LOST_ANSWER = """"$real" "$@" >/dev/null
 echo "sbatch: error: Batch job submission failed: Socket timed out on send/recv operation" >&2; exit 1"""
-_WRAPPED = "sbatch", "squeue", "scancel", "scontrol", "apptainer"
+_WRAPPED = "sbatch", "srun", "squeue", "scancel", "scontrol", "apptainer"
 _CPUS = 6
 # A stand-in for the faults that cannot be had on demand. It also counts calls.
 _WRAPPER = """#!/bin/bash

@@ -1,7 +1,9 @@
 """A process's streams on one WebSocket, as `exec` and `attach` carry them. A message's first byte names its stream."""
 
+import contextlib
 import json
 from collections.abc import AsyncIterator
+from socket import SHUT_RDWR
 
 import aiohttp
 
@@ -33,6 +35,12 @@ class Channel:
 
     async def resize(self, rows: int, columns: int) -> None:
         await self._send(bytes([_RESIZE]) + json.dumps({"Width": columns, "Height": rows}).encode())
+
+    def cut(self) -> None:
+        """An orderly close would wait for ever behind input that the process does not read."""
+        if connection := self._socket.get_extra_info("socket"):
+            with contextlib.suppress(OSError), connection.dup() as own:  # uvloop's has no shutdown
+                own.shutdown(SHUT_RDWR)
 
     async def read_either(self) -> tuple[Kind, bytes] | None:
         """The next of stdout or stderr, or None at the end, whatever has caused that."""

@@ -28,7 +28,10 @@ class PodProcess:
             process = cls(channel)
             if terminal:
                 await process.resize(terminal.rows, terminal.columns)
-            yield process
+            try:
+                yield process
+            finally:
+                channel.cut()
 
     async def write(self, data: bytes) -> None:
         with contextlib.suppress(Disconnected):

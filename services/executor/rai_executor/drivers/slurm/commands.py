@@ -1,11 +1,12 @@
 """Slurm's commands, with only flags and output that 22.05 has too. None needs the accounting database."""
 
+import asyncio
 import os
 import re
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from rai_executor.drivers.slurm.programs import ProgramFailed, output_of
+from rai_executor.drivers.slurm.programs import ProgramFailed, launch, output_of
 from rai_executor.verdict import JobOver
 
 # A batch job inherits these, so they are all that a node ever sees of the executor's environment.
@@ -71,6 +72,13 @@ async def cancel(job_ids: Collection[int]) -> None:
     await _run("scancel", "--quiet", *job_ids)
 
 
+async def start_step(job_id: int, command: Sequence[str]) -> asyncio.subprocess.Process:
+    """Beside a running job's batch script, with its stdin, stdout and stderr as pipes."""
+    options = "--overlap", "--nodes=1", "--ntasks=1", "--mpi=none", "--job-name=rai-exec", "--unbuffered", "--quiet"
+    place = "--export=ALL", "--propagate=NONE", "--chdir=/"
+    return await launch(["srun", f"--jobid={job_id}", *options, *place, *command], _environment())
+
+
 async def show(entity: str) -> list[dict[str, str]]:
     """Each partition or node. Of a field with spaces, only the first word."""
     return records_in(await _run("scontrol", "--all", "--oneliner", "show", entity))
@@ -86,5 +94,8 @@ async def configuration() -> dict[str, str]:
 
 
 async def _run(*command: object, stdin: str = "") -> str:
-    environment = {name: os.environ[name] for name in (*_VARIABLES, *_SITE_DEFAULTS) if name in os.environ}
-    return await output_of(command, environment | {"SLURM_TIME_FORMAT": "%s"}, stdin)
+    return await output_of(command, _environment() | {"SLURM_TIME_FORMAT": "%s"}, stdin)
+
+
+def _environment() -> dict[str, str]:
+    return {name: os.environ[name] for name in (*_VARIABLES, *_SITE_DEFAULTS) if name in os.environ}

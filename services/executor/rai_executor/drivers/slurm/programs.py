@@ -7,6 +7,7 @@ import signal
 from collections.abc import Mapping, Sequence
 from subprocess import PIPE
 from tempfile import TemporaryFile
+from typing import IO
 
 from rai_shared.errors import Unavailable
 from rai_shared.units import MINUTE
@@ -18,20 +19,31 @@ class ProgramFailed(Unavailable):
         super().__init__(f"{program} failed ({self.said})")
 
 
+async def launch(
+    command: Sequence[object], environment: Mapping[str, str], stdin: IO[bytes] | int = PIPE
+) -> asyncio.subprocess.Process:
+    """In its own session, so that Ctrl-C is ours to act on."""
+    program, *arguments = map(str, command)
+    try:
+        return await asyncio.create_subprocess_exec(
+            program, *arguments, env=environment, stdin=stdin, stdout=PIPE, stderr=PIPE, start_new_session=True
+        )
+    except FileNotFoundError:
+        raise ProgramFailed(program, "it is not on the PATH") from None
+    except OSError as error:  # a login node limits each user's processes
+        raise ProgramFailed(program, str(error)) from None
+
+
 async def output_of(
     command: Sequence[object], environment: Mapping[str, str], stdin: str = "", seconds: float = MINUTE
 ) -> str:
-    program, *arguments = map(str, command)
+    program = str(command[0])
     try:
         with TemporaryFile(buffering=0) as given:  # uvloop cannot write to the pipe of a program that has ended
             given.write(os.fsencode(stdin))
             given.seek(0)
-            process = await asyncio.create_subprocess_exec(  # in its own session, so that Ctrl-C is ours to act on
-                program, *arguments, env=environment, stdin=given, stdout=PIPE, stderr=PIPE, start_new_session=True
-            )
-    except FileNotFoundError:
-        raise ProgramFailed(program, "it is not on the PATH") from None
-    except OSError as error:  # a login node limits each user's processes
+            process = await launch(command, environment, given)
+    except OSError as error:
         raise ProgramFailed(program, str(error)) from None
     try:
         stdout, stderr = await asyncio.wait_for(process.communicate(), seconds)

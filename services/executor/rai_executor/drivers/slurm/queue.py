@@ -87,6 +87,14 @@ class Queue:
                 return entry.state
         return ""
 
+    def id_of(self, name: str) -> int | None:
+        """Of a job that is held, and is not known to have ended."""
+        if name not in self._held:
+            return None
+        if entry := self.entry(name):  # a controller that has lost a job gives its id to another
+            return entry.id if entry.state not in ENDED else None
+        return self._ids.get(name)
+
     def lists(self, name: str) -> bool:
         return name in self._by_name
 
@@ -139,11 +147,11 @@ class Queue:
     async def release(self, name: str, *, ends_by_itself: bool) -> None:
         if name not in self._held:
             return
-        entry, submitted = self.entry(name), self._ids.pop(name, None)
-        job_id = entry.id if entry else submitted  # a controller that has lost a job gives its id to another
+        job_id = self.id_of(name)
+        self._ids.pop(name, None)
         del self._held[name]
         self._busy_at = time.monotonic()
-        if job_id and not (ends_by_itself or (entry and entry.state in ENDED)):
+        if job_id and not ends_by_itself:
             with contextlib.suppress(Unavailable):  # then it is a stray
                 await self._cancel({job_id})
 

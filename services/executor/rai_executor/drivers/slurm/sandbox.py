@@ -4,10 +4,11 @@ Its script begins only on our order. So a job that Slurm starts after we have gi
 """
 
 import asyncio
+import contextlib
 import math
 import time
 from collections import deque
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import IO
 
@@ -17,13 +18,15 @@ from rai_executor.drivers.slurm import losses
 from rai_executor.drivers.slurm.commands import Entry
 from rai_executor.drivers.slurm.node import batch_script, container
 from rai_executor.drivers.slurm.node.job_folder import Frame, JobFolder
+from rai_executor.drivers.slurm.processes.bridge import Bridge
+from rai_executor.drivers.slurm.processes.process import BatchProcess
 from rai_executor.drivers.slurm.queue import ENDED
 from rai_executor.drivers.slurm.site import Site
 from rai_executor.output.build_zip import Choice, LeftOut
 from rai_executor.sources.tree import Tree
 from rai_executor.verdict import Evicted, Shortage
 from rai_shared.errors import Unavailable
-from rai_shared.models.jobs import Limits
+from rai_shared.models.jobs import Limits, Terminal
 from rai_shared.models.output import Kind
 from rai_shared.models.sources import NANOSECONDS
 from rai_shared.scratch import on_disk_thread
@@ -50,6 +53,8 @@ class BatchSandbox:
         self._renewed_at, self._killed_at, self._lost_at = -math.inf, math.inf, math.inf
         self._began, self._disk, self._memory = 0.0, 0, 0
         self._exit: Exit | None = None
+        self._bridge: Bridge | None = None
+        self._bridging = asyncio.Lock()
 
     # For the driver
 
@@ -81,6 +86,9 @@ class BatchSandbox:
         self._is_allocated = False
         await asyncio.to_thread(self._folder.remove)
         await self._site.queue.release(self.name, ends_by_itself=self._packed_size is not None)
+        async with self._bridging:
+            if self._bridge:
+                await self._bridge.close()
 
     # The port
 
@@ -104,6 +112,11 @@ class BatchSandbox:
         status, hundredths, oom_kills = map(int, frame.words)
         at = min(self._began + hundredths / 100, time.monotonic())
         self._exit = Exit(status, at, Shortage.JOB if oom_kills else None)
+
+    @contextlib.asynccontextmanager
+    async def exec(self, argv: Sequence[str], terminal: Terminal | None) -> AsyncIterator[BatchProcess]:
+        async with (await self._open_bridge()).start(argv, terminal) as process:
+            yield process
 
     async def memory_used(self) -> int:
         return self._memory
@@ -131,6 +144,14 @@ class BatchSandbox:
             if not (packed := await on_disk_thread(Packed.read, tar)):
                 raise Unavailable("its node could not write all of its /build into the shared folder")
             return await asyncio.to_thread(zip_of_tar, tar, packed, choice, limits, into, self._folder.path)
+
+    async def _open_bridge(self) -> Bridge:
+        async with self._bridging:
+            if self._exit or not (job_id := self._site.queue.id_of(self.name)):
+                raise Unavailable("The job has ended.")
+            if not self._bridge or self._bridge.has_ended:
+                self._bridge = await Bridge.open(job_id, self._folder.path)
+            return self._bridge
 
     # Its files
 

@@ -39,6 +39,7 @@ main() {
     tell failed "$scratch"
     exit 1
   fi
+  echo "$scratch" >"$folder/claimed/scratch" # for bridge.sh
   exec 9<. && flock 9
   trap clean_up EXIT
   supervise_in_namespaces
@@ -105,7 +106,8 @@ enforce_the_lease() {
 }
 
 prepare() {
-  mkdir src build staff control overlay shm cgroup temporary && mkfifo stdin stdout stderr started idle || return
+  mkdir src build staff control overlay shm cgroup temporary || return
+  mkfifo stdin stdout stderr started idle control/requests || return
   mount -t tmpfs shm shm && echo 0 >/proc/sys/user/max_user_namespaces && await "$image" 1 || return
   for name in "${!tar_sizes[@]}"; do
     await "$folder/$name.tar" "${tar_sizes[$name]}" && tar -xopf "$folder/$name.tar" -C "$name" || return

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from rai_executor.drivers import SandboxConfig
 from rai_executor.drivers.environment import exports_for
+from rai_executor.drivers.shell_files import shell_files
 from rai_executor.drivers.slurm.images import sif_of
 
 # By their paths in the job, folders of the node's scratch folder.
@@ -19,7 +20,7 @@ READ_ONLY = {"/.rai": "control", "/staff": "staff"}
 # Descriptor 3 is the job's stderr and 4 tells that it has started, so that Apptainer's own words stay apart.
 _LAUNCHER = """echo >&4; exec 4>&-; read -r _ || exit
 if [ -t 1 ]; then exec 2>&1 3>&-; else exec 2>&3 3>&-; fi
-. /.rai/environment; . /.rai/supervisor"""
+. /.rai/environment; { /bin/sh /.rai/spawner; } </dev/null >/dev/null 2>&1; . /.rai/supervisor"""
 
 # A key ring may hold the account's Kerberos tickets. The rest are ways into the kernel that Docker closes too.
 _REFUSED_CALLS = ["add_key", "keyctl", "request_key", "bpf", "perf_event_open", "userfaultfd", "syslog"]
@@ -54,6 +55,7 @@ def control_files(config: SandboxConfig) -> dict[str, str]:
     refusal = {"names": _REFUSED_CALLS, "action": "SCMP_ACT_ERRNO"}
     return {
         "seccomp.json": json.dumps({"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [refusal]}),
+        "spawner": shell_files("slurm/processes/spawner.sh"),
         "environment": "\n".join([*_as_the_image_says(config), *_as_on_docker(config), ""]),
     }
 
