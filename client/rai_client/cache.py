@@ -1,8 +1,9 @@
-"""What the client remembers between runs. Losing it costs nothing but a larger upload."""
+"""What the client remembers between runs. Losing it costs nothing but a larger upload, or a notice given again."""
 
 from __future__ import annotations
 
 import contextlib
+import hashlib
 import json
 import os
 from pathlib import Path
@@ -26,6 +27,10 @@ def remember(name: str, value: Any) -> None:
         draft = path.with_suffix(f".{os.urandom(4).hex()}")
         draft.write_text(json.dumps({"version": 1, "value": value}))
         draft.replace(path)
+
+
+def name_for(kind: str, project: str | Path) -> str:
+    return f"{kind}-{hashlib.sha256(os.fsencode(project)).hexdigest()[:32]}"
 
 
 def _path(name: str) -> Path:

@@ -89,7 +89,7 @@ def test_the_starter_spec_runs_as_it_is_and_replaces_none(student):
 
     (student.home / "lab/rai_build.yml").rename(student.home / "lab/.rai-build.yaml")
     assert ".rai-build.yaml exists already" in student.rai("init", "-p", "lab").stderr
-    assert os.listdir(student.home / "lab") == [".rai-build.yaml"]
+    assert sorted(os.listdir(student.home / "lab")) == [".rai-build.yaml", ".raiignore"]
 
 
 MAKEFILE = """\

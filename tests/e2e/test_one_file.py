@@ -105,7 +105,7 @@ def test_the_built_in_address_is_the_last_resort(rai, student):
 def test_it_holds_licences_and_nothing_compiled(pyz):
     assert pyz.read_bytes().startswith(b"#!/usr/bin/env python3\n")
     with zipfile.ZipFile(pyz) as archive:
-        assert {os.path.splitext(name)[1] for name in archive.namelist()} == {".py", ".txt", ".json"}
+        assert {os.path.splitext(name)[1] for name in archive.namelist()} == {".py", ".sh", ".txt", ".json"}
         licences = archive.read("LICENSES.txt").decode()
     assert all(text in licences for text in ("= rai-service", "Kirill Simonov", "Mozilla Public License"))
 

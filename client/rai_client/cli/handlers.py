@@ -16,6 +16,10 @@ from rai_client.errors import Failure
 
 def with_client(command: Callable[[Client, Namespace, Console], int]) -> Callable[[Namespace, Console], int]:
     def handler(arguments: Namespace, console: Console) -> int:
+        if arguments.output and not arguments.array:
+            from rai_client.project.local_build import warn_of_local_build
+
+            warn_of_local_build(Path(arguments.output), console)
         with Client(reporter=console) as client:
             return command(client, arguments, console)
 

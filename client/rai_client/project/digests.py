@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import hashlib
-import os
 import time
 from collections.abc import Iterable
 
-from rai_client.cache import recall, remember
+from rai_client.cache import name_for, recall, remember
 from rai_client.project.scanner import Item
 from rai_client.project.tarball import content
 from rai_client.reporter import Reporter
@@ -15,7 +14,7 @@ from rai_client.reporter import Reporter
 
 def digests_of(files: Iterable[Item], project: str, reporter: Reporter) -> dict[str, str]:
     """By name."""
-    key, began = f"digests-{hashlib.sha256(os.fsencode(project)).hexdigest()[:32]}", time.time_ns()
+    key, began = name_for("digests", project), time.time_ns()
     known, settled, digests = recall(key) or {}, {}, {}
     for item in files:
         status = item.status

@@ -10,6 +10,7 @@ from rai_client.cache import last_output_in
 from rai_client.errors import Failure
 from rai_client.profile import Profile
 from rai_client.project import scanner
+from rai_client.project.unwanted_files import tell_of_unwanted
 from rai_client.reporter import Reporter
 from rai_client.textfile import read_text
 
@@ -39,4 +40,6 @@ class Project:
 
     def scan(self, profile: Profile, max_files: int, reporter: Reporter) -> list[scanner.Item]:
         private = [self._output, last_output_in(self.folder), profile.path]
-        return scanner.scan(self.folder, [Path(path).resolve() for path in private if path], max_files, reporter)
+        items = scanner.scan(self.folder, [Path(path).resolve() for path in private if path], max_files, reporter)
+        tell_of_unwanted(self.folder, items, reporter)
+        return items

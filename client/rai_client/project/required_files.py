@@ -55,4 +55,4 @@ def _where_it_may_be(wanted: str, folder: Path, items: list[Item]) -> str | None
     names = sorted(item.name for item in items if not _CLUTTER.search(item.name))
     if like := next((name for name in names if fnmatchcase(f"/{name.lower()}", f"*/{wanted.lower()}*")), None):
         return f"rename or move {like}"
-    return "take it out of .raiignore" if (folder / wanted).exists() else None
+    return f"it is ignored; add the line !/{wanted} to .raiignore" if (folder / wanted).exists() else None

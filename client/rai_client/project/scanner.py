@@ -9,18 +9,16 @@ import stat
 from collections import Counter
 from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from rai_client import formatting
 from rai_client.errors import Failure
 from rai_client.project.key_files import KEY_FILE_NAMES, is_key_file, start_of
+from rai_client.project.raiignore import IgnoreRules
 from rai_client.project.script_repair import NO_REPAIR, Repair, is_script, repair_for
 from rai_client.reporter import Reporter
-from rai_client.textfile import read_text
 
-if TYPE_CHECKING:
-    from pathspec import GitIgnoreSpec
-
+REUSE_SCRIPT = "rai_reuse.sh"  # which `rai init` writes for its spec to run
 _SPEC_NAME = re.compile(r"(rai_build|\.?rai-build)\.ya?ml(\.txt)?", re.IGNORECASE)
 _DOWNLOAD = re.compile(r"build-[a-z2-7]{14}\.zip")  # as `rai download` names it
 _MOST_NAMED = 10
@@ -44,6 +42,10 @@ class Item(NamedTuple):
 
 def is_spec_name(name: str) -> bool:
     return bool(_SPEC_NAME.fullmatch(name))
+
+
+def is_always_sent(name: str) -> bool:
+    return is_spec_name(name) or name == REUSE_SCRIPT
 
 
 def specs_in(folder: Path) -> list[str]:
@@ -71,8 +73,9 @@ def scan(folder: Path, left_out: Collection[Path], max_files: int, reporter: Rep
             most = ", ".join(f"{name} ({count:,})" for name, count in counts)
             raise _too_large(f"more than {max_files:,} files and folders. Most are in: {most}")
     items = _by_content(items, reporter)
-    _say_repaired([item.name for item in items if item.repair.dropped_bytes], "with Unix line ends (LF)", reporter)
-    _say_repaired([item.name for item in items if item.repair.added_mode], "as executable", reporter)
+    own = [item for item in items if item.name != REUSE_SCRIPT]
+    _say_repaired([item.name for item in own if item.repair.dropped_bytes], "with Unix line ends (LF)", reporter)
+    _say_repaired([item.name for item in own if item.repair.added_mode], "as executable", reporter)
     return items
 
 
@@ -89,17 +92,17 @@ def _by_content(items: list[Item], reporter: Reporter) -> list[Item]:
             kept.append(item)
     if not key_files:
         return kept
-    reporter.say(f"Not sending {_some_of(key_files, _MOST_NAMED)}: a profile's keys stay on this machine.")
+    reporter.say(f"Not sending {some_of(key_files, _MOST_NAMED)}: a profile's keys stay on this machine.")
     emptied = set(map(posixpath.dirname, key_files)) - {posixpath.dirname(item.name) for item in kept}
     return [item for item in kept if item.name not in emptied]
 
 
 def _say_repaired(names: list[str], how: str, reporter: Reporter) -> None:
     if names:
-        reporter.say(f"Sending {_some_of(names, 3)} {how}.")
+        reporter.say(f"Sending {some_of(names, 3)} {how}.")
 
 
-def _some_of(names: list[str], most: int) -> str:
+def some_of(names: list[str], most: int) -> str:
     return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
 
 
@@ -123,17 +126,17 @@ def _top(item: Item) -> str:
 
 
 def _walk(root: Path, left_out: set[str], reporter: Reporter) -> Iterator[Item]:
-    pending: list[tuple[str, str, list[tuple[str, GitIgnoreSpec]]]] = [(str(root), "", [])]
+    pending = [(str(root), "", IgnoreRules())]
     while pending:
         folder, prefix, rules = pending.pop()
         with os.scandir(folder) as listing:
             entries = sorted(listing, key=lambda entry: entry.name)
-        for entry in entries:
-            if entry.name.lower() in (".raiignore", ".raiignore.txt") and entry.is_file():
-                rules = [(prefix, _read_rules(Path(entry))), *rules]
+        rules = rules.inside(folder, prefix, entries)
         for entry in entries:
             name, is_folder = prefix + entry.name, entry.is_dir(follow_symlinks=False)
-            if entry.name.lower() == ".git" or _is_ignored(name + "/" * is_folder, rules):
+            if entry.name.lower() == ".git" or (
+                rules.ignores(name, entry.path, is_folder) and not is_always_sent(name)
+            ):
                 continue
             is_download = _DOWNLOAD.fullmatch(name)
             if is_download or entry.path in left_out or entry.name.lower() in KEY_FILE_NAMES:
@@ -150,18 +153,3 @@ def _walk(root: Path, left_out: set[str], reporter: Reporter) -> Iterator[Item]:
                 reporter.warn(f"{name} is not sent, because it is a socket, FIFO or device")
                 continue
             yield item
-
-
-def _read_rules(path: Path) -> GitIgnoreSpec:
-    from pathspec import GitIgnoreSpec
-
-    try:
-        return GitIgnoreSpec.from_lines(read_text(path).splitlines())
-    except (ValueError, re.error) as error:
-        raise Failure(f"{path}: {error}. Its rules are those of .gitignore.") from None
-
-
-def _is_ignored(name: str, rules: list[tuple[str, GitIgnoreSpec]]) -> bool:
-    """The nearest file with a matching rule decides."""
-    verdicts = (spec.check_file(name[len(prefix) :]).include for prefix, spec in rules)
-    return next((verdict for verdict in verdicts if verdict is not None), False)

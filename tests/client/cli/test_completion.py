@@ -56,7 +56,9 @@ def test_a_submission_imports_nothing_that_only_other_commands_need():
     assert not {
         "rai_client.cli.commands.completion",
         "rai_client.cli.commands.account",
-        "rai_client.project.starter_spec",
+        "rai_client.project.starter",
+        "rai_client.project.gitignore",
+        "pathspec",
         "rai_client.api.download",
         "rai_client.api.group",
         "pkgutil",
