@@ -19,13 +19,14 @@ from rai_executor.drivers.factory import open_driver
 from rai_executor.output.build_zip import Choice
 from rai_executor.output.transcript import Transcript
 from rai_executor.sources.tree import Tree
+from rai_executor.sources.zip_tree import ZipTree
 from rai_executor.verdict import Evicted, JobOver, Shortage
 from rai_executor.work_directory import claim_directory
 from rai_shared.loops import alongside, both
 from rai_shared.models.jobs import ImageBuild, Needs, Terminal
 from rai_shared.models.messages import AttemptId
 from rai_shared.models.output import Kind
-from rai_shared.models.sources import Entry
+from rai_shared.models.sources import NANOSECONDS, Entry
 from rai_shared.settings import Settings
 from rai_shared.units import MIB
 from tests.harness import records
@@ -179,6 +180,22 @@ async def test_a_tree_keeps_its_modes_times_links_and_names(sandboxes):
     await sandbox.put(sandboxes.tree({"lib/a": b"one\n", long_name: b"two\n"}, *others), "/src")
     ended = await run(sandbox, f"cd /src; stat -c '%a %Y' lib lib/a; readlink link; cat link './{long_name}'")
     assert ended.stdout.decode().splitlines() == [f"750 {WHEN}", f"751 {WHEN}", "lib/a", "one", "two"]
+
+
+async def test_times_go_in_and_come_out_exact_or_in_a_pod_as_whole_seconds(sandboxes, driver):
+    sandbox, name, late = await sandboxes.create(), "\udcff" + "ü" * 100, WHEN * NANOSECONDS + 999_999_990
+    tree = sandboxes.tree({f"lib/{name}": b"one"}, Entry("lib", "folder", 0o750, WHEN))
+    tree.entries = [entry.dated(late) for entry in tree.entries]
+    await sandbox.put(tree, "/build")
+    ended = await run(sandbox, "stat -c %y lib lib/*")
+    await sandbox.collect(Choice(), records.LIMITS, file := io.BytesIO())
+    pool = driver.machine.pool
+    expected = WHEN * NANOSECONDS if pool and pool.engine == "kubernetes" else late
+    assert ended.stdout.count(b":20.%09d " % (expected % NANOSECONDS)) == 2
+    assert {entry.path: entry.mtime_ns for entry in ZipTree(file, []).entries} == {
+        entry.path: expected for entry in tree.entries
+    }
+    assert late - expected < sandbox.file_time_step
 
 
 async def test_the_script_and_the_staffs_files_can_only_be_read(sandboxes):

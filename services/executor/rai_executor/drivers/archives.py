@@ -61,7 +61,7 @@ def zip_of_tar(
     left_out.is_unreadable = not packed.is_whole
     if packed.too_large:
         left_out.add(packed.example, for_its_size(limits.disk), packed.too_large)
-    if choice.inputs:  # a tar keeps whole seconds
+    if choice.inputs:  # which went in with whole seconds
         choice = choice._replace(inputs={path: (size, int(mtime)) for path, (size, mtime) in choice.inputs.items()})
     with TemporaryDirectory(dir=scratch) as folder:
         if excess := _extract(tar, Path(folder), 2 * limits.files):  # of which the walk keeps those at the top
@@ -85,9 +85,18 @@ def _pieces_of(tree: Tree) -> Iterator[bytes]:
 def _header(entry: Entry) -> bytes:
     info = tarfile.TarInfo(entry.path)
     info.type, info.mode, info.linkname = _TYPES[entry.kind], entry.mode, entry.target
-    info.mtime = entry.mtime_ns // NANOSECONDS or int(entry.mtime)
+    info.mtime, fraction = divmod(entry.mtime_ns or int(entry.mtime) * NANOSECONDS, NANOSECONDS)
     info.size = entry.size if entry.kind == "file" else 0
-    return info.tobuf(tarfile.GNU_FORMAT, "utf-8")
+    exact_time = _pax_header(f"mtime={info.mtime}.{fraction:09}") if fraction else b""
+    return exact_time + info.tobuf(tarfile.GNU_FORMAT, "utf-8")
+
+
+def _pax_header(field: str) -> bytes:
+    """Only for a time, which busybox passes over. A name that is not UTF-8 is safer in GNU's own format."""
+    record = f"{len(field) + 4} {field}\n".encode()  # which begins with its own length
+    info = tarfile.TarInfo("pax")
+    info.type, info.size = tarfile.XHDTYPE, len(record)
+    return info.tobuf(tarfile.USTAR_FORMAT) + record + _padding(len(record))
 
 
 def _padding(size: int) -> bytes:
@@ -106,7 +115,7 @@ def _in_messages(pieces: Iterable[bytes]) -> Iterator[bytes]:
 
 def _extract(file: IO[bytes], root: Path, most: int) -> str | None:
     """Returns the name of the first member past `most`. The tar is the job's word, and may say anything."""
-    times: dict[str, float] = {"": 0}  # of the folders that we have made, which alone are written into
+    times: dict[str, int] = {"": 0}  # of the folders that we have made, which alone are written into
     plain_files: set[str] = set()
     with tarfile.open(fileobj=file, mode="r|") as tar:
         for count, member in enumerate(iter(tar.next, None)):
@@ -121,9 +130,9 @@ def _extract(file: IO[bytes], root: Path, most: int) -> str | None:
                 _make(tar, member, root, path, plain_files)
                 # One level past the limits, so that the walk has something to tell of.
                 if member.isdir() and len(os.fsencode(path)) <= MAX_PATH_BYTES and path.count("/") < MAX_DEPTH:
-                    times[path] = member.mtime
-    for path, mtime in times.items():
-        os.utime(root / path, (mtime, mtime))
+                    times[path] = _mtime_ns_of(member)
+    for path, mtime_ns in times.items():
+        os.utime(root / path, ns=(mtime_ns, mtime_ns))
     return None
 
 
@@ -143,4 +152,11 @@ def _make(tar: tarfile.TarFile, member: tarfile.TarInfo, root: Path, path: str, 
         plain_files.add(path)
     else:
         os.mkfifo(place)  # stands for all that no zip can hold
-    os.utime(place, (member.mtime, member.mtime), follow_symlinks=False)
+    os.utime(place, ns=(_mtime_ns_of(member),) * 2, follow_symlinks=False)
+
+
+def _mtime_ns_of(member: tarfile.TarInfo) -> int:
+    """tarfile makes a float of it, which is too coarse."""
+    if exact := re.fullmatch(r"([0-9]{1,10})\.([0-9]{1,9})", member.pax_headers.get("mtime", "")):
+        return int(exact[1] + exact[2].ljust(9, "0"))
+    return int(member.mtime) * NANOSECONDS

@@ -38,7 +38,7 @@ _LATEST_FILE = 2 * MINUTE
 
 
 class BatchSandbox:
-    file_time_step = NANOSECONDS
+    file_time_step = NANOSECONDS  # its tars are exact, but Lustre keeps only whole seconds
 
     def __init__(self, site: Site, name: str, config: SandboxConfig, on_pending: OnPending) -> None:
         self._site, self.name, self.config, self._on_pending = site, site.queue.prefix + name, config, on_pending

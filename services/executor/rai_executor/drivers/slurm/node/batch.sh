@@ -227,6 +227,7 @@ conclude() {
   relay_output
   measure && tell usage "$(<usage)"
   tell ended "$status" $((now - began)) "$(grep -s '^oom_kill [1-9]' cgroup/memory.{events,oom_control} | wc -l)"
+  export LC_ALL=C TAR_OPTIONS='--format=posix --pax-option=delete=atime,delete=ctime' # for exact times
   pack "$disk_limit" build >"$folder/packed" && tell packed "$(stat -c %s "$folder/packed")"
 }
 
