@@ -41,7 +41,9 @@ install_packages() {
     exit 1
   fi
   echo "Installing with apt-get: $*" >&2
-  as_root apt-get update -qq || true # one broken source must not stop the others
+  if [ -z "${has_package_lists:-}" ]; then
+    as_root apt-get update -qq && has_package_lists=1 || true # one broken source must not stop the others
+  fi
   local said
   # A machine that has just booted is often busy with its own updates, hence the wait for the lock.
   if ! said=$(as_root env DEBIAN_FRONTEND=noninteractive \
@@ -51,19 +53,28 @@ install_packages() {
   fi
 }
 
-# need_venv EXTRA leaves the project in .venv at the locked versions, and that environment on the PATH.
-need_venv() {
-  local stamp=".venv/installed${1:-}"
+need_python() {
   need python3:python3
   if ! python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))'; then
     echo "RAI's services need Python 3.11 or newer as python3." >&2
     exit 1
   fi
+  [ -x .venv/bin/pip ] || python3 -c 'import ensurepip' 2>/dev/null || install_packages python3-venv
+}
+
+# need_venv EXTRA leaves the project in .venv at the locked versions, and that environment on the PATH.
+need_venv() {
+  local stamp=".venv/installed${1:-}" project=(-c requirements.lock -e ".${1:+[$1]}")
+  local pip=(.venv/bin/python -m pip install -q --disable-pip-version-check)
+  need_python
   if ! cat requirements.lock pyproject.toml <(pwd) | cmp -s - "$stamp"; then
-    python3 -c 'import ensurepip' 2>/dev/null || install_packages python3-venv
     echo "Installing RAI and its Python packages into .venv" >&2
     python3 -m venv .venv
-    .venv/bin/python -m pip install -q --disable-pip-version-check -c requirements.lock -e ".${1:+[$1]}"
+    # uv is among the tools of `dev`, and several times as quick. It reads none of pip's settings, such as a mirror.
+    if ! { [ "${1:-}" = dev ] && "${pip[@]}" -c requirements.lock uv &&
+      .venv/bin/uv pip install -q --python .venv --compile-bytecode "${project[@]}"; }; then
+      "${pip[@]}" "${project[@]}"
+    fi
     cat requirements.lock pyproject.toml <(pwd) >"$stamp"
   fi
   PATH="$PWD/.venv/bin:$PATH"
@@ -122,4 +133,14 @@ need_engine_tools() {
   need_engine
   need docker:docker-cli # Debian 13 packages it apart from the engine
   need_image_builder
+}
+
+need_test_tools() {
+  need_engine_tools
+  need busybox:busybox-static curl:curl git:git unzip:unzip zsh:zsh fish:fish ip:iproute2 ps:procps
+  need_browser
+  need_stopped docker-registry
+  need_servers
+  need_kubernetes
+  need_slurm
 }
