@@ -373,7 +373,12 @@ async def test_processes_carry_bytes_both_ways_side_by_side_and_on_a_terminal(sa
             await process.write(b"\x03")
             await read_until(output, b"stopped\r\n")
 
-    await both(echo(), type_on_a_terminal())
+    # Of 200 MiB that nobody reads, the connections in between hold only a part.
+    flood = "head -c 200m /dev/zero && touch flooded"
+    async with sandbox.exec(["/bin/sh", "-c", flood], None):
+        await both(echo(), type_on_a_terminal())
+        async with sandbox.exec(["ls"], None) as listing:
+            assert await said_by(listing) == (b"", b"")
 
 
 async def test_an_image_that_does_not_exist_is_the_users_mistake(sandboxes, backend, registry):
