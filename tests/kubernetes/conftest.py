@@ -2,14 +2,11 @@
 
 import pytest
 
-from tests.harness.pools import service_on
+from tests.harness.pools import gates, service
+
+__all__ = ["gates", "service"]
 
 
 @pytest.fixture(scope="module")
-def service(request, scratch, shared_namespace):
-    yield from service_on(shared_namespace, scratch, **getattr(request.module, "SETTINGS", {}))
-
-
-@pytest.fixture(scope="module")
-def gates(service):
-    return service.gates
+def pool_engine(shared_namespace):
+    return shared_namespace

@@ -3,24 +3,12 @@
 import re
 import secrets
 
-import pytest
-
 from tests.faults.inspection import assert_held_job_succeeds
 from tests.harness.clients import tar_of, zip_of
 from tests.harness.course import hand_in, marked, publish
 from tests.harness.images import BUSYBOX, push_image, root_tar
-from tests.harness.pools import service_on
 
-
-@pytest.fixture(scope="module", params=["kubernetes", "slurm"])
-def service(request, scratch):
-    engine = request.getfixturevalue({"kubernetes": "shared_namespace", "slurm": "slurm_account"}[request.param])
-    yield from service_on(engine, scratch, build=True, lease="20s")
-
-
-@pytest.fixture
-def gates(service):
-    return service.gates
+SETTINGS = {"build": True, "lease": "20s"}
 
 
 def test_a_folder_runs_and_build_comes_back_after_a_failure(student):
