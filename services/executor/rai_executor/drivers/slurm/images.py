@@ -52,6 +52,7 @@ class Images:
         self._keep_for = settings.keep_images
         self._operators = {canonical(name): file for name, file in settings.slurm_images.items()}
         self._conversions: dict[str, asyncio.Task[Sif]] = {}
+        self._finished = 0  # conversions
         self._room = asyncio.Semaphore(_CONVERSIONS_AT_ONCE)
         folder.mkdir(exist_ok=True)
         if missing := [file for file in self._operators.values() if not file.is_file()]:
@@ -92,8 +93,10 @@ class Images:
         return await self._convert(key, functools.partial(self._apptainer.convert, str(root)))
 
     async def expire(self, in_use: Set[Path]) -> None:
-        if not self._conversions:  # whose files have no record yet
-            await asyncio.to_thread(self._remove_unused, set(self._folder.iterdir()), in_use)
+        finished = self._finished
+        files = await asyncio.to_thread(lambda: set(self._folder.iterdir()))
+        if not self._conversions and finished == self._finished:  # or a file may be listed without its record
+            await asyncio.to_thread(self._remove_unused, files, in_use)
 
     async def close(self) -> None:
         for conversion in self._conversions.values():
@@ -116,8 +119,12 @@ class Images:
         """It goes on when a job that waits for it is cancelled."""
         if key not in self._conversions:
             self._conversions[key] = task = asyncio.create_task(self._make(key, conversion, is_kept), name="conversion")
-            task.add_done_callback(lambda _: self._conversions.pop(key))
+            task.add_done_callback(lambda _: self._note_finished(key))
         return await asyncio.shield(self._conversions[key])
+
+    def _note_finished(self, key: str) -> None:
+        del self._conversions[key]
+        self._finished += 1
 
     async def _make(self, key: str, conversion: Conversion, is_kept: bool) -> Sif:
         file = self._folder / f"{secrets.token_hex(8)}.sif"  # a new name, since jobs may be using the old version
