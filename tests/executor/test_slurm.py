@@ -19,6 +19,7 @@ from rai_executor.drivers.slurm.partition import Partition
 from rai_executor.drivers.slurm.programs import ProgramFailed
 from rai_executor.verdict import JobOver
 from rai_shared.errors import Misconfigured
+from rai_shared.models.fleet import Pool
 from rai_shared.models.jobs import Needs
 from rai_shared.mounts import mounts_in
 from rai_shared.settings import Settings
@@ -69,9 +70,10 @@ def test_a_gpus_type_tells_its_kind(name, generation, gibibytes):
 
 def test_shapes_and_the_time_limit_come_from_slurm():
     gpu = partition()
-    kinds = [(shape.gpus, shape.gpu_generation, shape.cores) for shape in gpu.shapes]
+    shapes = Pool(engine="slurm", shapes=gpu.shapes).shapes
+    kinds = [(shape.gpus, shape.gpu_generation, shape.cores) for shape in shapes]
     assert kinds == [(8, "hopper", 64), (4, "ampere", 60), (2, "volta", 16), (1, None, 16)]
-    assert (gpu.shapes[0].memory, gpu.max_time) == (64 * GIB - 64 * MIB, 26 * HOUR - 300)
+    assert (shapes[0].memory, gpu.max_time) == (64 * GIB - 64 * MIB, 26 * HOUR - 300)
     assert (partition("").name, partition("").max_time) == ("cpu", None)
 
 

@@ -117,7 +117,7 @@ def test_a_job_is_refused_only_if_no_shape_of_a_pool_could_run_it():
         {"architecture": "s390x"},
     ):
         assert not objection_of([pool()], **spec)
-        fleet = "[Kubernetes pool of arm64, no GPU; or amd64, 8 cores, 2 GPUs (turing 15GiB)]"
+        fleet = "[Kubernetes pool of amd64, 8 cores, 2 GPUs (turing 15GiB); or arm64, no GPU]"
         assert fleet in str(objection_of([pool(shapes=shapes)], **spec))
 
 

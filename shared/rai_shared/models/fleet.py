@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import Literal, Self
 
+from pydantic import field_validator
+
 from rai_shared.models.features import FIRST_FEATURES, Feature
 from rai_shared.models.hardware import architecture_named, generation_named, is_at_least
 from rai_shared.models.jobs import Needs
@@ -57,6 +59,11 @@ class Pool(Record):
     shapes: tuple[Shape, ...] = ()  # with none known, it takes every job
     max_pending: int = 16  # jobs of equal needs that may wait in the engine, so that fair share stays with us
     max_time: float | None = None  # that its engine lets a job run
+
+    @field_validator("shapes")
+    @classmethod
+    def _largest_first(cls, shapes: tuple[Shape, ...]) -> tuple[Shape, ...]:
+        return tuple(sorted(shapes, key=lambda shape: (-shape.gpus, -shape.memory, str(shape))))
 
     def could_run(self, needs: Needs) -> bool:
         return not self.shapes or any(shape.could_run(needs) for shape in self.shapes)

@@ -28,7 +28,7 @@ class Shapes:
 
     @property
     def known(self) -> tuple[Shape, ...]:
-        return tuple(sorted(self._known, key=lambda shape: (-shape.gpus, -shape.memory, str(shape))))
+        return tuple(self._known)
 
     def cap(self, memory: int) -> int:
         """A default limit that is larger than every node would keep the pod pending for ever."""

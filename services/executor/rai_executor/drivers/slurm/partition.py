@@ -72,7 +72,7 @@ class Partition:
 
     @cached_property  # each heartbeat asks, and there may be thousands of nodes
     def shapes(self) -> tuple[Shape, ...]:
-        return tuple(sorted({offer.shape for offer in self.offers}, key=lambda s: (-s.gpus, -s.memory, str(s))))
+        return tuple({offer.shape for offer in self.offers})
 
     @property
     def max_time(self) -> float | None:
