@@ -93,15 +93,23 @@ def test_the_starter_spec_runs_as_it_is_and_replaces_none(student):
 
 
 MAKEFILE = """\
-main: obj/main.o
-\tcc -o main obj/main.o $(shell find . -name '*.c' ! -name main.c)
-obj/main.o: main.c | obj
-\tcc -MMD -c -o $@ main.c
+main: $(patsubst ./%.c,obj/%.o,$(shell find . -name '*.c'))
+\tcc -o main $^
+obj/%.o: %.c | obj
+\tcc -MMD -c -o $@ $<
 obj:
 \tmkdir obj
 -include obj/main.d
 """
-CMAKE = "cmake_minimum_required(VERSION 3.13)\nproject(a C)\nfile(GLOB_RECURSE all *.c)\nadd_executable(main ${all})\n"
+CMAKE = """\
+cmake_minimum_required(VERSION 3.13)
+project(a C)
+set(WORD one CACHE STRING "")
+add_compile_definitions(WORD="${WORD}")
+file(GLOB_RECURSE all *.c)
+add_executable(main ${all})
+"""
+MAIN = '#include <stdio.h>\nextern char *place;\nint main(void) { printf("built %s\\n", place); }\n'
 FROM_A_MAC = {
     "main": b"\xcf\xfa\xed\xfe\0",
     "obj/main.o": b"\xcf\xfa\xed\xfe\0",
@@ -112,21 +120,68 @@ FROM_A_MAC = {
 }
 
 
-@pytest.mark.parametrize(
-    ("name", "rules", "sources_dated"),
-    [("makefile", MAKEFILE, 0), ("MakeFile", MAKEFILE, 4e9), ("CMakeLists.txt", CMAKE, 4e9)],
-    ids=["1970", "future", "cmake"],
-)
-def test_the_starter_spec_uses_nothing_that_a_laptop_built(student, debian, name, rules, sources_dated):
-    sources = {name: rules, "main.c": '#include <stdio.h>\nint main(void) { puts("built here"); }\n'}
+def started_on_a_mac(student, image, name, rules, dated):
+    sources = {name: rules, "main.c": MAIN, "place.c": 'char *place = "here";\n'}
     (spec := student.project(files=sources | FROM_A_MAC) / "rai_build.yml").unlink()
     for source in sources:
-        os.utime(spec.parent / source, (sources_dated, sources_dated))
+        os.utime(spec.parent / source, (dated, dated))
     student.rai("init", "-p", spec.parent)
-    spec.write_text(re.sub("# image: .*", f"image: {debian}", spec.read_text()) + "    - ./main\n")
-    result = student.rai("-p", spec.parent)
-    assert (result.returncode, result.stdout.splitlines()[-1]) == (0, "built here"), result.stderr
-    assert "warning" not in result.stderr.lower()
+    spec.write_text(re.sub("# image: .*", f"image: {image}", spec.read_text()) + "    - ./main\n")
+    return spec.parent
+
+
+def built(student, project, *flags, edits=None):
+    """What the program prints, and the objects that were compiled for it."""
+    for name, content in (edits or {}).items():
+        (project / name).write_text(content)
+        os.utime(project / name, (0, 0))
+    result = student.rai("-p", project, *flags)
+    assert (result.returncode, "warning" in result.stderr.lower()) == (0, False), result.stdout + result.stderr
+    compiled = re.findall(r"(?:-c -o obj|Building C object .*)/(\w+)\.", result.stdout)
+    return result.stdout.splitlines()[-1], set(compiled)
+
+
+@pytest.mark.parametrize(("name", "rules"), [("MakeFile", MAKEFILE), ("CMakeLists.txt", CMAKE)], ids=["make", "cmake"])
+def test_the_starter_builds_on_the_last_run_and_never_on_the_laptops(student, debian, name, rules):
+    project = started_on_a_mac(student, debian, name, rules, dated=4e9)
+    assert built(student, project) == ("built here", {"main", "place"})
+
+    edits = {"place.c": 'char *place = "again";\n', "new.c": "int added;\n"}
+    local_build = dict.fromkeys(["main", "obj/main.o", "obj/place.o"], "\0newer")
+    assert built(student, project, edits=edits | local_build) == ("built again", {"place", "new"})
+
+    if rules == CMAKE:
+        assert built(student, project, edits={"place.c": "char *place = WORD;\n"}) == ("built one", {"place"})
+        assert built(student, project, edits={name: rules.replace("one", "two")})[0] == "built two"
+    else:
+        assert built(student, project, "--clean") == ("built again", {"main", "place", "new"})
+
+
+@pytest.mark.parametrize(("name", "rules"), [("makefile", MAKEFILE), ("CMakeLists.txt", CMAKE)], ids=["make", "cmake"])
+def test_nor_does_it_use_what_a_laptop_built_without_incremental_and_raiignore(student, debian, name, rules):
+    project = started_on_a_mac(student, debian, name, rules, dated=0)
+    spec = (project / "rai_build.yml").read_text().replace("incremental: true", "incremental: false")
+    assert built(student, project, edits={"rai_build.yml": spec, ".raiignore": ""}) == ("built here", {"main", "place"})
+
+
+def test_what_git_ignores_is_sent_with_a_notice_until_rai_init_has_been_run(student):
+    project = student.project("ls -A /src", files={".gitignore": "big\n", "big": "x" * 2048, ".env": "A=1"})
+    result = student.rai("-p", project)
+    assert {"big", ".env"} < set(result.stdout.split())
+    assert ("Sending 2KiB that git ignores: big." in result.stderr, ".env is sent" in result.stderr) == (True, True)
+
+    (project / "rai_build.yml").unlink()
+    (project / "a.py").touch()
+    student.rai("init", "-p", project)
+    result = student.rai("run", "-p", project, "--", "sh", "-c", "echo $PYTHONUNBUFFERED; ls -A /src")
+    assert set(result.stdout.split()) == {"1", ".gitignore", ".raiignore", "a.py", "rai_build.yml"}
+
+
+def test_output_into_a_local_cmake_build_is_warned_of_before_anything_is_done(student):
+    project = student.project("true", files={"build/CMakeCache.txt": FROM_A_MAC["CMakeCache.txt"]})
+    for words in (["-p", project], ["attach"], ["download"]):
+        first_line = student.rai(*words, "-o", project / "build").stderr.splitlines()[0]
+        assert "build is a CMake build folder of this machine" in first_line
 
 
 @pytest.mark.parametrize(
