@@ -105,7 +105,7 @@ CLUTTER = ".env .venv/a a/__pycache__/b.pyc .a.c.swp a.c~ #a.c# .#a.c .DS_Store 
     [
         ("CMakeLists.txt a.c", "build/CMakeCache.txt build/main CMakeFiles/a cmake-build-debug/a"),
         ("CMakeLists.txt build/flags.cmake", ""),
-        ("Makefile src/a.c lib/given[1].o", "obj/a.o a.c.o"),
+        ("Makefile src/a.c lib/given[1].o conf.d/a", "obj/a.o obj/a.d a.c.o"),
     ],
 )
 def test_the_starter_leaves_out_clutter_and_what_was_built_here(tmp_path, kept, left_out):

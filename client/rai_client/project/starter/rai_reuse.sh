@@ -2,14 +2,17 @@
 # can have changed, and prints the flags with which `make -B` leaves those alone. It does not trust the Makefile to
 # list all that an object depends on, and in any doubt the object is compiled again.
 
-# Whether an edit of the file $1 is nothing to $object.
-is_unrelated() {
-  case $1 in
-    */"$stem".*) false ;;
-    *.c | *.cc | *.cpp | *.cxx | *.cu) # unless it is included, or the object names it as its source
-      ! { echo "$includes" | grep -qwF -e "${1##*/}" - "$object"; } ;;
-    *) grep -qaP '\x00' "$1" ;; # text may be a header or hold flags; a program of your own machine's cannot
-  esac
+# Whether the edited files, which it reads from stdin, are nothing to $object.
+are_unrelated() {
+  while read -r file; do
+    case $file in
+      */"$stem".*) return 1 ;;
+      *.c | *.cc | *.cpp | *.cxx | *.cu) set -- "$@" -e "${file##*/}" ;;
+      *) grep -qaP '\x00' "$file" || return ;; # any text may be a header or hold flags
+    esac
+  done
+  # Another source matters if it is included, or if the object names it as its own.
+  [ $# = 0 ] || ! echo "$includes" | grep -qwF "$@" - "$object"
 }
 
 is_reusable() {
@@ -25,7 +28,7 @@ is_reusable() {
     [ -n "$(find "$newest" -newer "$object")" ] || return
   fi
   find /src -name "$stem.*" | grep -qE '\.(c|cc|cpp|cxx|cu)$' || return
-  find /src ! -type d -newer "$object" | while read -r file; do is_unrelated "$file" || exit; done || return
+  find /src ! -type d -newer "$object" | are_unrelated || return
   make -q "$@" "$object" </dev/null >/dev/null 2>&1
 }
 

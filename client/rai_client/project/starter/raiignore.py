@@ -40,6 +40,7 @@ Thumbs.db
 """
 _BUILT_HERE = "\n# What your own machine builds.\n"
 _CMAKE = ["CMakeCache.txt", "CMakeFiles/", "cmake-build-*/"]
+_MAKE = ["*.d", "!*.d/", "*.dSYM/", "*.o", "# An object that you were given needs a line such as !/given.o"]
 
 
 def write_raiignore(folder: Path, found: Survey, reporter: Reporter) -> None:
@@ -63,8 +64,7 @@ def _products(folder: Path, found: Survey) -> str:
         lines = _CMAKE if holds_sources else [*_CMAKE, "/build/"]
     elif found.makefile:
         given = [re.sub(r"[][*?\\]", r"\\\g<0>", name) for name in found.objects_without_source if name.isprintable()]
-        lines = ["*.o", "*.dSYM/", "# An object that you were given, with no source, needs a line such as !/given.o"]
-        lines += [f"!/{name}" for name in given]
+        lines = _MAKE + [f"!/{name}" for name in given]
     else:
         return ""
     return _BUILT_HERE + "".join(f"{line}\n" for line in lines)
