@@ -11,8 +11,9 @@ from tests.harness.selection import parameters_of
 _BATCHES = [
     r"^tests/kubernetes/|\[kubernetes\]",  # one cluster
     r"^tests/slurm/|\[slurm\]",
-    r"[\[-](cluster|mongodb|rabbitmq|s3)[\]-]|_mongodb$|two_gateways|test_(fleet|deploy|released_programs)\.py",
     r"e2e/test_nodes\.py",  # two engines of its own, and it starts to build the Debian image
+    r"^(?!tests/faults/).*"  # the shared broker, database and S3
+    r"([\[-](cluster|mongodb|rabbitmq|s3)[\]-]|_mongodb$|two_gateways|test_(fleet|deploy|released_programs)\.py)",
     r"^tests/faults/",  # a broker and a database of their own
     r"^tests/install/",
     r"e2e/test_(sandbox|condor|first_steps)\.py",  # the Debian image, which each worker would have to import
