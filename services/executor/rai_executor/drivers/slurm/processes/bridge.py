@@ -57,7 +57,7 @@ class Bridge:
         try:
             process.begin(argv, terminal)
             if self.has_ended or not await process.has_started(_LONGEST_START):
-                advice = "It may have ended, used up its processes, or killed `sh /.rai/spawner`; try a new job."
+                advice = "It may have ended, used up its processes, or killed `sh /.rai/spawner`. Try again."
                 raise Unavailable(f"The job did not start another process. {advice}")
             if terminal:
                 await process.resize(terminal.rows, terminal.columns)

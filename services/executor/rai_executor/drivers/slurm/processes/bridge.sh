@@ -73,20 +73,21 @@ carry() {
   echo started "$id" 0
   while read -r -u 4 order && [ "$order" = write ]; do
     cat "$own/stdin" >&8
+    rm "$own/stdin"
     echo taken "$id" 0
   done
   exec 8>&-
   read -r -u 4 _ # so that `close` finds its group, and no other with that number
 }
 
-# relay STREAM DESCRIPTOR
+# relay STREAM DESCRIPTOR. It truncates no file, since ext4 would then write each chunk to the disk.
 relay() {
   exec <"$shared/$1"
   for ((count = 0; ; count++)); do
     ((count < window)) || read -r -u "$2" _
     chunk=$own/$1.$((count % window))
-    dd bs=64K count=1 of="$chunk" 2>"$own/$1.counts" && [ -s "$chunk" ] || break
-    { read -r _ && read -r _ && read -r size _; } <"$own/$1.counts"
+    dd bs=64K count=1 conv=notrunc of="$chunk" 2<>"$own/$1.counts" || break
+    { read -r _ && read -r _ && read -r size _; } <"$own/$1.counts" && [ "$size" -gt 0 ] || break
     echo "$1" "$id" "$size" "$chunk"
   done
   echo "$1" "$id" 0
@@ -96,7 +97,7 @@ relay() {
 send_all() {
   while read -r kind id size chunk; do
     if [ -n "$chunk" ]; then
-      { echo "$kind $id $size" && cat; } <"$chunk"
+      { echo "$kind $id $size" && head -c "$size"; } <"$chunk"
     else
       echo "$kind $id 0"
     fi
