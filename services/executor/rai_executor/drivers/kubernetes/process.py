@@ -51,4 +51,4 @@ class PodProcess:
             has_begun = True
             yield chunk
         if not has_begun and (failure := self._channel.failure):
-            raise Unavailable(f"The cluster could not start a process in the job ({failure}). Try again if it runs.")
+            raise Unavailable(f"the cluster started no process in its pod ({failure}); try again if it still runs")

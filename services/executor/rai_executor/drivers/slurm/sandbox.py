@@ -148,7 +148,7 @@ class BatchSandbox:
     async def _open_bridge(self) -> Bridge:
         async with self._bridging:
             if self._exit or not (job_id := self._site.queue.id_of(self.name)):
-                raise Unavailable("The job has ended.")
+                raise Unavailable("it has ended")
             if not self._bridge or self._bridge.has_ended:
                 self._bridge = await Bridge.open(job_id, self._folder.path)
             return self._bridge

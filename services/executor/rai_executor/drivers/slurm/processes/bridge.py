@@ -47,7 +47,7 @@ class Bridge:
                 await bridge.close()
         if not bridge._has_opened:
             cause = " ".join(bridge._complaint.decode(errors="replace").split()) or "it did not answer"
-            raise Unavailable(f"Slurm gave no way into the job ({cause}). If it still runs, tell the operator.")
+            raise Unavailable(f"Slurm started no step in it ({cause}); if it still runs, tell the operator")
         return bridge
 
     @contextlib.asynccontextmanager
@@ -57,8 +57,8 @@ class Bridge:
         try:
             process.begin(argv, terminal)
             if self.has_ended or not await process.has_started(_LONGEST_START):
-                advice = "It may have ended, used up its processes, or killed `sh /.rai/spawner`. Try again."
-                raise Unavailable(f"The job did not start another process. {advice}")
+                cause = "it may have used up its processes, or killed `sh /.rai/spawner`"
+                raise Unavailable(f"no process started in it; {cause}; try again, or in a new job")
             if terminal:
                 await process.resize(terminal.rows, terminal.columns)
             yield process
