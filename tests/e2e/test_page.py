@@ -1,6 +1,5 @@
-"""The web page in Chromium. Every test also fails on a console error or a request to another origin."""
+"""The web page's frame and lists. Every test also fails on a console error or a request to another origin."""
 
-import base64
 import re
 import zipfile
 from pathlib import Path
@@ -9,32 +8,11 @@ from types import SimpleNamespace
 import pytest
 from playwright.sync_api import expect
 
-from tests.harness.browser import Visitor, chromium
+from tests.harness.browser import MARKUP, PHONE, PNG, output, rows, saved_by, tab_to, title
 from tests.harness.clients import http, spec_of, tar_of
 from tests.harness.processes import eventually
-from tests.harness.proxy import Relay
 
 COURSE = Path(__file__).parents[2] / "examples/course"
-MARKUP = "<img src=x onerror=console.error(1)>"
-SCRIPT = "<script>console.error('a file ran')</script>"
-PNG = base64.b64decode(
-    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
-)
-WAIT = "until rm /tmp/go 2>/dev/null; do sleep 0.02; done"  # for `let_go`
-PHONE = {"width": 375, "height": 700}
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture
-def visitor(browser, service):
-    with browser.new_context(permissions=["clipboard-write"]) as context:
-        yield (visitor := Visitor(context, service.url))
-    assert (visitor.faults, visitor.strays()) == ([], [])
 
 
 @pytest.fixture(scope="module")
@@ -51,36 +29,6 @@ def course(service):
     jobs = [hand_in(red, 5), hand_in(rival, 2), hand_in(red, 1)]
     eventually(lambda: all(staff.http("GET", f"/v1/submissions/{job}").json["score"] for job in jobs))
     return SimpleNamespace(red=red, rival=rival, staff=staff, best=jobs[0])
-
-
-def let_go(service, job_id):
-    service.engine.docker("exec", eventually(lambda: service.containers_of(job_id))[0], "touch", "/tmp/go")
-
-
-def title(page):
-    return page.get_by_role("heading", level=1)
-
-
-def output(page):
-    return page.get_by_role("region", name="output")
-
-
-def rows(page):
-    return page.locator("tbody tr")
-
-
-def saved_by(page, link):
-    with page.expect_download() as download:
-        link.click()
-    return download.value.path()
-
-
-def tab_to(page, target):
-    for _ in range(30):
-        page.keyboard.press("Tab")
-        if target.evaluate("node => node === document.activeElement"):
-            return expect(target).to_have_css("outline-style", "solid")
-    pytest.fail(f"Tab never reaches {target}")
 
 
 def test_the_page_has_a_strict_policy_and_is_revalidated(service):
@@ -147,69 +95,8 @@ def test_the_client_is_to_be_had_before_signing_in(service, visitor):
     assert zipfile.is_zipfile(saved_by(page, page.get_by_role("link", name="Download rai.pyz")))
 
 
-def test_a_log_is_live_and_coloured_even_when_escapes_and_characters_are_split(service, visitor, student):
-    first = r"printf '\e[1;31mred\e[0m \e[38;5;46mcube\e[m \e[38;2;0;0;0mblack\e[39m\n10%%\r50%%\r\e[38;2;255'"
-    second = r"printf ';200;0mdone\e[0m\e[K\r\n\e]0;title\a\e[?25lcaf\303'"
-    job = student.submit(first, f"{WAIT}; {second}; {WAIT}; printf '\\251\\n'", "echo oops >&2; exit 3")
-    page = visitor.sign_in(student, f"jobs/{job}")
-    lines = output(page).locator(".output")
-    expect(lines).to_have_text(["red cube black", "50%"])
-    expect(page.get_by_role("status")).to_have_text("Running")
-    expect(lines.get_by_text("red")).to_have_css("color", "rgb(242, 119, 122)")
-    expect(lines.get_by_text("red")).to_have_css("font-weight", "700")
-    expect(lines.get_by_text("cube")).to_have_css("color", "rgb(0, 255, 0)")
-    expect(lines.get_by_text("black")).to_have_css("color", "rgb(128, 128, 128)")  # as dark as is legible
-
-    let_go(service, job)
-    expect(lines.get_by_text("done")).to_have_css("color", "rgb(255, 200, 0)")
-    let_go(service, job)
-    expect(page.get_by_role("status")).to_contain_text("Failed")
-    expect(lines).to_have_text(["red cube black", "50%", "done", "café", "oops"])
-    expect(page.locator(".steps li")).to_have_text([re.compile(r"^\d(printf|until|echo).*\d m?s$")] * 3)
-    expect(page.get_by_text("No files")).to_be_visible()
-
-
-def test_a_progress_line_is_replaced_and_a_long_log_is_bounded_and_downloads_whole(visitor, student):
-    job = student.finish(
-        r"printf '1%%\r50%%\r100%%\n'; seq 50000; head -c 100000 /dev/zero | tr '\0' x; echo; echo end"
-    )
-    page = visitor.sign_in(student, f"jobs/{job['id']}")
-    lines = output(page).locator(".output")
-    expect(lines.last).to_have_text("end")
-    expect(lines.last).to_be_in_viewport()
-    expect(lines.first).to_have_text("100%")
-    left_out = int(re.match(r"([\d,]+) lines left out", output(page).locator(".gap").inner_text())[1].replace(",", ""))
-    assert lines.count() < 6000
-    assert left_out + lines.filter(has_not_text="x").count() == 50002
-    assert saved_by(page, page.get_by_role("button", name="Download the log")).read_bytes() == student.log(job)
-
-
-def test_a_log_resumes_after_a_drop_with_nothing_lost_or_doubled(service, visitor, student):
-    visitor.expected = ["net::ERR_"]
-    job = student.finish(*(f"echo {number}" for number in range(20)))
-    with Relay(int(service.url.rpartition(":")[2]), cut_after=1800) as relay:
-        visitor.page.route("**/events?*", lambda route: route.continue_(url=f"{relay.url}/v1/jobs/{job['id']}/events"))
-        page = visitor.sign_in(student, f"jobs/{job['id']}")
-        expect(page.get_by_text("No files")).to_be_visible()
-    expect(output(page).locator(".output")).to_have_text([str(number) for number in range(20)])
-    assert relay.cuts > 0
-
-
-def test_a_new_attempt_starts_the_output_again(service, visitor, student):
-    source = student.http("POST", "/v1/sources", tar_of({"rai_build.yml": spec_of(f"echo try; {WAIT}; false")})).json
-    group = f"/v1/groups/{student.http('POST', '/v1/groups', {'name': 'again'}).json['number']}/jobs"
-    student.http("POST", group, {"source": source["id"], "jobs": [{"retries": 1}]})
-    job = student.http("GET", f"{group}/0").json["id"]
-    page = visitor.sign_in(student, f"jobs/{job}")
-    expect(output(page).locator(".output")).to_have_text(["try"])
-    let_go(service, job)
-    expect(output(page).locator("div")).to_have_text([re.compile("attempt 2"), re.compile("^echo"), "try"])
-    student.cancel(job)
-
-
 def test_the_keyboard_alone_signs_in_finds_a_job_and_cancels_it(visitor, student):
     job = student.submit("echo started", "sleep 200")
-    visitor.page.clock.install()
     page = visitor.open("jobs")
     keys = page.keyboard
     expect(title(page)).to_have_text("Sign in")
@@ -223,7 +110,6 @@ def test_the_keyboard_alone_signs_in_finds_a_job_and_cancels_it(visitor, student
 
     tab_to(page, link := page.get_by_role("link", name=job))
     student.submit("true")
-    page.clock.run_for(3000)
     expect(rows(page)).to_have_count(2)
     expect(link).to_be_focused()  # though a refresh has moved its row
     keys.press("Enter")
@@ -237,84 +123,84 @@ def test_the_keyboard_alone_signs_in_finds_a_job_and_cancels_it(visitor, student
     keys.press("Enter")
     tab_to(page, page.get_by_role("button", name="Yes, cancel it"))
     keys.press("Enter")
-    expect(page.get_by_role("status")).to_contain_text("Cancelled")
+    expect(page.get_by_role("status")).to_have_text("Cancelled")
+    expect(title(page)).to_be_focused()  # the button has gone
     assert student.job(job)["state"] == "cancelled"
     tab_to(page, output(page))
 
 
-def test_pictures_are_shown_and_nothing_from_a_job_runs_behind_a_proxy_too(service, visitor, student):
-    files = {
-        "plot.png": PNG,
-        "drawing.svg": f'<svg xmlns="http://www.w3.org/2000/svg" width="7" height="7">{SCRIPT}</svg>',
-        "page.html": SCRIPT,
-        f"{MARKUP}.png": PNG,
-    }
-    job = student.finish("cp /src/out/* .", f'echo "{MARKUP}{SCRIPT}"', files={f"out/{n}": c for n, c in files.items()})
-    # The browser sees a path prefix, which the signed links lack.
-    visitor.url = f"{service.url}/course"
-    visitor.context.route("**/course/**", lambda route: route.continue_(url=route.request.url.replace("/course", "")))
-    page = visitor.sign_in(student, f"jobs/{job['id']}")
-
-    expect(output(page).locator(".output")).to_have_text(MARKUP + SCRIPT)
-    for name, width in (("plot.png", 1), ("drawing.svg", 7), (f"{MARKUP}.png", 1)):
-        expect(page.get_by_role("img", name=name)).to_have_js_property("naturalWidth", width)
-    expect(page.locator("main :is(img, script, iframe, object, embed)")).to_have_count(3)
-
-    visitor.url = service.url
-    for file in student.http("GET", f"/v1/jobs/{job['id']}/files").json["files"]:
-        assert page.get_by_role("link", name=file["name"]).get_attribute("href").startswith("v1/builds/")
-        with page.expect_download():  # even when its address is opened, a file is only saved
-            page.evaluate("url => { location = url }", file["url"])
-
-
-def test_only_so_many_files_are_listed_and_the_zip_has_all(visitor, student):
-    job = student.finish("for n in $(seq 210); do cp /src/a.png $n.png; done", files={"a.png": PNG})
-    page = visitor.sign_in(student, f"jobs/{job['id']}")
-    expect(page.get_by_text("has 10 more files")).to_be_visible()
-    assert (rows(page).count(), page.locator("main img").count()) == (200, 12)
-    assert saved_by(page, page.get_by_role("link", name="1.png", exact=True)).read_bytes() == PNG
-    with zipfile.ZipFile(saved_by(page, page.get_by_role("link", name="Download all"))) as archive:
-        assert len(archive.namelist()) == 210
-
-
-def test_the_queue_says_what_waits_and_jobs_are_paged(service, visitor, student):
-    blocker = student.submit("echo started; sleep 200", exclusive=True)
-    student.wait_for_output(blocker, "started")
-    waiting = [student.submit("true") for _ in range(25)]
-    eventually(lambda: [row["jobs"] for row in student.http("GET", "/v1/queue").json["waiting"]] == [25])
+def test_the_queue_and_the_list_follow_your_jobs_which_are_named_filtered_and_paged(service, visitor, student):
+    other = service.student()
+    other.wait_for_output(blocker := other.submit("echo started; sleep 200", exclusive=True), "started")
     page = visitor.sign_in(student, "queue")
-    expect(rows(page)).to_contain_text(["25 jobs"])
+    expect(page.get_by_text("Nothing is waiting")).to_be_visible()
+    source = student.http("POST", "/v1/sources", tar_of({"a": ""})).json["id"]
+    labels = {"source": source, "name": MARKUP, "project": "lab1", "commit": "abcdef01" * 5}
+    named = student.http("POST", "/v1/jobs", labels | {"command": ["./main", "--fast"]}).json["id"]
+    shell = student.http("POST", "/v1/jobs", {"source": source, "shell": {}}).json["id"]
+    why = "Another job has the whole machine"
+    first = f"{MARKUP}{named} · lab1 · abcdef0"
+    expect(rows(page)).to_contain_text([f"{first}Number 1{why}", f"{shell}Number 2{why}", "1 job", "1 job"])
 
-    visitor.open(f"jobs/{waiting[0]}")
+    page.get_by_role("link", name=shell).click()
+    expect(page.get_by_role("status")).to_contain_text("Number 2 in line")
+    expect(page.get_by_text("interactive shell")).to_contain_text(f"rai attach {shell} returns to it")
+    student.cancel(named)
     expect(page.get_by_role("status")).to_contain_text("Number 1 in line")
+    page.get_by_role("button", name="Cancel job").click()
+    student.cancel(shell)
+    expect(page.get_by_role("dialog")).to_be_hidden()
+    expect(title(page)).to_be_focused()
+
+    group = f"/v1/groups/{student.http('POST', '/v1/groups', {'name': 'many'}).json['number']}"
+    student.http("POST", f"{group}/jobs", {"source": source, "spec": spec_of("true"), "jobs": [{}] * 52})
     visitor.open("jobs")
-    expect(rows(page)).to_contain_text(waiting[::-1])
-    page.get_by_role("link", name="Older").click()
-    expect(rows(page)).to_have_text([re.compile(f"{blocker}.*Running")])
-    student.cancel(*waiting)
-    student.cancel(blocker)
+    ids = [job["id"] for job in student.http("GET", "/v1/jobs?limit=52").json["jobs"]]
+    for button, shown in (("Older", ids[25:50]), ("Older", [*ids[50:], shell, named]), ("Newer", ids[25:50])):
+        page.get_by_role("link", name=button).click()
+        expect(rows(page)).to_contain_text(shown)
+    (link := page.get_by_role("link", name=ids[45])).focus()
+    assert (top := page.evaluate("scrollY")) > 0
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("status")).to_contain_text("in line")
+    page.go_back()
+    expect(link).to_be_focused()
+    assert page.evaluate("scrollY") == top
+    page.get_by_role("link", name="Newer").click()
+    expect(rows(page)).to_contain_text(ids[:25])
+    expect(page.get_by_role("navigation", name="Pages")).to_have_text("Older")
+
+    page.get_by_role("link", name="Cancelled").click()
+    expect(rows(page)).to_contain_text([f"{shell}Cancelled Shell", f"{first}Cancelled ./main --fast"])
+    page.get_by_role("link", name=MARKUP).click()
+    expect(title(page)).to_have_text(MARKUP)
+    expect(page.locator(".details")).to_contain_text(f"Job{named}Projectlab1Commitabcdef0Command./main --fast")
+    student.http("DELETE", group)
+    other.cancel(blocker)
 
 
-def test_polling_outlasts_an_outage_and_stops_while_the_tab_is_hidden(visitor, student):
+def test_a_list_needs_no_timer_lets_go_while_hidden_and_outlasts_an_outage(visitor, student):
     visitor.expected, page = ["net::ERR_"], visitor.page
     page.clock.install()
-    expect(visitor.sign_in(student, "queue").get_by_text("Nothing is waiting")).to_be_visible()
-    visitor.context.set_offline(True)
-    page.clock.pause_at(page.evaluate("Date.now() / 1000") + 10)
-    expect(page.get_by_role("alert")).to_contain_text("not answering")
-    visitor.context.set_offline(False)
+    with page.expect_request("**/v1/changes?*"):
+        visitor.sign_in(student, "jobs")
+    page.clock.pause_at(page.evaluate("Date.now() / 1000") + 5)
+    job = student.finish("true")["id"]
+    expect(rows(page)).to_contain_text([f"{job}Succeeded"])
 
-    hide = """hidden => {
-        Object.defineProperty(document, "hidden", { value: hidden, configurable: true });
-        document.dispatchEvent(new Event("visibilitychange"));
-    }"""
-    page.evaluate(hide, True)
-    asked = len(visitor.requests)
+    streams = sum("v1/changes" in url for url in visitor.requests)
+    with page.expect_event("requestfailed", lambda request: "v1/changes" in request.url):
+        visitor.hide_tab(True)
     page.clock.run_for(60_000)
-    expect(page.get_by_role("alert")).to_contain_text("not answering")
-    assert len(visitor.requests) == asked
+    assert sum("v1/changes" in url for url in visitor.requests) == streams
+
     page.clock.resume()
-    page.evaluate(hide, False)
+    visitor.context.set_offline(True)
+    visitor.hide_tab(False)
+    expect(page.get_by_role("alert")).to_contain_text("not answering")
+    later = student.finish("false")["id"]
+    visitor.context.set_offline(False)
+    expect(rows(page)).to_contain_text([f"{later}Failed", job])
     expect(page.locator("#alert")).to_be_empty()
 
 

@@ -57,7 +57,7 @@ async def submit(site, owner):
 
 async def test_each_user_is_told_once_of_their_own_jobs_and_places_with_no_read_of_a_job(site, monkeypatch):
     ada, bo = await changes(site, "ada"), await changes(site, "bo", "?queue=true")
-    assert list(await events_until(ada, "jobs")) == ["jobs"]
+    assert await events_until(ada, "jobs") == {"places": {}, "jobs": {}}
     assert (await events_until(bo, "jobs"))["queue"]["totals"]["waiting"] == 0
 
     first, second = await submit(site, "ada"), await submit(site, "ada")

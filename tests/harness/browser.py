@@ -1,12 +1,19 @@
 """The system's Chromium, and a visitor who notes all that a page must not do."""
 
+import base64
 import contextlib
 import shutil
 
+import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.harness.servers import program
 
+MARKUP = "<img src=x onerror=console.error(1)>"
+PNG = base64.b64decode(
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
+)
+PHONE = {"width": 375, "height": 700}
 _FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 
@@ -46,5 +53,38 @@ class Visitor:
         expect(self.page.get_by_role("banner")).to_contain_text(user.name)
         return self.open(route)
 
+    def hide_tab(self, hidden):
+        script = """hidden => {
+            Object.defineProperty(document, "hidden", { value: hidden, configurable: true });
+            document.dispatchEvent(new Event("visibilitychange"));
+        }"""
+        self.page.evaluate(script, hidden)
+
     def scrolls_sideways(self):
         return self.page.evaluate("document.documentElement.scrollWidth > document.documentElement.clientWidth")
+
+
+def title(page):
+    return page.get_by_role("heading", level=1)
+
+
+def output(page):
+    return page.get_by_role("region", name="output")
+
+
+def rows(page):
+    return page.locator("tbody tr")
+
+
+def saved_by(page, link):
+    with page.expect_download() as download:
+        link.click()
+    return download.value.path()
+
+
+def tab_to(page, target):
+    for _ in range(30):
+        page.keyboard.press("Tab")
+        if target.evaluate("node => node === document.activeElement"):
+            return expect(target).to_have_css("outline-style", "solid")
+    pytest.fail(f"Tab never reaches {target}")

@@ -19,6 +19,7 @@ _BATCHES = [
     r"e2e/test_(sandbox|condor|first_steps)\.py",  # the Debian image, which each worker would have to import
     r"e2e/test_requests\.py",
     r"e2e/test_page\.py",
+    r"e2e/test_page_job\.py",
     r"e2e/test_course\.py",
     r"e2e/test_grading\.py",
     r"^tests/promises/",

@@ -31,7 +31,7 @@ class ChangeRoutes:
         | event | data |
         |---|---|
         | `jobs` | nothing: one of your jobs is new or has changed, so read those that you show again |
-        | `places` | by id, `place` and `reason` of your queued jobs that have a place; not at the start if none has |
+        | `places` | by id, `place` and `reason` of your queued jobs that have a place |
         | `queue` | `waiting` and `totals`, as in `/v1/queue` |
         | `fleet` | nothing: the `executors` of `/v1/queue` have changed |
         """

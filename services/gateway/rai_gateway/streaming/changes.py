@@ -61,7 +61,7 @@ class ChangeFeed:
 
     async def events(self, user: str, topics: Topics) -> AsyncGenerator[bytes, None]:
         """The first is empty, so that a refusal comes before any byte is sent."""
-        reader, told = _Reader(user, topics), _News(places={})
+        reader, told = _Reader(user, topics), _News()
         ends_at = time.monotonic() + _LIFETIME * random.uniform(0.8, 1.2)  # or a class would come back all at once
         with self._watcher.stream_of(user):
             self._readers.add(reader)

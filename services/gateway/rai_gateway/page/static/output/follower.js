@@ -10,21 +10,28 @@ export class Follower {
   constructor(box, onChange) {
     [this.#box, this.#onChange] = [box, onChange];
     box.addEventListener("scroll", () => this.#noteScroll());
-    new ResizeObserver(() => this.keepUp()).observe(box);
+    new ResizeObserver(() => this.#keepUp()).observe(box);
   }
 
   get isFollowing() {
     return this.#isFollowing;
   }
 
-  keepUp() {
+  /** Makes a change to the box's content. The user's last scroll may not have been announced yet. */
+  around(change) {
+    this.#noteScroll();
+    change();
+    this.#keepUp();
+  }
+
+  #keepUp() {
     if (this.#isFollowing) this.#box.scrollTop = this.#box.scrollHeight;
     this.#look();
   }
 
   resume() {
     this.#isFollowing = true;
-    this.keepUp();
+    this.#keepUp();
   }
 
   stopAt(top) {
@@ -37,7 +44,7 @@ export class Follower {
     const { scrollTop, clientWidth, clientHeight } = this.#box;
     // Turning a phone wraps the lines anew, which scrolls too.
     const isByUser = clientWidth === this.#last.clientWidth && clientHeight === this.#last.clientHeight;
-    if (!isByUser) return this.keepUp();
+    if (!isByUser) return this.#keepUp();
     if (scrollTop !== this.#last.scrollTop) this.#isFollowing = this.#isAtEnd();
     this.#look();
   }

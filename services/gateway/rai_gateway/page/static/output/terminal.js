@@ -8,6 +8,7 @@ import { Follower } from "./follower.js";
 import { runsOf, Screen } from "./screen.js";
 
 const LONGEST_SAYING = 4000;
+const [FRAME, LONGEST_REST] = [16, 2000];
 // As gcc, clang, nvcc, javac, rustc, ld and CMake write one. A program's own "error: 0.01" is none.
 const BUILD_ERROR = /[:(]\d+\)?: (?:fatal |catastrophic )?error\b|^error\[E\d+\]|: undefined reference to |^CMake Error/;
 const LINES_OF_AN_ERROR = 40;
@@ -21,11 +22,13 @@ export class Terminal {
   #screen = new Screen((line) => this.#changed.add(line));
   #readers;
   #excerpt;
+  #outdated = []; // nodes of lines that it has dropped
   #step; // the latest one's line, which also knows its first `error`
   #progress; // the latest line, if it is one that the next replaces
   #linesToPin = 0;
   #marked;
-  #frame = 0;
+  #timer = 0;
+  #restUntil = 0;
 
   constructor() {
     this.clear();
@@ -37,10 +40,11 @@ export class Terminal {
 
   clear() {
     this.#readers = { stdout: new AnsiReader(), stderr: new AnsiReader() };
-    this.#excerpt = new Excerpt((line) => line.node?.remove());
+    this.#excerpt = new Excerpt((line) => line.node && this.#outdated.push(line.node));
     this.#screen.startAnew();
     this.#step = this.#progress = null;
     this.box.replaceChildren();
+    this.#follower.resume();
   }
 
   write(stream, bytes) {
@@ -69,16 +73,11 @@ export class Terminal {
 
   /** Scrolls to a line, with a little of what leads up to it, and marks it. */
   reveal(line) {
-    this.#draw();
+    this.draw();
     if (!line.node?.isConnected) return;
     this.#marked?.classList.remove("found");
     (this.#marked = line.node).classList.add("found");
     this.#follower.stopAt(line.node.offsetTop - (line.kind === "step" ? 8 : 64));
-  }
-
-  markAsFailed(line) {
-    this.#draw();
-    line.node?.classList.add("failed");
   }
 
   #lookForAnError(line) {
@@ -94,12 +93,20 @@ export class Terminal {
 
   #drawSoon() {
     this.#excerpt.trim();
-    this.#frame ||= requestAnimationFrame(() => this.#draw());
+    this.#timer ||= setTimeout(() => this.draw(), Math.max(FRAME, this.#restUntil - performance.now()));
   }
 
-  #draw() {
-    cancelAnimationFrame(this.#frame);
-    this.#frame = 0;
+  draw() {
+    clearTimeout(this.#timer);
+    this.#timer = 0;
+    const began = performance.now();
+    this.#follower.around(() => this.#drawLines());
+    // In a flood each drawing replaces thousands of lines, and would leave no time to read the rest.
+    this.#restUntil = performance.now() + Math.min(LONGEST_REST, 10 * (performance.now() - began));
+  }
+
+  #drawLines() {
+    for (const node of this.#outdated.splice(0)) node.remove();
     let previous = null;
     for (const line of this.#excerpt.lines) {
       if (!line.node) {
@@ -109,7 +116,6 @@ export class Terminal {
       if (!line.isDrawn) line.node.replaceChildren(...contentOf(line));
       [line.isDrawn, previous] = [true, line.node];
     }
-    this.#follower.keepUp();
   }
 }
 

@@ -13,9 +13,12 @@ export const ran = (job) =>
 
 export const groupOf = (job) => job.group && `group ${job.group}, job ${job.index}`;
 
+export const commitOf = ({ commit }) =>
+  commit && el("code", { title: commit }, commit.replace(/^([0-9a-f]{7})[0-9a-f]{33,}/, "$1"));
+
 export function identity(job) {
   const link = job.name ? el("a", { href: `#/jobs/${job.id}` }, el("strong", {}, job.name)) : jobLink(job.id);
-  const marks = [job.name && code(job.id), job.project, job.commit && code(job.commit), job.assignment ?? groupOf(job)];
+  const marks = [job.name && code(job.id), job.project, commitOf(job), job.assignment ?? groupOf(job)];
   const known = marks.filter(Boolean).map((mark, index) => [index > 0 && " · ", mark]);
   return [link, known.length > 0 && el("div", { class: "aside" }, quiet(known))];
 }

@@ -16,7 +16,7 @@ const FILTERS = {
 };
 const COLUMNS = {
   Job: identity,
-  State: (job) => [jobBadge(job), " ", quiet(job.place ? `no. ${job.place}` : exitStatus(job))],
+  State: (job) => [jobBadge(job), "\u00a0", quiet(job.place ? `no. ${job.place}` : exitStatus(job))],
   Command: command,
   Submitted: (job) => time(job.submitted_at),
   Waited: waited,

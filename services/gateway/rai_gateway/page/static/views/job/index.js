@@ -7,7 +7,7 @@ import { sentence, size } from "../../format.js";
 import { Terminal } from "../../output/terminal.js";
 import { code, facts, jobBadge, message, quiet, section, time } from "../../parts.js";
 import { insist } from "../../polling.js";
-import { groupOf, ran, waited } from "../job-rows.js";
+import { commitOf, groupOf, ran, waited } from "../job-rows.js";
 import { Cancel } from "./cancel.js";
 import { saveLog } from "./downloads.js";
 import { showFiles } from "./files.js";
@@ -25,6 +25,7 @@ export async function job(view, idOrPrefix) {
 
   let overflow = null; // the `limit` that the output has reached, and then the bytes that were `cut`
   const terminal = new Terminal();
+  terminal.box.classList.toggle("optional", Boolean(latest.shell));
   const [steps, cancel] = [new Steps(terminal), new Cancel(view, draw)];
   const [status, loss, about, files] = [el("div", { class: "status", role: "status" }), el("div"), el("div"), el("div")];
   const download = el("button", { hidden: Boolean(latest.shell), onclick: () => saveLog(view, id) }, "Download the log");
@@ -35,7 +36,7 @@ export async function job(view, idOrPrefix) {
   function draw(job = latest) {
     if (view.signal.aborted) return;
     if (!latest.ended_at) latest = job; // a slow answer must not bring an ended job back
-    terminal.box.dataset.empty = latest.ended_at || latest.shell ? "There is no output." : "Waiting for output…";
+    terminal.box.dataset.empty = latest.ended_at ? "There is no output." : "Waiting for output…";
     const notice = latest.shell ? shellNotice(latest, view.user) : overflow && overflowNotice(overflow, latest);
     loss.hidden = !notice;
     update(loss, notice);
@@ -78,6 +79,7 @@ export async function job(view, idOrPrefix) {
       terminal.say("note", `Starting again, as attempt ${attempt}: ${reason}`);
     },
     end(job) {
+      terminal.draw();
       draw(job);
       steps.showFailure(job);
     },
@@ -111,7 +113,7 @@ function shellNotice(job, user) {
 function overflowNotice({ limit, cut }, job) {
   if (cut === 0 || (!cut && job.ended_at && job.state !== "error")) return null; // its end had room after all
   const text = cut
-    ? `The output passed its limit of ${limit}. ${size(cut)} from its middle are gone for good, from the download too.`
+    ? `The output passed its limit of ${limit}, so ${size(cut)} of its middle are gone for good, from the download too.`
     : `The output has reached its limit of ${limit}. Of what follows, only the end is kept, and shown when the job ends.`;
   return el("p", { class: "notice warn" }, text, " To keep it all, write it to a file in ", code("/build"), ".");
 }
@@ -120,7 +122,7 @@ const details = (job) =>
   facts("card details", {
     Job: job.name && code(job.id),
     Project: job.project,
-    Commit: job.commit && code(job.commit),
+    Commit: commitOf(job),
     Command: !job.shell && code(job.command),
     Submitted: time(job.submitted_at),
     By: job.owner,

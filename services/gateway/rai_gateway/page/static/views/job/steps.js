@@ -45,7 +45,7 @@ export class Steps {
     if (!line) return;
     const isLast = line === this.#steps.at(-1).line; // else the job went on, and its end tells nothing of this
     if (this.#terminal.isFollowing && (line.error || !isLast)) this.#terminal.reveal(line.error ?? line);
-    this.#terminal.markAsFailed(line);
+    line.node?.classList.add("failed");
   }
 
   #rowsOf(job) {
