@@ -19,6 +19,14 @@ class Refused(Failure):
         self.status = status
 
 
+class NotRunning(Failure):
+    """The job that was to be entered has ended, or has yet to start."""
+
+
+class ConnectionLost(Failure):
+    """Of a tunnel into a job."""
+
+
 @contextlib.contextmanager
 def file_errors_as_failures() -> Iterator[None]:
     try:

@@ -19,6 +19,8 @@ from rai_shared.settings import Name, Settings
 from rai_shared.spec import SPEC_NAME, Spec
 from rai_shared.units import counted, duration_text, exact_size_text
 
+SHELL_IS_OFF = "The operator has turned off `rai shell`, `exec`, `cp` and `forward`. Use `rai run`."
+
 _UNNAMED = "unnamed-build"
 _COMMENT = re.compile(r"(?<!\S)#.*")
 _GPU_TOOL = re.compile(r"(?<![\w.-])(?:nvcc|nvidia-smi)(?![\w./-])")
@@ -79,7 +81,7 @@ def terms_for(spec: Spec, options: Options, user: User, settings: Settings, buil
             files=allowed.max_files,
         ),
     )
-    objections = [Refusal(403, text) for text in _beyond_grants(work, needs, user, allowed)]
+    objections = [Refusal(403, text) for text in beyond_grants(work, needs, user, allowed)]
     if work.network and work.nodes:
         objections.insert(0, Refusal(422, "Nodes have a network with no way out. Set `network: false`."))
     return Terms(work, needs.but(features=features_for(work)), objections)
@@ -181,7 +183,7 @@ def _meaning(word: str) -> dict[str, object]:
         return {"queue": word}
 
 
-def _beyond_grants(work: Work, needs: Needs, user: User, allowed: Settings) -> Iterator[str]:
+def beyond_grants(work: Work, needs: Needs, user: User, allowed: Settings) -> Iterator[str]:
     limits, grant = work.limits, f"raid user set {shlex.quote(user.name)}"
     ceilings: list[tuple[str, str, float, float, Callable[[Any], str]]] = [
         ("resources.limits.time", "--max-time", limits.time, allowed.max_time, duration_text),

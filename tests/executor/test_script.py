@@ -61,7 +61,9 @@ class Run(NamedTuple):
 def run(tmp_path):
     def run(shell, *commands, **fields):
         work = records.work(*commands, **fields)
-        for name, text in (script.support_files(work, "nonce") | {"commands": script.render(work, None, {})}).items():
+        for name, text in (
+            script.support_files(work, "nonce", {}) | {"commands": script.render(work, None, {})}
+        ).items():
             (tmp_path / name).write_text(text.replace("/.rai/", f"{tmp_path}/"))
         result = subprocess.run([*shell.split(), "commands"], cwd=tmp_path, capture_output=True, input=b"")
         output = dict.fromkeys(Kind, "")

@@ -80,6 +80,8 @@ async def test_a_route_that_names_a_job_or_a_group_asks_about_that_one(gateway, 
         (Action.SUBMIT, Group(owner="ada", number=1, created_at=0), {"ada"}),
         (Action.READ, SUBMISSION, {"ada", "bo", "ta"}),
         (Action.READ, SUBMISSION.but(rerun_of="first"), {"ta"}),
+        (Action.ENTER, JOB, {"ada"}),
+        (Action.ENTER, JOB.but(assignment="lab"), set()),
         (Action.SUPERVISE, None, {"ta"}),
     ],
 )
@@ -93,7 +95,7 @@ def test_who_may(action, resource, allowed):
         (None, "VISIT"),
         (Caller(TA, "ticket"), "VISIT SIGN_IN"),
         (Caller(TA, "session"), "VISIT READ CANCEL SUPERVISE"),
-        (Caller(TA, "keys"), "VISIT SIGN_IN READ CANCEL SUBMIT INVITE_BROWSER SUPERVISE"),
+        (Caller(TA, "keys"), "VISIT SIGN_IN READ CANCEL SUBMIT ENTER INVITE_BROWSER SUPERVISE"),
     ],
 )
 def test_what_each_credential_is_good_for(caller, allowed):

@@ -19,6 +19,7 @@ from typing import NamedTuple
 import yaml
 
 from tests.harness.processes import eventually
+from tests.harness.terminal import Terminal
 
 RAI = Path(sys.executable).with_name("rai")
 _direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -114,6 +115,9 @@ class Student:
                 yield client
             finally:
                 client.kill()
+
+    def terminal(self, *words, env=None, cwd=None):
+        return Terminal([RAI, *words], self.env | (env or {}), cwd or self.home)
 
     def on_a_terminal(self, *words, env=None):
         ours, theirs = pty.openpty()

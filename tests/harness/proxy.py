@@ -11,7 +11,7 @@ class Relay:
         """With `cut_after`, each connection is cut once the server has sent that many bytes."""
         self._target, self._cut_after = ("127.0.0.1", port), cut_after
         self._listener = socket.create_server(("127.0.0.1", 0))
-        self._open = True
+        self._open, self._near = True, []
         self._thread = threading.Thread(target=self._run)
         self.port = self._listener.getsockname()[1]
         self.url = f"http://127.0.0.1:{self.port}"
@@ -23,6 +23,12 @@ class Relay:
 
     def __exit__(self, *_):
         self.close()
+
+    def cut(self):
+        """Each connection that is open now."""
+        for near in self._near:
+            with contextlib.suppress(OSError):
+                near.shutdown(socket.SHUT_RDWR)
 
     def close(self):
         self._open = False
@@ -36,6 +42,7 @@ class Relay:
                 for key, _ in selector.select(0.05):
                     if key.fileobj is self._listener:
                         near = sockets.enter_context(self._listener.accept()[0])
+                        self._near.append(near)
                         far = sockets.enter_context(socket.create_connection(self._target))
                         selector.register(near, selectors.EVENT_READ, far)
                         selector.register(far, selectors.EVENT_READ, near)

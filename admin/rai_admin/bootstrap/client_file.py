@@ -9,7 +9,8 @@ from importlib import metadata
 from importlib.resources import files
 from importlib.resources.abc import Traversable
 
-_PACKAGES = {"rai_client": "rai-service", "yaml": "pyyaml", "pathspec": "pathspec"}  # and who distributes each
+# And who distributes each.
+_PACKAGES = {"rai_client": "rai-service", "yaml": "pyyaml", "pathspec": "pathspec", "websocket": "websocket-client"}
 
 # Any Python must be able to read this, Python 2 included.
 _MAIN = """\
@@ -52,7 +53,7 @@ def licenses() -> str:
 def _sources(folder: Traversable, prefix: str) -> Iterator[tuple[str, bytes]]:
     """Without PyYAML's compiled part, which fits one CPU and which it can do without."""
     for entry in sorted(folder.iterdir(), key=lambda entry: entry.name):
-        if entry.is_dir():
+        if entry.is_dir() and entry.name != "tests":
             yield from _sources(entry, f"{prefix}/{entry.name}")
         elif entry.name.endswith((".py", ".sh", ".txt")):
             yield f"{prefix}/{entry.name}", entry.read_bytes()

@@ -124,7 +124,7 @@ async def start(settings: Settings, services: Collection[str]) -> AsyncIterator[
             address = public_address(settings, address_of(listener))
             plain_client()  # now, so that an upgrade of the files on disk cannot reach a running gateway's users
             client = functools.partial(client_for, certificate=address.certificate)
-            gateway = Gateway(settings, store, bus, signer, session, client)
+            gateway = Gateway(settings, store, bus, signer, session, client, address.certificate)
             await enter(alongside(gateway.run()))
             await enter(serving(gateway.app(*([running.executor.check] if running.executor else [])), listener, tls))
             await store.deployment.post_address(address)

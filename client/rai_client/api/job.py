@@ -10,12 +10,14 @@ from urllib.parse import quote
 
 from rai_client.api import Json
 from rai_client.api.events import Event, events_of
+from rai_client.api.job_request import JobOptions, labels_and_variables
 from rai_client.api.resource import Resource
 from rai_client.api.transport import SILENCE, Transport
 from rai_client.errors import INTERRUPTED, REFUSED, file_errors_as_failures
 
 if TYPE_CHECKING:
     from rai_client.api.download import BuildZip
+    from rai_client.api.tunnel import Tunnel
 
 _STATUSES = {"succeeded": 0, "timed_out": 124, "out_of_memory": 137, "out_of_disk": 137, "cancelled": INTERRUPTED}
 
@@ -74,6 +76,17 @@ class Job(Resource):
         from rai_client.api.download import BuildZip
 
         return BuildZip(self._transport, self._current(), self.refresh)
+
+    def tunnel(self, request: Json) -> Tunnel:
+        """To a `command` or a `port`, or with neither to the job's shell."""
+        from rai_client.api.tunnel import Tunnel
+
+        return Tunnel(self._transport, self.id, request)
+
+    def reopen(self, shell: Json, options: JobOptions) -> Job:
+        """A new job, whose shell begins where this one has ended."""
+        labels = labels_and_variables(options._replace(folder=None))
+        return Job.submitted(self._transport, f"{self._path}/shell", {**shell, **labels})
 
     def _has_ended(self) -> bool:
         return bool(self._record and self._record["ended_at"])

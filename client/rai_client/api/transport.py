@@ -7,6 +7,7 @@ import contextlib
 import http.client
 import json
 import os
+import socket
 import ssl
 import time
 from collections.abc import Iterable, Iterator
@@ -115,28 +116,54 @@ class Transport:
             except BROKEN as error:
                 outage.endure(error)
 
+    def websocket(self, path: str) -> socket.socket:
+        """A connection of its own, just past the handshake."""
+        key = base64.b64encode(os.urandom(16)).decode()
+        upgrade = {"Connection": "Upgrade", "Upgrade": "websocket", "Sec-WebSocket-Version": "13"}
+        outage = Outage(self, "Check the address and your connection, or try again later.")
+        while True:
+            try:
+                with contextlib.closing(self._new_connection()) as connection:
+                    connection.connect()
+                    connection.sock.settimeout(SILENCE)
+                    with self._exchange(connection, "GET", path, None, upgrade | {"Sec-WebSocket-Key": key}):
+                        upgraded: socket.socket = connection.sock
+                        connection.sock = None
+                    return upgraded
+            except BROKEN as error:
+                outage.endure(error)
+
     @contextlib.contextmanager
     def open(
         self, method: str, target: str, body: Body = None, headers: Headers = None, silence: float = SILENCE
     ) -> Iterator[http.client.HTTPResponse]:
         """One try, whose answer must be read to its end. Raises Refused, or one of BROKEN if another try may help."""
+        with (
+            self._connection(silence) as connection,
+            self._exchange(connection, method, target, body, headers) as answer,
+        ):
+            yield answer
+
+    @contextlib.contextmanager
+    def _exchange(
+        self, connection: http.client.HTTPConnection, method: str, target: str, body: Body, headers: Headers
+    ) -> Iterator[http.client.HTTPResponse]:
         started = time.monotonic()
-        with self._connection(silence) as connection:
-            # The service may refuse an upload before it has all of it, and its answer then says why.
-            with contextlib.suppress(BrokenPipeError, ConnectionResetError, ssl.SSLEOFError):
-                connection.request(
-                    method, self._prefix + target, body() if callable(body) else body, self._headers | (headers or {})
-                )
-            with connection.getresponse() as response:
-                self.has_answered = True
-                route = target.partition("?")[0]  # the query may be a link's signature
-                took = 1000 * (time.monotonic() - started)
-                self.reporter.debug(f"{method} {route}: {response.status} in {took:.0f}ms")
-                if response.status in (408, 502, 503, 504):
-                    raise ConnectionError(self._detail_of(response))
-                if response.status >= 300:
-                    raise Refused(response.status, self._detail_of(response))
-                yield response
+        # The service may refuse an upload before it has all of it, and its answer then says why.
+        with contextlib.suppress(BrokenPipeError, ConnectionResetError, ssl.SSLEOFError):
+            connection.request(
+                method, self._prefix + target, body() if callable(body) else body, self._headers | (headers or {})
+            )
+        with connection.getresponse() as response:
+            self.has_answered = True
+            route = target.partition("?")[0]  # the query may be a link's signature
+            took = 1000 * (time.monotonic() - started)
+            self.reporter.debug(f"{method} {route}: {response.status} in {took:.0f}ms")
+            if response.status in (408, 502, 503, 504):
+                raise ConnectionError(self._detail_of(response))
+            if response.status >= 300:
+                raise Refused(response.status, self._detail_of(response))
+            yield response
 
     @contextlib.contextmanager
     def _connection(self, silence: float) -> Iterator[http.client.HTTPConnection]:

@@ -47,6 +47,10 @@ class Console(Reporter):
     def error(self, text: str) -> None:
         self.say(text, RED)
 
+    def interject(self, text: str) -> None:
+        """Into a job's own screen, while the terminal may be raw."""
+        self._write(f"\a\r\n\x1b[{YELLOW}m{self._bullet} {text}\x1b[0m\r\n" if self.is_live else f"\r\n{text}\r\n")
+
     def detail(self, text: str) -> None:
         if self._verbose or self._debug:
             self.say(text, DIM)

@@ -5,10 +5,12 @@ from __future__ import annotations
 import json
 import sys
 from argparse import Namespace
+from collections.abc import Iterator
 from typing import TextIO
 
 from rai_client import formatting
 from rai_client.api import Json
+from rai_client.api.events import Event
 from rai_client.api.job import Job, exit_status
 from rai_client.cli.console import BOLD, GREEN, RED, YELLOW, Console
 
@@ -43,16 +45,43 @@ def conclude(job: Job, arguments: Namespace, console: Console, **more_json: Json
 
 def show_output(job: Job, console: Console, stdout: TextIO, *, follow: bool) -> bool:
     """Returns whether the job has ended."""
-    has_ended, last_wait = False, ""
-    for event in job.events(follow=follow):
+    has_ended = False
+    for event in _without_waits(job.events(follow=follow), console):
         name, data = event
         if name in ("stdout", "stderr"):
             console.pass_on(event.output, stdout if name == "stdout" else sys.stderr)
         elif name == "step":
             console.say("Running " + data["text"].replace("\n", "\n  "), BOLD)
-        elif name == "note":
-            console.say(data["text"], YELLOW)
-        elif name == "progress":
+        elif name == "end":
+            has_ended = True
+        else:
+            _show_note(event, console)
+    return has_ended
+
+
+def steps_of(job: Job, console: Console, *, notes: bool = True) -> Iterator[Event]:
+    """As each begins. What the job waits for meanwhile is shown, and its output is not."""
+    for event in _without_waits(job.events(), console):
+        if event.name == "step":
+            yield event
+        elif notes:
+            _show_note(event, console)
+
+
+def _show_note(event: Event, console: Console) -> None:
+    name, data = event
+    if name == "note":
+        console.say(data["text"], YELLOW)
+    elif name == "attempt":
+        console.say(f"The job starts again as attempt {data['attempt']}, because {data['reason']}.", YELLOW)
+
+
+def _without_waits(events: Iterator[Event], console: Console) -> Iterator[Event]:
+    """Those are shown."""
+    last_wait = ""
+    for event in events:
+        name, data = event
+        if name == "progress":
             (console.progress if console.is_live else console.detail)(data["text"])
         elif name == "queued":
             text = f"Waiting: {waiting_text(data)}".replace("Waiting: waiting for", "Waiting for")
@@ -60,11 +89,8 @@ def show_output(job: Job, console: Console, stdout: TextIO, *, follow: bool) -> 
                 console.progress(text)
             elif text != last_wait:
                 console.say(last_wait := text)
-        elif name == "attempt":
-            console.say(f"The job starts again as attempt {data['attempt']}, because {data['reason']}.", YELLOW)
-        elif name == "end":
-            has_ended = True
-    return has_ended
+        else:
+            yield event
 
 
 def waiting_text(job: Json) -> str:

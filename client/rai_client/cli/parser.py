@@ -40,8 +40,18 @@ COMMANDS = {
     "run": Command(
         "run one command in /src, with no spec needed", lambda: commands.run.run_program, f"--detach {_STARTING}"
     ),
+    "shell": Command("open a shell in a job's sandbox", lambda: commands.shell.shell, f"--detach {_STARTING}"),
+    "exec": Command("run one more command in your running job", lambda: commands.running_job.execute, _TALKING),
+    "cp": Command(
+        "copy a file or folder out of your running job, or into it", lambda: commands.running_job.copy, _TALKING
+    ),
+    "forward": Command(
+        "reach a port of your running job from this computer", lambda: commands.running_job.forward, _TALKING
+    ),
     "attach": Command(
-        "follow a job from its first line; Ctrl-C cancels it", lambda: commands.run.attach, f"--output {_ASKING}"
+        "follow a job from its first line, or return to its shell; Ctrl-C cancels it",
+        lambda: commands.run.attach,
+        f"--output {_ASKING}",
     ),
     "logs": Command("print a job's output so far", lambda: commands.run.logs, _TALKING),
     "status": Command("show where a job stands", lambda: commands.queries.status, _ASKING),
@@ -169,12 +179,20 @@ def _add_common_flags(parser: argparse.ArgumentParser, used: Container[str] | No
 
 
 def _add_own_arguments(name: str, parser: argparse.ArgumentParser) -> None:
-    if name in ("attach", "logs", "status", "cancel", "download"):
-        or_a_group = ", or a group's number" * (name not in ("logs", "download"))
+    if name in ("attach", "logs", "status", "cancel", "download", "exec", "forward"):
+        or_a_group = ", or a group's number" * (name in ("attach", "status", "cancel"))
         meaning = f"a job's id or its start{or_a_group} (default: last)"
         parser.add_argument("id", nargs="?", default="last", type=_job_id, metavar="ID", help=meaning)
     if name in _TAKE_A_PROGRAM:
         parser.add_argument("program", nargs="*", metavar="-- PROGRAM", help="with its arguments; no shell reads them")
+    if name == "shell":
+        meaning = "in that job's image, with its /src and /build (default: last)"
+        parser.add_argument("--from", dest="base", nargs="?", const="last", type=_job_id, metavar="ID", help=meaning)
+    if name == "cp":
+        parser.add_argument("origin", metavar="FROM", help="ID:PATH in a job, or a path here")
+        parser.add_argument("destination", metavar="TO", help="the other of the two")
+    if name == "forward":
+        parser.add_argument("ports", type=_ports, metavar="[LOCAL:]PORT", help="a LOCAL of 0 takes any free port")
     if name in ("submitted", "ranking"):
         parser.add_argument("assignment", nargs="?", metavar="ASSIGNMENT")
     if name == "web":
@@ -258,6 +276,13 @@ def _variable(text: str) -> tuple[str, str]:
     if not equals and name not in os.environ:
         raise argparse.ArgumentTypeError(f"{name} is not set here; write {name}=VALUE")
     return name, value if equals else os.environ[name]
+
+
+def _ports(text: str) -> tuple[int, int]:
+    found = re.fullmatch(r"(?:([0-9]{1,5}):)?([1-9][0-9]{0,4})", text)
+    if not found or max(ports := (int(found[1] or found[2]), int(found[2]))) > 65535:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a port; write it like 8888, or 9000:8888")
+    return ports
 
 
 def _job_id(text: str) -> str:

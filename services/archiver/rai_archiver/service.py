@@ -50,6 +50,10 @@ class _Patterns(BaseModel):
     patterns: list[str]
 
 
+class _Life(BaseModel):
+    until: float
+
+
 class Archiver:
     def __init__(self, settings: Settings, store: Store, bus: Bus, blobs: Blobs, signer: Signer) -> None:
         self._settings, self._store, self._bus, self._blobs, self._signer = (settings, store, bus, blobs, signer)
@@ -63,6 +67,7 @@ class Archiver:
                 web.post("/sources/{owner}", self._add_source),
                 web.post("/sources/{owner}/missing", self._tell_missing),
                 web.post("/examine/{source:[a-f0-9]+}", self._examine),
+                web.post("/keep/{source:[a-f0-9]+}", self._keep_source),
                 web.get(f"/listings/{_ATTEMPT}", self._list_files),
                 web.get(f"/v1/builds/{_ATTEMPT}/files/{{index:[0-9]{{1,6}}}}/{{name:[^/]+}}", self._send_file),
                 web.get(f"/logs/{_ATTEMPT}", self._send_log),
@@ -105,6 +110,11 @@ class Archiver:
         return web.json_response(
             {"missing": await self._sources.upload_index.missing(request.match_info["owner"], asked.digests)}
         )
+
+    async def _keep_source(self, request: web.Request) -> web.Response:
+        self._signer.check(request.path, request.query)
+        await self._sources.keep(request.match_info["source"], (await json_of(request, _Life)).until)
+        return web.Response(status=204)
 
     async def _examine(self, request: web.Request) -> web.Response:
         self._signer.check(request.path, request.query)

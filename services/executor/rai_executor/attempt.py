@@ -18,6 +18,7 @@ from rai_executor.output.build_zip import LeftOut
 from rai_executor.output.results import Results
 from rai_executor.output.step_markers import MarkerReader
 from rai_executor.output.transcript import Transcript
+from rai_executor.tunnels.server import TunnelServer
 from rai_executor.verdict import Evicted, JobOver
 from rai_executor.workspace import Workspace
 from rai_shared.errors import Unavailable
@@ -57,6 +58,7 @@ class Attempt:
             if not order.resumed:
                 self.transcript.note(f"Its time limit is {duration_text(pool.max_time)}, the most in the {pool.title}.")
         self._workspace = Workspace(self._work, self.link, context.packs, self.transcript.note)
+        self.tunnels = TunnelServer(self._work)
         self.gpus = order.gpus  # until its sandbox has let go of them
         self.disk_used = 0
         self.outcome: Outcome | None = None
@@ -229,8 +231,9 @@ class Attempt:
         async with alongside(
             self._kill_when_due(sandbox, began),
             self._measure(sandbox, results),
-            self._resume_after_hold(sandbox, markers),
+            self._resume_after_hold(sandbox, markers, began),
             self._resume_after_oom_kill(sandbox, markers),
+            self.tunnels.run(sandbox),
         ):
             async for stream, data in sandbox.output():
                 markers.feed(stream, data)
@@ -259,10 +262,13 @@ class Attempt:
             if self.disk_used >= self._work.limits.disk:
                 self.stop(verdict.out_of_disk(self._work.limits.disk))
 
-    async def _resume_after_hold(self, sandbox: Sandbox, markers: MarkerReader) -> None:
+    async def _resume_after_hold(self, sandbox: Sandbox, markers: MarkerReader, began: float) -> None:
         await markers.is_held.wait()
-        await self.hooks.on_hold()
-        await sandbox.resume()
+        if self.tunnels.shell:
+            self.stop(await self.tunnels.shell.run(sandbox, deadline=began + self._time_allowed))
+        else:
+            await self.hooks.on_hold()
+            await sandbox.resume()
 
     async def _resume_after_oom_kill(self, sandbox: Sandbox, markers: MarkerReader) -> None:
         await markers.tells_of_oom_kill.wait()

@@ -29,7 +29,7 @@ from rai_shared.errors import Unavailable
 from rai_shared.http.server import application
 from rai_shared.loops import alongside, every, wait_for
 from rai_shared.models.jobs import Outcome, State
-from rai_shared.models.messages import AttemptId, Heartbeat, Orders, StartOrder, heartbeat_interval
+from rai_shared.models.messages import AttemptId, ForExecutor, Heartbeat, Orders, StartOrder, heartbeat_interval
 from rai_shared.settings import Settings
 from rai_shared.units import size_text
 
@@ -82,7 +82,10 @@ class Executor:
     async def run(self) -> None:
         await self._examine()
         background_tasks = every(1, self._examine), *self._driver.background_tasks()
-        async with self._bus.as_executor(self._boot, self._obey), alongside(self._mind_the_lease(), *background_tasks):
+        async with (
+            self._bus.as_executor(self._boot, self._receive),
+            alongside(self._mind_the_lease(), *background_tasks),
+        ):
             try:
                 while not self._is_drained():
                     await self._beat()
@@ -127,6 +130,12 @@ class Executor:
             busy_gpus=(*self._foreign_gpus, *(uuid for attempt in self._tasks for uuid in attempt.gpus)),
             reports=tuple(attempt.report() for attempt in self._attempts.values()),
         )
+
+    def _receive(self, message: ForExecutor) -> None:
+        if isinstance(message, Orders):
+            self._obey(message)
+        elif attempt := self._attempts.get(message.attempt):
+            attempt.tunnels.obey(message)
 
     def _obey(self, orders: Orders) -> None:
         self._heard, self._lease = max(self._heard, orders.heard), orders.lease

@@ -39,6 +39,12 @@ class ArchiverClient:
         async with self.request("POST", self._signer.link(f"/sources/{owner}/missing", HOUR), body=blocks) as response:
             return await response.read()
 
+    async def keep_source(self, source: str, until: float) -> None:
+        """For one whose record has gone, as it does after a day."""
+        body = json.dumps({"until": until}).encode()
+        async with self.request("POST", self._signer.link(f"/keep/{source}", HOUR), body=body):
+            pass
+
     async def examine(self, source: str, required: Sequence[str] = ()) -> Examination:
         body = json.dumps({"patterns": required}).encode()
         async with self.request("POST", self._signer.link(f"/examine/{source}", HOUR), body=body) as response:

@@ -27,8 +27,10 @@ from rai_gateway.routes.fleet import FleetRoutes
 from rai_gateway.routes.groups import GroupRoutes
 from rai_gateway.routes.jobs import JobRoutes
 from rai_gateway.routes.submit import SubmitRoutes
+from rai_gateway.routes.tunnels import TunnelRoutes
 from rai_gateway.streaming.changes import ChangeFeed
 from rai_gateway.streaming.job_events import JobEvents
+from rai_gateway.streaming.relay import Relay
 from rai_gateway.streaming.watcher import Watcher
 from rai_shared.bus import Bus
 from rai_shared.crypto.links import Signer
@@ -49,7 +51,9 @@ class Gateway:
         signer: Signer,
         session: aiohttp.ClientSession,
         client_for: Callable[[str], bytes],
+        certificate: str | None = None,
     ) -> None:
+        self._relay = Relay(settings, bus, certificate)
         self._client_for = client_for  # rai.pyz, given the address to build in
         self._settings, self._store, self._bus, self._signer = settings, store, bus, signer
         self._watcher = Watcher(store, settings.max_streams)
@@ -65,6 +69,7 @@ class Gateway:
             *routes_of(
                 SubmitRoutes(settings, store, intake, archiver, show),
                 JobRoutes(store, bus, archiver, watcher, show),
+                TunnelRoutes(settings, store, watcher, self._relay),
                 DownloadRoutes(archiver),
                 GroupRoutes(settings, store, intake, show),
                 CourseRoutes(store, key),

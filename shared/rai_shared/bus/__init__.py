@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from typing import Protocol
 
-from rai_shared.models.messages import ForGateways, ForScheduler, Orders
+from rai_shared.models.messages import ForExecutor, ForGateways, ForScheduler
 
 Subscription = AbstractAsyncContextManager[None]
 
@@ -18,7 +18,7 @@ class Bus(Protocol):
     async def tell_scheduler(self, message: ForScheduler) -> None:
         """Waits in a queue until one scheduler takes it: of several, the one that came last."""
 
-    async def tell_executor(self, boot: str, message: Orders) -> None:
+    async def tell_executor(self, boot: str, message: ForExecutor) -> None:
         """Reaches one life of one executor, so that a restarted one never gets its forerunner's orders."""
 
     async def tell_gateways(self, message: ForGateways) -> None:
@@ -26,7 +26,7 @@ class Bus(Protocol):
 
     def as_scheduler(self, handle: Callable[[ForScheduler], None]) -> Subscription: ...
 
-    def as_executor(self, boot: str, handle: Callable[[Orders], None]) -> Subscription: ...
+    def as_executor(self, boot: str, handle: Callable[[ForExecutor], None]) -> Subscription: ...
 
     def as_gateway(self, handle: Callable[[ForGateways], None]) -> Subscription: ...
 

@@ -4,13 +4,13 @@ import contextlib
 from collections import deque
 from collections.abc import AsyncIterator, Callable
 
-from rai_shared.models.messages import ForGateways, ForScheduler, Orders
+from rai_shared.models.messages import ForExecutor, ForGateways, ForScheduler
 
 
 class MemoryBus:
     def __init__(self) -> None:
         self._schedulers: list[Callable[[ForScheduler], None]] = []
-        self._executors: dict[str, Callable[[Orders], None]] = {}
+        self._executors: dict[str, Callable[[ForExecutor], None]] = {}
         self._gateways: list[Callable[[ForGateways], None]] = []
         self._backlog: deque[ForScheduler] = deque(maxlen=1000)
 
@@ -20,7 +20,7 @@ class MemoryBus:
         else:
             self._backlog.append(message)
 
-    async def tell_executor(self, boot: str, message: Orders) -> None:
+    async def tell_executor(self, boot: str, message: ForExecutor) -> None:
         if handle := self._executors.get(boot):
             handle(message)
 
@@ -39,7 +39,7 @@ class MemoryBus:
             self._schedulers.remove(handle)
 
     @contextlib.asynccontextmanager
-    async def as_executor(self, boot: str, handle: Callable[[Orders], None]) -> AsyncIterator[None]:
+    async def as_executor(self, boot: str, handle: Callable[[ForExecutor], None]) -> AsyncIterator[None]:
         self._executors[boot] = handle
         try:
             yield

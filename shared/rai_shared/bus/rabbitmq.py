@@ -26,7 +26,7 @@ from yarl import URL
 from rai_shared.bus import Subscription
 from rai_shared.errors import Unavailable
 from rai_shared.loops import alongside, every, wait_for
-from rai_shared.models.messages import ForGateways, ForScheduler, Message, Orders
+from rai_shared.models.messages import ForExecutor, ForGateways, ForScheduler, Message
 
 log = structlog.get_logger()
 T = TypeVar("T")
@@ -60,7 +60,7 @@ class RabbitBus:
     async def tell_scheduler(self, message: ForScheduler) -> None:
         await self._publish(message, _SCHEDULER)
 
-    async def tell_executor(self, boot: str, message: Orders) -> None:
+    async def tell_executor(self, boot: str, message: ForExecutor) -> None:
         await self._publish(message, "", f"rai.executor.{boot}")
 
     async def tell_gateways(self, message: ForGateways) -> None:
@@ -74,12 +74,12 @@ class RabbitBus:
 
         return self._consuming(declare, TypeAdapter(ForScheduler), handle)
 
-    def as_executor(self, boot: str, handle: Callable[[Orders], None]) -> Subscription:
+    def as_executor(self, boot: str, handle: Callable[[ForExecutor], None]) -> Subscription:
         async def declare(channel: AbstractChannel) -> AbstractQueue:
             arguments: dict[str, Any] = {**_MESSAGE_TTL, "x-expires": 120_000}
             return await channel.declare_queue(f"rai.executor.{boot}", durable=True, arguments=arguments)
 
-        return self._consuming(declare, TypeAdapter(Orders), handle)
+        return self._consuming(declare, TypeAdapter(ForExecutor), handle)
 
     def as_gateway(self, handle: Callable[[ForGateways], None]) -> Subscription:
         async def declare(channel: AbstractChannel) -> AbstractQueue:

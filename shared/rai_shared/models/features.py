@@ -32,7 +32,7 @@ def features_for(work: Work) -> tuple[str, ...]:
         Feature.NODES: work.nodes,
         Feature.PUBLISHED_IMAGE: work.image_is_published,
         Feature.INCREMENTAL: work.incremental,
-        Feature.RUN: work.program and work.program.folder != "/build",
+        Feature.RUN: work.program and work.folder != "/build",
         Feature.SHELL: work.shell,
     }
     return tuple(feature for feature in Feature if is_used[feature])

@@ -73,7 +73,6 @@ class Login(Record):
 class Program(Record):
     """Runs with no shell to read its words."""
 
-    folder: str = "/build"  # in which it starts
     argv: tuple[str, ...] = ()  # none means the image's CMD
     entrypoint: bool = False  # the image's goes first
     stdin: str | None = None
@@ -88,8 +87,6 @@ class Terminal(Record):
 
 
 class Shell(Record):
-    """Takes the place of a job's steps."""
-
     terminal: Terminal | None  # none where its input is piped in
     max_idle: float
 
@@ -123,7 +120,8 @@ class Work(Record):
     grades: bool = False  # its source goes to /build, and the staff's to /staff
     nodes: int = 0  # containers on a network of their own; 0 for an ordinary job
     launch: tuple[Step, ...] = ()  # on node 0, once every node has run `steps`
-    shell: Shell | None = None
+    shell: Shell | None = None  # is the only step
+    folder: str = "/build"  # in which its program or its shell starts
     base: Base | None = None
     incremental: bool = False  # its files are dated by what has changed, and its base is used only if that is safe
     max_kept: int = 0  # of a /build that the next run may start with; 0 if none may

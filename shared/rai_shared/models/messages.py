@@ -111,6 +111,17 @@ class Orders(Message):
     peers: tuple[Report, ...] = ()  # the latest word from each node of the attempts that this executor has a part in
 
 
+class TunnelOrder(Message):
+    """A user waits at a gateway to be let into the attempt."""
+
+    kind: Literal["tunnel"] = "tunnel"
+    attempt: AttemptId
+    url: str
+    ticket: str = Field(repr=False)
+    fingerprint: str | None = None  # SHA-256 of that gateway's certificate, which may not name this address
+
+
+ForExecutor = Annotated[Orders | TunnelOrder, Field(discriminator="kind")]
 ForScheduler = Annotated[JobChanged | JobsChanged | Heartbeat, Field(discriminator="kind")]
 ForGateways = Annotated[JobChanged | JobsChanged | FleetChanged, Field(discriminator="kind")]
 

@@ -4,7 +4,19 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from rai_client.cli.commands import about, account, bench, completion, condor, course, init, queries, run  # noqa: F401
+    from rai_client.cli.commands import (  # noqa: F401
+        about,
+        account,
+        bench,
+        completion,
+        condor,
+        course,
+        init,
+        queries,
+        run,
+        running_job,
+        shell,
+    )
 else:
 
     def __getattr__(name):

@@ -53,6 +53,10 @@ def attach(client: Client, arguments: Namespace, console: Console) -> int:
     if isinstance(found, Job) and found.record["assignment"]:  # Ctrl-C withdraws no submission
         follow(found, arguments, console)
         return conclude(found, arguments, console)
+    if isinstance(found, Job) and found.record["shell"]:
+        from rai_client.cli.commands.shell import attach_to_shell
+
+        return attach_to_shell(client, found, arguments, console)
     with CancelOnInterrupt(client) as interrupt:
         interrupt.guard(found.id if isinstance(found, Job) else str(found.number))
         if not isinstance(found, Job):

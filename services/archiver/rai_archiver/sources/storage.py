@@ -12,7 +12,7 @@ from rai_archiver.sources.packer import Packer
 from rai_archiver.sources.required_files import examine
 from rai_archiver.sources.upload_index import MAX_PACKS, UploadIndex, entries_of
 from rai_archiver.space import Space
-from rai_shared.blobs import Blobs
+from rai_shared.blobs import Blobs, MissingBlob
 from rai_shared.errors import Refusal
 from rai_shared.models.sources import USABLE_FOR, Entry, Examination, Source, manifest_key, pack_key, write_manifest
 from rai_shared.scratch import scratch_file
@@ -40,6 +40,13 @@ class Sources:
 
     async def examine(self, source_id: str, required: Iterable[str] = ()) -> Examination:
         return await asyncio.to_thread(examine, entries_of(self._blobs, source_id), required)
+
+    async def keep(self, source_id: str, until: float) -> None:
+        try:
+            packs = await asyncio.to_thread(lambda: {entry.pack for entry in entries_of(self._blobs, source_id)})
+        except MissingBlob:
+            raise Refusal(410, "That job's project is no longer kept. Run the job again.") from None
+        await self._store.expiry.keep([manifest_key(source_id), *map(pack_key, packs - {""})], until)
 
     async def _store_files(self, owner: str, blocks: AsyncIterable[bytes]) -> Source:
         async with self._scratch_file() as upload, self._scratch_file() as pack, self._scratch_file() as manifest:

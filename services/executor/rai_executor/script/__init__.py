@@ -8,7 +8,7 @@ from importlib.resources import files
 from typing import NamedTuple
 
 from rai_executor.drivers import Image, Script
-from rai_shared.models.jobs import Program, Work
+from rai_shared.models.jobs import Program, Step, Work
 
 NODE_SCRIPT = "node.sh"
 
@@ -31,12 +31,14 @@ class NodeSetup(NamedTuple):
 
 
 def for_job(work: Work, image: Image, nonce: str, facts: Mapping[str, str], node: NodeSetup) -> Script:
-    commands = render(work, image, {**facts, **node.variables}, node.hold_before)
-    return Script({**node.files, **support_files(work, nonce), "commands": commands}, node.private_files)
+    facts = {**facts, **node.variables}
+    commands = render(work, image, facts, len(work.steps) if work.shell else node.hold_before)
+    return Script({**node.files, **support_files(work, nonce, facts), "commands": commands}, node.private_files)
 
 
-def support_files(work: Work, nonce: str) -> dict[str, str]:
-    """By their names in /.rai."""
+def support_files(work: Work, nonce: str, facts: Mapping[str, str]) -> dict[str, str]:
+    """By their names in /.rai. `facts` are the variables that were not known when the sandbox was made."""
+    variables = [*((name, _filled_in(value, facts)) for name, value in work.environment), *facts.items()]
     supervisor = _shell_variables(nonce=nonce, orphan_seconds=round(work.limits.time) + 60)
     prelude = _shell_variables(
         nonce=nonce,
@@ -45,23 +47,19 @@ def support_files(work: Work, nonce: str) -> dict[str, str]:
         has_pipelines=any(_PIPE.search(step.text) for step in work.steps),
     )
     return {
+        "variables": "".join(f"command export {name}={shlex.quote(value)} 2>/dev/null\n" for name, value in variables),
         "supervisor": supervisor + _shell_file("supervisor"),
         "prelude": prelude + _shell_file("steps") + _shell_file("strict" if work.strict else "lenient"),
     }
 
 
 def render(work: Work, image: Image, facts: Mapping[str, str], hold_before: int | None = None) -> str:
-    """Where it can, a step stands on the line that it has in the spec, so the shell's errors name that line.
-
-    `facts` are the variables that were not known when the sandbox was made.
-    """
-    variables = [*((name, _filled_in(value, facts)) for name, value in work.environment), *facts.items()]
-    exports = " ".join(f"command export {name}={shlex.quote(value)} 2>/dev/null;" for name, value in variables)
+    """Where it can, a step stands on the line that it has in the spec, so the shell's errors name that line."""
     setup = f". /.rai/{NODE_SCRIPT} </dev/null;" if work.nodes else ""
-    lines = f"{exports} {setup} . /.rai/prelude;".split("\n")
+    lines = [f". /.rai/variables; {setup} . /.rai/prelude;"]
     loop, end_of_loop = (" for _rai_once in 1; do", " done;") if work.strict and work.keep_going else ("", "")
     for index, step in enumerate(work.steps):
-        text = _exec(work.program, image, facts) if work.program else leave_to_inner_shell(step.text)
+        text = _text_of(step, work, image, facts)
         # At the end of the line before: after a syntax error, bash does not know a `{` that starts a line.
         lines[-1] += _hold(index, hold_before) + _quietly(f"_rai_step {index}{_about_pipelines(work, text)}") + loop
         lines += [""] * ((step.line or 0) - 1 - len(lines))
@@ -101,6 +99,12 @@ def _about_pipelines(work: Work, text: str) -> str:
     return f"; _rai_piped; _rai_watch_pipelines {on_one_line}"
 
 
+def _text_of(step: Step, work: Work, image: Image, facts: Mapping[str, str]) -> str:
+    if work.program:
+        return f"cd {shlex.quote(work.folder)} || exit; {_exec(work.program, image, facts)}"
+    return ":" if work.shell else leave_to_inner_shell(step.text)  # a shell runs beside the script, which holds
+
+
 def _exec(program: Program, image: Image, facts: Mapping[str, str]) -> str:
     own = [_filled_in(word, facts) for word in program.argv] or image.command
     if not (argv := [*(image.entrypoint if program.entrypoint else ()), *own]):
@@ -110,8 +114,7 @@ def _exec(program: Program, image: Image, facts: Mapping[str, str]) -> str:
     reading = f" < {shlex.quote(program.stdin)}" if program.stdin else ""
     # Two streams reach us in no fixed order, so those that share a file must be one from the start.
     merging = " 2>&1" if program.stdout and program.stdout == program.stderr else ""
-    entering = f"cd {shlex.quote(program.folder)} && " * (program.folder != "/build")
-    return f"{entering}exec {shlex.join(argv)}{reading}{merging}"
+    return f"exec {shlex.join(argv)}{reading}{merging}"
 
 
 def _filled_in(text: str, facts: Mapping[str, str]) -> str:

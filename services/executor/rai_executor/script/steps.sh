@@ -20,7 +20,7 @@ _rai_step() {
   [ -n "$_rai_terminal" ] || _rai_marker step "$1" "$_rai_status" >&9
 }
 
-# A node says that it has run `build`, and waits until its executor releases it.
+# Waits until the executor releases it: a node that has run `build`, or a job beside which a shell runs.
 _rai_hold() {
   _rai_settle $? "$1"
   _rai_end_if_failed

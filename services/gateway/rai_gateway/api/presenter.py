@@ -90,7 +90,7 @@ def picture_type(name: str) -> str | None:
 def _command_of(work: Work) -> str:
     if steps := work.launch or work.steps:
         return re.sub(r"[\s\0-\x1f\x7f-\x9f]+", " ", steps[-1].text[:200]).strip()
-    return "a shell" if work.shell else "an image build"
+    return "an image build"
 
 
 def _origin(request: web.Request) -> str:

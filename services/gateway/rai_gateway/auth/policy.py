@@ -28,6 +28,7 @@ class Action(Enum):
     READ = auto()
     CANCEL = auto()
     SUBMIT = auto()  # and each step on the way to a job
+    ENTER = auto()  # run something in a job, or in its place
     INVITE_BROWSER = auto()
     SUPERVISE = auto()  # see the whole class, by name
 
@@ -50,6 +51,8 @@ def refusal(caller: Caller | None, action: Action, resource: Resource | None = N
     if action is Action.SUPERVISE and user.role != "staff":
         command = f"raid user set {shlex.quote(user.name)} --role staff"
         return Refusal(403, f"This is for the staff. The operator can run `{command}`.")
+    if action is Action.ENTER and isinstance(resource, Job) and resource.assignment:
+        return Refusal(403, "Nobody may enter a submission or its grader. Run the project without --submit.")
     if resource and not _has_a_right(user, action, resource):
         return Refusal(403, f"Only {resource.owner}, who submitted this job, can {action.name.lower()} it.")
     return None

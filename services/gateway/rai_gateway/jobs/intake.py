@@ -88,8 +88,7 @@ class Intake:
         """Held from a check of the user's limits until the write, or a burst would pass the check together."""
         return self._accepting.setdefault(user.name, asyncio.Lock())
 
-    async def accept(self, job: Job, source: Source, user: User) -> Job:
-        await self.provide(source, [job])
+    async def accept(self, job: Job, user: User) -> Job:
         async with self.turn_of(user):
             await self.check_quota(user)
             return await self.record(job)
@@ -169,9 +168,12 @@ class Intake:
         for job in jobs:
             if job.work.inputs is None and source.size > (limit := job.work.limits.disk):
                 raise Refusal(413, f"The project exceeds the job's disk limit of {size_text(limit)}. Send less.")
-        longest = max((MAX_ATTEMPTS + MAX_EVICTIONS + job.retries) * job.work.limits.time for job in jobs)
-        if (needed_until := time.time() + self._settings.max_wait + longest) > source.kept_until:
+        if (needed_until := self.needed_until(jobs)) > source.kept_until:
             await self._store.expiry.keep(source.blob_keys, needed_until)
+
+    def needed_until(self, jobs: Sequence[Job]) -> float:
+        longest = max((MAX_ATTEMPTS + MAX_EVICTIONS + job.retries) * job.work.limits.time for job in jobs)
+        return time.time() + self._settings.max_wait + longest
 
 
 async def read(name: str, content: bytes, *, needs_commands: bool = True) -> Spec:

@@ -6,7 +6,8 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from rai_gateway.jobs.registry_credentials import Credentials
-from rai_shared.admission import Options
+from rai_shared.admission import SHELL_IS_OFF, Options
+from rai_shared.errors import Refusal
 from rai_shared.models.jobs import VARIABLE_NAME, Labels, Program, Shell, Step, Terminal, Work
 from rai_shared.settings import ImageName, Settings
 from rai_shared.spec import Spec
@@ -80,7 +81,15 @@ class ShellRequest(BaseModel):
     terminal: Terminal | None = Field(None, description="Without one, the shell reads commands as from a pipe.")
 
     def applied_to(self, work: Work, settings: Settings) -> Work:
-        return work.but(shell=Shell(terminal=self.terminal, max_idle=settings.max_shell_idle), terminal=False)
+        if not settings.shell:
+            raise Refusal(403, SHELL_IS_OFF)
+        shell = Shell(terminal=self.terminal, max_idle=settings.max_shell_idle)
+        return work.but(shell=shell, steps=(Step(text="a shell"),), terminal=False)
+
+
+class ReopeningRequest(ShellRequest):
+    name: Line | None = None
+    environment: Variables = Field({}, description="Variables, which win over that job's.")
 
 
 class SingleJobRequest(JobRequest, SubmitOptions):
@@ -99,10 +108,14 @@ class SingleJobRequest(JobRequest, SubmitOptions):
     def runs_the_specs_commands(self) -> bool:
         return not (self.command or self.shell)
 
+    def applied_to_spec(self, spec: Spec) -> Spec:
+        """The spec's time limit is for its commands, and may be far too short for a person."""
+        return super().applied_to_spec(spec.but(time=None) if self.shell else spec)
+
     def applied_to_work(self, work: Work, settings: Settings) -> Work:
         if self.command:
-            return with_program(work, Program(argv=self.command, folder="/src"))
-        return self.shell.applied_to(work, settings) if self.shell else work
+            return with_program(work.but(folder="/src"), Program(argv=self.command))
+        return self.shell.applied_to(work.but(folder="/src"), settings) if self.shell else work
 
 
 def with_program(work: Work, program: Program) -> Work:

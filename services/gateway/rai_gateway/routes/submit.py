@@ -12,7 +12,9 @@ from rai_gateway.api.route import Call, route
 from rai_gateway.archiver_client import ArchiverClient
 from rai_gateway.auth.policy import Action
 from rai_gateway.jobs.intake import Intake, read
-from rai_gateway.jobs.job_request import SingleJobRequest, SubmitOptions
+from rai_gateway.jobs.job_request import ReopeningRequest, SingleJobRequest, SubmitOptions
+from rai_gateway.jobs.lookup import job_named
+from rai_gateway.jobs.reopening import shell_in_place_of
 from rai_gateway.jobs.submissions import SubmissionIntake
 from rai_shared.admission import Options, advice_on
 from rai_shared.errors import Refusal
@@ -28,6 +30,8 @@ from rai_shared.store import Store
 from rai_shared.units import MIB
 
 _ARCHIVE = {"application/octet-stream": "A tar, tar.gz or zip of the folder's contents."}
+_REOPENING = {"application/json": ReopeningRequest}
+_IDEMPOTENCY = {"Idempotency-Key": "A second request with the same key is answered with the first one's job."}
 
 
 class CheckOptions(Options):
@@ -49,7 +53,7 @@ class SubmitRoutes:
         Action.SUBMIT,
         status=201,
         query=SubmitOptions,
-        headers={"Idempotency-Key": "A second request with the same key is answered with the first one's job."},
+        headers=_IDEMPOTENCY,
         accepts={"application/json": SingleJobRequest, **_ARCHIVE},
     )
     async def submit(self, call: Call) -> responses.Job:
@@ -58,16 +62,26 @@ class SubmitRoutes:
         The body is JSON that names a source, or an archive of the project with its spec at the top.
         The query parameters apply to an archive. A job that is answered with 201 is never lost.
         """
-        key = call.request.headers.get("Idempotency-Key")
-        if key and not re.fullmatch(r"[ -~]{1,255}", key):
-            raise Refusal(400, "An Idempotency-Key has at most 255 printable ASCII characters. Use a UUID.")
-        job_id = job_id_from(call.user.name, key)
-        structlog.contextvars.bind_contextvars(job=job_id)
-        if not (job := await self._store.jobs.get(job_id) if key else None):
+        job_id, job = await self._id_and_earlier_job(call)
+        if not job:
             job = await self._new_job(call, job_id)
         elif job.assignment:
             await self._submissions.complete(job, job.assignment, call.user)
         call.headers["Location"] = f"jobs/{job.id}"
+        return self._show.job(job, call.request)
+
+    @route("POST", "/v1/jobs/{job}/shell", Action.ENTER, status=201, headers=_IDEMPOTENCY, accepts=_REOPENING)
+    async def reopen(self, call: Call) -> responses.Job:
+        """Submit a shell with the image, the resources, the /src and the /build of your ended job."""
+        call.require(Action.ENTER, ended := await job_named(self._store, call, call["job"]))
+        job_id, job = await self._id_and_earlier_job(call)
+        if not job:
+            asked = await json_of(call.request, ReopeningRequest)
+            draft = shell_in_place_of(ended, job_id, asked, call.user, self._settings)
+            if objections := await self._intake.objections_of_the_fleet(draft.needs):
+                raise objections[0]
+            await self._archiver.keep_source(draft.source, self._intake.needed_until([draft]))
+            job = await self._intake.accept(draft, call.user)
         return self._show.job(job, call.request)
 
     @route("POST", "/v1/check", Action.SUBMIT, accepts={"text/plain": "A spec, such as `commands: {build: [make]}`."})
@@ -100,6 +114,14 @@ class SubmitRoutes:
         blocks = body_blocks(call.request, most_digest_bytes(self._settings.max_files), "The list of digests")
         return responses.MissingFiles.model_validate_json(await self._archiver.missing(call.user.name, blocks))
 
+    async def _id_and_earlier_job(self, call: Call) -> tuple[str, Job | None]:
+        key = call.request.headers.get("Idempotency-Key")
+        if key and not re.fullmatch(r"[ -~]{1,255}", key):
+            raise Refusal(400, "An Idempotency-Key has at most 255 printable ASCII characters. Use a UUID.")
+        job_id = job_id_from(call.user.name, key)
+        structlog.contextvars.bind_contextvars(job=job_id)
+        return job_id, await self._store.jobs.get(job_id) if key else None
+
     async def _new_job(self, call: Call, job_id: str) -> Job:
         request, user = call.request, call.user
         if request.content_type == "application/json":
@@ -114,7 +136,8 @@ class SubmitRoutes:
         if asked.assignment:
             return await self._submissions.accept(job_id, asked.assignment, source, asked, user)
         job = await self._intake.draft(job_id, source, asked, user)
-        return await self._intake.accept(await self._intake.after_last_run(job, asked), source, user)
+        await self._intake.provide(source, [job])
+        return await self._intake.accept(await self._intake.after_last_run(job, asked), user)
 
     async def _upload(self, call: Call) -> Source:
         if call.request.content_type.startswith("multipart/"):
