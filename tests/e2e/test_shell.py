@@ -61,16 +61,18 @@ def test_it_opens_where_a_job_has_failed(student):
 
 
 def test_a_dropped_connection_is_attached_again_and_so_is_a_closed_window(service, student):
-    with Relay(URL(service.url).port) as relay:
-        with student.terminal("shell", "-p", student.project(), env={"RAI_URL": relay.url}) as first:
-            first.expect(PROMPT)
-            first.type("kept=42; echo set$?\r")
-            first.expect("set0")
-            relay.cut()
-            first.expect("attaching again")
-            first.expect(PROMPT)
-            first.type("echo got $kept; sleep 1; seq 200000; touch /build/done\r")
-            first.expect("got 42")
+    with (
+        Relay(URL(service.url).port) as relay,
+        student.terminal("shell", "-p", student.project(), env={"RAI_URL": relay.url}) as first,
+    ):
+        first.expect(PROMPT)
+        first.type("kept=42; echo set$?\r")
+        first.expect("set0")
+        relay.cut()
+        first.expect("attaching again")
+        first.expect(PROMPT)
+        first.type("echo got $kept; sleep 1; seq 200000; touch /build/done\r")
+        first.expect("got 42")
     eventually(lambda: not student.rai("exec", "--", "test", "-e", "/build/done").returncode)
     assert "only from a terminal" in student.rai("attach", input="").stderr
     with student.terminal("attach") as second:

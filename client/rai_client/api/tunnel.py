@@ -73,7 +73,7 @@ class Tunnel:
             elif message["event"] == "ended":
                 raise NotRunning(f"Job {self._job_id} has stopped. `rai status {self._job_id}` says why.")
             elif message["event"] == "exit":
-                self.status = message.get("status", 0)
+                self.status = message["status"]
                 return
 
     def _send(self, opcode: int, data: bytes) -> None:

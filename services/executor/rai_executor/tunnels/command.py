@@ -14,6 +14,7 @@ from rai_shared.errors import Unavailable
 from rai_shared.loops import both
 from rai_shared.models.jobs import Terminal
 from rai_shared.models.output import Kind
+from rai_shared.models.tunnels import TunnelEvent
 from rai_shared.units import MIB
 
 _HANG_UP_SECONDS = 10
@@ -40,6 +41,10 @@ class Command:
         nonce, screen = secrets.token_hex(8), (terminal.name, terminal.rows, terminal.columns) if terminal else [""] * 3
         async with sandbox.exec(script_line("enter", nonce, folder, *screen, *argv), terminal) as process:
             yield cls(sandbox, process, nonce, has_terminal=bool(terminal))
+
+    @property
+    def last_word(self) -> TunnelEvent:
+        return TunnelEvent(event="ended" if self.status is None else "exit", status=self.status)
 
     async def end_input(self) -> None:
         await (self._process.write(b"\x04") if self._has_terminal else self._process.end_input())

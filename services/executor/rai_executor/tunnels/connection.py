@@ -52,7 +52,7 @@ class Connection:
         await self._socket.send_bytes(bytes([kind]) + data)
 
     async def tell(self, event: TunnelEvent) -> None:
-        await self._socket.send_str(event.model_dump_json(exclude_defaults=True))
+        await self._socket.send_str(event.model_dump_json(exclude_none=True))
 
     async def try_to_tell(self, event: TunnelEvent) -> None:
         """For a last word, or one that must not wait for a slow reader."""

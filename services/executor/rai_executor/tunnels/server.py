@@ -81,8 +81,7 @@ class TunnelServer:
         async def pass_output() -> None:
             async for kind, data in command.output():
                 await user.send(kind, data)
-            has_exited = command.status is not None
-            await user.tell(TunnelEvent(event="exit" if has_exited else "ended", status=command.status))
+            await user.tell(command.last_word)
 
         async with Command.start(sandbox, argv, terminal, self._work.folder) as command:
             with contextlib.suppress(ConnectionError):  # the user leaves once all has arrived, or sooner

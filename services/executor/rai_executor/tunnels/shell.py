@@ -87,7 +87,7 @@ class ShellSession:
             await self._changes.until(lambda: self._unread or self._has_exited)
             if self._unread:
                 await user.send(*self._take())
-        await user.tell(TunnelEvent(event="exit", status=command.status))
+        await user.tell(command.last_word)
 
     async def _collect(self, command: Command) -> None:
         """While nobody is attached to its terminal, its programs go on and the oldest output is dropped."""

@@ -15,6 +15,7 @@ from rai_shared.models.images import STOCK_IMAGE
 from rai_shared.settings import Settings
 from rai_shared.units import size_text
 
+_CORE_PATTERN = Path("/proc/sys/kernel/core_pattern")
 _TOLERABLE_OVERCOMMIT = 2  # few jobs come near their limit
 
 
@@ -29,6 +30,9 @@ async def check_engine(settings: Settings) -> AsyncIterator[Finding]:
     if not _filters_by_reverse_path():
         remedy = "Set the sysctl net.ipv4.conf.all.rp_filter=2."
         yield Finding("warn", "engine", f"A job of several nodes could send UDP to this machine. {remedy}")
+    if _CORE_PATTERN.read_text().startswith(("|", "/", "@")):
+        remedy = "Set the sysctl kernel.core_pattern=core."
+        yield Finding("warn", "engine", f"A job that raises `ulimit -c` finds no core file in /build. {remedy}")
     if not url:
         yield Finding("ok", "engine", "none answers, so raid runs a private one")
         return
