@@ -264,14 +264,6 @@ class WaitingRow(Record):
     reason: str
 
 
-class OwnerRow(Record):
-    """A user whose jobs wait, or have lately changed."""
-
-    name: str
-    changed_at: float | None = None
-    waiting: dict[str, int] = {}  # noqa: RUF012 - by the id of each job that has a place, the index of its WaitingRow
-
-
 class Drain(Record):
     """The operator's wish that an executor take no new jobs."""
 
@@ -304,5 +296,7 @@ class FleetSnapshot(Record):
     executors: tuple[ExecutorRow, ...] = ()
     waiting: tuple[WaitingRow, ...] = ()
     places: dict[str, int] = {}  # noqa: RUF012 - by job id, for the front of the queue
-    owners: tuple[OwnerRow, ...] = ()
-    leading_since: float | None = None  # `owners` may lack what changed just before
+    # Pairs, since thousands of records would make each read of a snapshot several times slower.
+    waiters: dict[str, tuple[str, int]] = {}  # noqa: RUF012 - for the same jobs: the owner, and the index in `waiting`
+    changes: tuple[tuple[str, float], ...] = ()  # owners whose jobs have lately changed, and when
+    leading_since: float | None = None  # `changes` may lack what happened just before

@@ -22,6 +22,8 @@ from rai_shared.units import MINUTE
 _LIFETIME = 5 * MINUTE  # on average; the reader then comes back, and its keys are checked again
 _WOKEN_AT_ONCE = 50  # so that no request waits until every page has been told
 
+_Places = dict[str, dict[str, object]]  # by job id
+
 
 class Topics(NamedTuple):
     queue: bool = False
@@ -34,7 +36,7 @@ class _News(NamedTuple):
     queue: bytes | None = None
     fleet: int | None = None  # versions, as is the next
     jobs: tuple[float | None, float | None] | None = None
-    places: dict[str, dict[str, object]] | None = None
+    places: _Places | None = None
 
 
 class _Reader:
@@ -85,7 +87,11 @@ class ChangeFeed:
     def _take(self, snapshot: FleetSnapshot) -> None:
         self._fleet_version += snapshot.executors != self._snapshot.executors
         self._snapshot = snapshot
-        self._owners = {row.name: row for row in snapshot.owners}
+        self._changed_at = dict(snapshot.changes)
+        self._places: dict[str, _Places] = {}  # by owner
+        for job_id, (owner, row) in snapshot.waiters.items():
+            place = {"place": snapshot.places[job_id], "reason": snapshot.waiting[row].reason}
+            self._places.setdefault(owner, {})[job_id] = place
         self._queue_event = framed("queue", summary_of(snapshot).model_dump(mode="json"))
 
     async def _wake_those_concerned(self) -> None:
@@ -98,16 +104,12 @@ class ChangeFeed:
                     await asyncio.sleep(0)
 
     def _news_for(self, reader: _Reader) -> _News:
-        snapshot, own = self._snapshot, self._owners.get(reader.user)
         _, known_change = reader.news.jobs or (None, None)  # the scheduler forgets a change, and that is none
         return _News(
             queue=self._queue_event if reader.topics.queue else None,
             fleet=self._fleet_version if reader.topics.fleet else None,
-            jobs=(snapshot.leading_since, (own and own.changed_at) or known_change),
-            places={
-                job_id: {"place": snapshot.places[job_id], "reason": snapshot.waiting[row].reason}
-                for job_id, row in (own.waiting.items() if own else ())
-            },
+            jobs=(self._snapshot.leading_since, self._changed_at.get(reader.user, known_change)),
+            places=self._places.get(reader.user, {}),
         )
 
 

@@ -1,9 +1,7 @@
 """Whose jobs have changed and whose wait, so that no gateway need ask the store for each open page. No I/O."""
 
-from collections import defaultdict
-
 from rai_scheduler.state.active_jobs import ActiveJobs
-from rai_shared.models.fleet import FleetSnapshot, OwnerRow
+from rai_shared.models.fleet import FleetSnapshot
 from rai_shared.units import MINUTE
 
 _REMEMBERED_FOR = MINUTE  # gateways read the snapshot each second
@@ -18,11 +16,9 @@ class OwnerNews:
         recent = {owner: at for owner, at in self._changed_at.items() if now - at < _REMEMBERED_FOR}
         self._changed_at = recent | dict.fromkeys(active.take_changed_owners(), now)
         rows = {row.needs: index for index, row in enumerate(snapshot.waiting)}
-        waiting: defaultdict[str, dict[str, int]] = defaultdict(dict)
-        for job in map(active.jobs.__getitem__, snapshot.places):
-            waiting[job.owner][job.id] = rows[job.needs]
-        owners = (
-            OwnerRow(name=owner, changed_at=self._changed_at.get(owner), waiting=waiting.get(owner, {}))
-            for owner in sorted({*self._changed_at, *waiting})
+        jobs = (active.jobs[job_id] for job_id in snapshot.places)
+        return snapshot.but(
+            waiters={job.id: (job.owner, rows[job.needs]) for job in jobs},
+            changes=tuple(self._changed_at.items()),
+            leading_since=self._since,
         )
-        return snapshot.but(owners=tuple(owners), leading_since=self._since)
