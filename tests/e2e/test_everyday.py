@@ -1,7 +1,6 @@
 """One command without a spec, variables, names, and short ids."""
 
 import json
-import os
 import subprocess
 from itertools import pairwise
 
@@ -67,6 +66,6 @@ def test_jobs_are_told_apart_by_their_labels_and_named_by_last_or_a_prefix(servi
     assert "You have no job" in service.student().rai("status", first["id"][:10]).stderr
     student.rai("-p", project, "--array", "0-33", "--detach")
     ids = sorted(job["id"] for job in student.http("GET", "/v1/jobs").json["jobs"])
-    shared = next(prefix for pair in pairwise(ids) if (prefix := os.path.commonprefix(pair)))
+    shared = next(one[0] for one, other in pairwise(ids) if one[0] == other[0])
     assert "Type more" in student.http("GET", f"/v1/jobs/{shared}").detail
     assert student.rai("cancel").stdout.startswith("Group 1:")

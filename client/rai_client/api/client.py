@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from rai_client.api import Json
 from rai_client.api.job import Job
-from rai_client.api.job_request import JobOptions, request_for
+from rai_client.api.job_request import JobOptions, origin_of, request_for
 from rai_client.api.transport import Transport
 from rai_client.errors import Refused, file_errors_as_failures
 from rai_client.profile import Profile, load_profile
@@ -103,7 +103,7 @@ class Client:
         """`instead` is a `command` or a `shell`, in place of the spec's commands."""
         request = request_for(source, spec, options, self.profile)
         request |= {"terminal": options.terminal, "assignment": options.assignment, **instead}
-        return Job.submitted(self.transport, "/v1/jobs", request)
+        return Job.submitted(self.transport, "/v1/jobs", request, origin_of(options))
 
     # Groups
 

@@ -20,9 +20,10 @@ class Group(Resource):
         super().__init__(transport, f"/v1/groups/{number}")
         self.number = number
 
-    def submit(self, request: Json, members: list[Json]) -> None:
+    def submit(self, request: Json, members: list[Json], origin: Json) -> None:
         """Each member says how its job differs from the request."""
-        self._record = self._transport.post(f"{self._path}/jobs", request | {"jobs": members}, silence=120)
+        path = f"{self._path}/jobs"
+        self._record = self._transport.post(path, request | {"jobs": members}, query=origin, silence=120)
 
     def job(self, index: int) -> Job:
         record = self._transport.call("GET", f"{self._path}/jobs/{index}")

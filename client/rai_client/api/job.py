@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from rai_client.api import Json
 from rai_client.api.events import Event, events_of
-from rai_client.api.job_request import JobOptions, labels_and_variables
+from rai_client.api.job_request import JobOptions, name_and_variables
 from rai_client.api.resource import Resource
 from rai_client.api.transport import SILENCE, Transport
 from rai_client.errors import INTERRUPTED, REFUSED, file_errors_as_failures
@@ -30,8 +30,8 @@ class Job(Resource):
         self.id = job_id
 
     @classmethod
-    def submitted(cls, transport: Transport, path: str, request: Json) -> Job:
-        record = transport.post(path, request, headers={"Idempotency-Key": os.urandom(16).hex()})
+    def submitted(cls, transport: Transport, path: str, request: Json, origin: Json | None = None) -> Job:
+        record = transport.post(path, request, query=origin, headers={"Idempotency-Key": os.urandom(16).hex()})
         return cls(transport, record["id"], record)
 
     def __repr__(self) -> str:
@@ -85,8 +85,7 @@ class Job(Resource):
 
     def reopen(self, shell: Json, options: JobOptions) -> Job:
         """A new job, whose shell begins where this one has ended."""
-        labels = labels_and_variables(options._replace(folder=None))
-        return Job.submitted(self._transport, f"{self._path}/shell", {**shell, **labels})
+        return Job.submitted(self._transport, f"{self._path}/shell", {**shell, **name_and_variables(options)})
 
     def _has_ended(self) -> bool:
         return bool(self._record and self._record["ended_at"])

@@ -40,16 +40,23 @@ def request_for(source: str, spec: Spec, options: JobOptions, profile: Profile) 
         "architecture": options.architecture,
         "queue": options.queue,
         "credentials": _registry_credentials(profile, spec, options.app_secret),
-        "clean": options.clean,
-        "image": options.image,
-        "gpus": options.gpus,
-        **labels_and_variables(options),
+        **name_and_variables(options),
+        **_given(clean=options.clean or None, image=options.image, gpus=options.gpus),
     }
 
 
-def labels_and_variables(options: JobOptions) -> Json:
-    fields = {"name": options.name and as_label(options.name), "environment": dict(options.environment)}
-    return {**fields, **(identity_of(options.folder) if options.folder else {})}
+def name_and_variables(options: JobOptions) -> Json:
+    return _given(name=options.name and as_label(options.name), environment=dict(options.environment) or None)
+
+
+def origin_of(options: JobOptions) -> Json:
+    """For the request's query, which the service of an earlier release passes over."""
+    return dict(identity_of(options.folder)) if options.folder else {}
+
+
+def _given(**fields: object) -> Json:
+    """The service of an earlier release refuses a field that it does not know."""
+    return {name: value for name, value in fields.items() if value is not None}
 
 
 def _registry_credentials(profile: Profile, spec: Spec, app_secret: str | None) -> dict[str, str]:

@@ -82,9 +82,13 @@ class Transport:
         while self._idle:
             self._idle.pop().close()
 
-    def post(self, path: str, document: Json, *, headers: Headers = None, silence: float = SILENCE) -> Json:
+    def post(
+        self, path: str, document: Json, *, query: Json | None = None, headers: Headers = None, silence: float = SILENCE
+    ) -> Json:
         headers = {"Content-Type": "application/json"} | (headers or {})
-        return self.call("POST", path, body=json.dumps(document).encode(), headers=headers, silence=silence)
+        return self.call(
+            "POST", path, query=query, body=json.dumps(document).encode(), headers=headers, silence=silence
+        )
 
     def call(
         self,

@@ -11,7 +11,7 @@ from pathlib import Path
 from rai_client.api.client import Client
 from rai_client.api.group import LIVE, Group, summary
 from rai_client.api.job import exit_status
-from rai_client.api.job_request import JobOptions, request_for
+from rai_client.api.job_request import JobOptions, origin_of, request_for
 from rai_client.cache import remember_output
 from rai_client.cli.console import GREEN, RED, Console
 from rai_client.cli.handlers import print_answer
@@ -45,7 +45,8 @@ def run_array(client: Client, options: JobOptions, arguments: Namespace, console
     request = request_for(client.upload(project, limits), spec, options, client.profile)
     group = client.open_group(project.folder.name)
     with CancelOnInterrupt(client) as interrupt:
-        group.submit(request, [{"environment": {"RAI_ARRAY_INDEX": str(index)}} for index in indexes])
+        members = [{"environment": {"RAI_ARRAY_INDEX": str(index)}} for index in indexes]
+        group.submit(request, members, origin_of(options))
         interrupt.guard(str(group.number))
         if arguments.detach:
             return print_answer(arguments, group.record, group.number)

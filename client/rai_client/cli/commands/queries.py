@@ -100,10 +100,10 @@ def _history_row(job: Json) -> dict[str, str]:
         "SUBMITTED": formatting.local_time(job["submitted_at"]),
         "STATE": _state_text(job),
         "TIME": _run_time(job),
-        "NAME": formatting.shortened(job["name"] or "", 24),
-        "PROJECT": formatting.shortened(job["project"] or "", 20),
-        "COMMIT": (job["commit"] or "")[:7],
-        "COMMAND": formatting.shortened(job["command"], 30),
+        "NAME": formatting.shortened(job.get("name") or "", 24),
+        "PROJECT": formatting.shortened(job.get("project") or "", 20),
+        "COMMIT": (job.get("commit") or "")[:7],
+        "COMMAND": formatting.shortened(job.get("command", ""), 30),
         "REASON": "" if job["state"] == "succeeded" and not job["exit_code"] else job["reason"] or "",
     }
 
@@ -116,7 +116,7 @@ def _group_text(group: Json) -> str:
 def _job_text(job: Json) -> str:
     return formatting.facts(
         {
-            **{name: job[name] for name in ("id", "name", "project", "commit", "command")},
+            **{name: job.get(name) for name in ("id", "name", "project", "commit", "command")},
             "state": _state_text(job),
             "reason": waiting_text(job),
             "exit code": job["exit_code"],

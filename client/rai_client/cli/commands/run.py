@@ -53,7 +53,7 @@ def attach(client: Client, arguments: Namespace, console: Console) -> int:
     if isinstance(found, Job) and found.record["assignment"]:  # Ctrl-C withdraws no submission
         follow(found, arguments, console)
         return conclude(found, arguments, console)
-    if isinstance(found, Job) and found.record["shell"]:
+    if isinstance(found, Job) and found.record.get("shell"):
         from rai_client.cli.commands.shell import attach_to_shell
 
         return attach_to_shell(client, found, arguments, console)

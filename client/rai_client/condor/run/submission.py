@@ -12,7 +12,7 @@ from typing import Callable, NamedTuple
 from rai_client.api import Json
 from rai_client.api.client import Client
 from rai_client.api.group import Group
-from rai_client.api.job_request import JobOptions, labels_and_variables
+from rai_client.api.job_request import JobOptions, name_and_variables, origin_of
 from rai_client.api.upload import send_tree
 from rai_client.condor.errors import Mistake, at
 from rai_client.condor.parse.submit_file import Cluster
@@ -134,7 +134,7 @@ def _plan(group: Json, cluster: Cluster, destinations: list[Destinations]) -> Pl
 def _start(group: Group, source: str, members: list[Json], options: JobOptions, reporter: Reporter) -> None:
     request = {"source": source, "spec": members[0]["spec"], "architecture": options.architecture}
     try:
-        group.submit(request | {"queue": options.queue, **labels_and_variables(options)}, members)
+        group.submit(request | {"queue": options.queue, **name_and_variables(options)}, members, origin_of(options))
     except KeyboardInterrupt:
         reporter.say(f"Cluster {group.number} may have been accepted: `rai condor q` tells.")
         raise

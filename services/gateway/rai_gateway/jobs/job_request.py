@@ -26,14 +26,19 @@ Word = Annotated[str, Field(max_length=100 * KIB, pattern=r"^[^\x00]*$")]
 Variable = Annotated[str, Field(pattern=f"^{VARIABLE_NAME}$")]
 Variables = Annotated[dict[Variable, Word], AfterValidator(_within_the_limit)]
 Command = Annotated[tuple[Word, ...], Field(min_length=1), AfterValidator(_within_the_limit)]
-Line = Annotated[str, Field(max_length=200, pattern=r"^\P{Cc}*$")]  # it is shown on terminals
+Line = Annotated[str, Field(max_length=200, pattern=r"^[^\x00-\x1f\x7f-\x9f]*$")]  # it is shown on terminals
 
 
-class RunOptions(Options):
-    name: Line | None = Field(None, description="What lists call the job.")
+class Origin(BaseModel):
+    """Also taken from the query beside a JSON body, where the gateway of an earlier release passes over it."""
+
     project: Line | None = Field(None, description="The name of the project's folder.")
     commit: Line | None = Field(None, description="The project's git commit.")
     folder: Line = Field("", description="Tells this folder from your others, for `commands.incremental`.")
+
+
+class RunOptions(Origin, Options):
+    name: Line | None = Field(None, description="What lists call the job.")
     clean: bool = Field(False, description="Start with an empty /build, in spite of `commands.incremental`.")
 
     @property
@@ -54,6 +59,9 @@ class JobRequest(RunOptions):
     @property
     def runs_the_specs_commands(self) -> bool:
         return True
+
+    def sent_from(self, origin: Origin) -> Self:
+        return self.model_copy(update=origin.model_dump(exclude_unset=True))
 
     def applied_to_spec(self, spec: Spec) -> Spec:
         spec = spec.but(env=tuple((dict(spec.env or ()) | self.environment).items()))

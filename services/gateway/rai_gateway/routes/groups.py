@@ -13,6 +13,7 @@ from rai_gateway.api.route import Call, route
 from rai_gateway.auth.policy import Action
 from rai_gateway.jobs.group_request import MAX_REQUEST, GroupRequest, jobs_of, member_id, read_group_request
 from rai_gateway.jobs.intake import Intake
+from rai_gateway.jobs.job_request import Origin
 from rai_shared.errors import Refusal
 from rai_shared.http.rate_limits import RateLimit
 from rai_shared.http.server import whole_body
@@ -44,7 +45,7 @@ class GroupRoutes:
                 return await self._shown(group)
 
     @route("POST", "/v1/groups/{group}/jobs", Action.SUBMIT, status=201, accepts={"application/json": GroupRequest})
-    async def submit(self, call: Call) -> responses.Group:
+    async def submit(self, call: Call, query: Origin) -> responses.Group:
         """Submit all the jobs of a group, as one submission.
 
         If one is refused, all are. A repeated request adds only the jobs that are not there yet.
@@ -57,7 +58,7 @@ class GroupRoutes:
             raise Refusal(413, f"A group's jobs may differ in image and resources in {_MAX_SPECS:,} ways. Split it.")
         source, drafts = await self._intake.usable_source(asked.source, call.caller), {}
         for spec in specs:
-            with_spec = asked.model_copy(update={"spec": spec or asked.spec})
+            with_spec = asked.sent_from(query).model_copy(update={"spec": spec or asked.spec})
             drafts[spec] = await self._intake.draft("", source, with_spec, user)
             if drafts[spec].work.build:
                 raise Refusal(422, "A group builds no image. Build it in one job, and then name it under `image:`.")

@@ -12,7 +12,7 @@ from rai_gateway.api.route import Call, route
 from rai_gateway.archiver_client import ArchiverClient
 from rai_gateway.auth.policy import Action
 from rai_gateway.jobs.intake import Intake, read
-from rai_gateway.jobs.job_request import ReopeningRequest, SingleJobRequest, SubmitOptions
+from rai_gateway.jobs.job_request import Origin, ReopeningRequest, SingleJobRequest, SubmitOptions
 from rai_gateway.jobs.lookup import job_named
 from rai_gateway.jobs.reopening import shell_in_place_of
 from rai_gateway.jobs.submissions import SubmissionIntake
@@ -60,7 +60,8 @@ class SubmitRoutes:
         """Submit a job.
 
         The body is JSON that names a source, or an archive of the project with its spec at the top.
-        The query parameters apply to an archive. A job that is answered with 201 is never lost.
+        The query parameters apply to an archive, and `project`, `commit` and `folder` to both.
+        A job that is answered with 201 is never lost.
         """
         job_id, job = await self._id_and_earlier_job(call)
         if not job:
@@ -125,7 +126,7 @@ class SubmitRoutes:
     async def _new_job(self, call: Call, job_id: str) -> Job:
         request, user = call.request, call.user
         if request.content_type == "application/json":
-            asked = await json_of(request, SingleJobRequest)
+            asked = (await json_of(request, SingleJobRequest)).sent_from(query_of(request, Origin))
             source = await self._intake.usable_source(asked.source, call.caller)
         else:
             options = query_of(request, SubmitOptions)

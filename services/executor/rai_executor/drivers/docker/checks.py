@@ -15,7 +15,6 @@ from rai_shared.models.images import STOCK_IMAGE
 from rai_shared.settings import Settings
 from rai_shared.units import size_text
 
-_CORE_PATTERN = Path("/proc/sys/kernel/core_pattern")
 _TOLERABLE_OVERCOMMIT = 2  # few jobs come near their limit
 
 
@@ -30,7 +29,7 @@ async def check_engine(settings: Settings) -> AsyncIterator[Finding]:
     if not _filters_by_reverse_path():
         remedy = "Set the sysctl net.ipv4.conf.all.rp_filter=2."
         yield Finding("warn", "engine", f"A job of several nodes could send UDP to this machine. {remedy}")
-    if _CORE_PATTERN.read_text().startswith(("|", "/", "@")):
+    if _takes_core_files():
         remedy = "Set the sysctl kernel.core_pattern=core."
         yield Finding("warn", "engine", f"A job that raises `ulimit -c` finds no core file in /build. {remedy}")
     if not url:
@@ -74,6 +73,11 @@ def overcommitted_memory(machine: Machine, max_memory: int) -> Finding | None:
         f"{machine.slots} jobs may use {size_text(allowed)} together, and the machine has {size_text(machine.memory)}. "
         "When it runs out, jobs are killed and start again. Lower RAID_SLOTS or RAID_MAX_MEMORY.",
     )
+
+
+def _takes_core_files() -> bool:
+    """By a program, a folder or a socket of the host's."""
+    return Path("/proc/sys/kernel/core_pattern").read_text().startswith(("|", "/", "@"))
 
 
 def _filters_by_reverse_path() -> bool:
