@@ -33,10 +33,10 @@ def copy(client: Client, arguments: Namespace, console: Console) -> int:
     origin, destination = _in_a_job(arguments.origin), _in_a_job(arguments.destination)
     if origin and not destination:
         count = copy_out(_running(client, origin[0], console), origin[1], Path(arguments.destination), console)
-        console.say(f"Copied {count:,} {'file' if count == 1 else 'files'} to {arguments.destination}.")
+        console.say(f"Copied {count:,} {'file' if count == 1 else 'files'}.")
     elif destination and not origin:
         copy_in(_running(client, destination[0], console), Path(arguments.origin), destination[1])
-        console.say(f"Copied {arguments.origin} to {destination[1]}.")
+        console.say(f"Copied {arguments.origin} into the job.")
     else:
         raise Failure("One of the two paths must be in a job, as in `rai cp last:/build/log.txt .`")
     return 0
