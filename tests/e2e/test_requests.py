@@ -199,7 +199,6 @@ def test_generated_requests_get_the_answers_that_the_openapi_file_describes(serv
         Path(sys.executable).with_name("schemathesis"), "run", f"{service.url}/v1/openapi.yaml", "--url", service.url,
         "--header", f"Authorization: {student.keys['Authorization']}", "--checks", checks, "--seed", "1",
         "--phases", "examples,coverage,fuzzing", "--max-examples", "15", "--generation-database", "none",
-        "--exclude-path", "/v1/changes",  # it would be listened to for many seconds
         "--exclude-path", "/v1/changes",  # which streams for minutes
     ]  # fmt: skip
     result = subprocess.run(command, cwd=tmp_path, env=student.env, capture_output=True, text=True)
