@@ -4,7 +4,7 @@ import re
 import secrets
 
 from tests.faults.inspection import assert_held_job_succeeds
-from tests.harness.clients import tar_of, zip_of
+from tests.harness.clients import http, tar_of, zip_of
 from tests.harness.course import hand_in, marked, publish
 from tests.harness.images import BUSYBOX, push_image, root_tar
 
@@ -90,6 +90,24 @@ def test_a_grader_scores_what_the_submission_has_built(service, student):
     assert marked(student, hand_in(student, "echo Score: 3 > out"))["score"] == 3
 
 
+def test_a_rerun_keeps_build_and_a_shell_there_is_entered_copied_from_and_reached_on_a_port(student):
+    project = student.project("[ -e made -a ! /src/a -nt made ] || { cp /src/a made; echo rebuilt; }", files={"a": "1"})
+    spec = project / "rai_build.yml"
+    spec.write_text(spec.read_text().replace("commands:", "commands:\n  incremental: true"))
+    assert [student.rai("-p", project).stdout for _ in range(2)] == ["rebuilt\n", ""]
+    with student.terminal("shell", "--from", "last") as terminal:
+        terminal.expect("# $")
+        terminal.type("httpd -p 8888; stty size\r")
+        terminal.expect("24 200")
+        result = student.rai("exec", "--", "sh", "-c", "cat >>made; exit 9", input="2")
+        assert (result.returncode, student.rai("cp", ":made", "copy").returncode) == (9, 0), result.stderr
+        with student.started("forward", "0:8888") as forward:
+            served = http("GET", f"{forward.stdout.readline().decode().strip()}/made").body
+        assert served == (student.home / "copy").read_bytes() == b"12"
+        terminal.type("exit 7\r")
+        assert terminal.finish()[0] == 7
+
+
 def test_a_restarted_executor_adopts_its_jobs_with_no_byte_lost_or_doubled(service, student, gates):
     gate, lines = gates.new(), 400
     ticking = f"for i in $(seq {lines}); do echo out $i; echo err $i >&2; [ -e /build/hurry ] || sleep 0.05; done"
@@ -102,6 +120,7 @@ def test_a_restarted_executor_adopts_its_jobs_with_no_byte_lost_or_doubled(servi
     (serve := service.services["serve"]).kill()
     early.open()  # so it ends while nobody listens
     serve.start().wait_until_healthy()
+    assert student.rai("exec", plain, "--", "echo", "adopted", input="").stdout == "adopted\n"
     gate.open()
 
     assert_held_job_succeeds(student, brief, attempt=1)

@@ -58,6 +58,19 @@ def test_a_gpu_is_asked_for_by_the_type_that_suits_and_the_job_waits_with_slurms
     assert any(" --nv " in call for call in cluster.calls("apptainer"))
 
 
+def test_all_that_enters_a_job_shares_one_step_which_names_no_users_word_and_may_be_refused(service, student, gates):
+    cluster, (job_id, gate) = service.engine.cluster, gates.held_job(student)
+    earlier = len(cluster.calls("srun"))
+    with cluster.fault("srun", "echo srun: error: Access/permission denied >&2; exit 1"):
+        assert "(srun: error: Access/permission denied)" in student.rai("exec", "--", "true", input="").stderr
+    for word in ("$(first)", "`second`"):
+        assert student.rai("exec", "--", "echo", word, input="").stdout == f"{word}\n"
+    refused, step = cluster.calls("srun")[earlier:]
+    assert step == refused
+    gate.open()
+    assert student.wait(job_id)["state"] == "succeeded"
+
+
 def test_what_no_node_has_and_several_nodes_are_refused_with_the_reason(student):
     assert "Slurm pool of" in student.post("true", gpu={"count": 1, "architecture": "hopper"}).detail
     assert "The Slurm pool cannot run a job of several nodes" in student.post("true", nodes=2, image=BUSYBOX).detail
