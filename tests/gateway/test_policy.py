@@ -15,7 +15,7 @@ from rai_shared.crypto.links import Signer
 from rai_shared.errors import Refusal
 from rai_shared.models.course import Assignment, Submission
 from rai_shared.models.jobs import Group
-from rai_shared.models.users import User, hash_secret
+from rai_shared.models.users import STAFF, User, hash_secret
 from rai_shared.settings import Settings
 from tests.harness import records
 from tests.harness.clients import basic
@@ -76,6 +76,9 @@ async def test_a_route_that_names_a_job_or_a_group_asks_about_that_one(gateway, 
     ("action", "resource", "allowed"),
     [
         (Action.READ, JOB, {"ada", "ta"}),
+        (Action.READ_VARIABLES, JOB, {"ada"}),
+        (Action.READ_VARIABLES, JOB.but(owner=STAFF), set()),
+        (Action.READ_VARIABLES, JOB.but(owner=STAFF, work=JOB.work.but(grades=True)), {"ta"}),
         (Action.CANCEL, JOB, {"ada", "ta"}),
         (Action.SUBMIT, Group(owner="ada", number=1, created_at=0), {"ada"}),
         (Action.READ, SUBMISSION, {"ada", "bo", "ta"}),
@@ -94,8 +97,8 @@ def test_who_may(action, resource, allowed):
     [
         (None, "VISIT"),
         (Caller(TA, "ticket"), "VISIT SIGN_IN"),
-        (Caller(TA, "session"), "VISIT READ CANCEL SUPERVISE"),
-        (Caller(TA, "keys"), "VISIT SIGN_IN READ CANCEL SUBMIT ENTER INVITE_BROWSER SUPERVISE"),
+        (Caller(TA, "session"), "VISIT READ READ_VARIABLES CANCEL SUPERVISE"),
+        (Caller(TA, "keys"), "VISIT SIGN_IN READ READ_VARIABLES CANCEL SUBMIT ENTER INVITE_BROWSER SUPERVISE"),
     ],
 )
 def test_what_each_credential_is_good_for(caller, allowed):

@@ -7,6 +7,7 @@ from rai_shared.models.course import Assignment
 from rai_shared.models.fleet import Drain, Sample, SharedImage
 from rai_shared.models.jobs import Group
 from rai_shared.models.record import Record
+from rai_shared.models.secrets import Secret
 from rai_shared.models.sources import Source
 from rai_shared.models.users import User
 from rai_shared.store.collection import Collection, Schema
@@ -36,6 +37,7 @@ class Store:
                 "sources", Source, key=("id",), order="created_at", indexes=(("owner", "created_at"), ("created_at",))
             )
         )
+        self.secrets = collection(Schema("secrets", Secret, key=("owner", "name")))
         self.shared_images = collection(Schema("images", SharedImage, key=("name",)))
         self.samples = collection(Schema("samples", Sample, key=("at",)))
         self.drains = collection(Schema("draining", Drain, key=("executor",)))

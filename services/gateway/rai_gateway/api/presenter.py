@@ -8,11 +8,14 @@ from urllib.parse import quote
 from aiohttp import web
 
 from rai_gateway.api import responses
+from rai_gateway.api.route import Call
+from rai_gateway.auth.policy import Action
 from rai_gateway.streaming.watcher import Watcher
 from rai_shared.admission import settings_for
 from rai_shared.crypto.links import Signer
 from rai_shared.models.jobs import Job, Phase, State, Work
 from rai_shared.models.retention import life_of_zip
+from rai_shared.models.secrets import MASK
 from rai_shared.models.users import User
 from rai_shared.settings import Settings
 
@@ -26,10 +29,11 @@ class Presenter:
     def __init__(self, settings: Settings, signer: Signer, watcher: Watcher) -> None:
         self._settings, self._signer, self._watcher = settings, signer, watcher
 
-    def job(self, job: Job, request: web.Request) -> responses.Job:
+    def job(self, job: Job, call: Call) -> responses.Job:
         outcome = job.outcome
         place, waiting_for = self._watcher.place_of(job)
-        build_url, expires_at = self._build_link(job, request)
+        build_url, expires_at = self._build_link(job, call.request)
+        variables = dict(job.work.environment)
         return responses.Job(
             **dict(job) | {"phase": (job.phase or Phase.RUNNING) if job.state is State.RUNNING else None},
             **dict(job.labels),
@@ -40,7 +44,7 @@ class Presenter:
             exit_code=outcome and outcome.exit_code,
             failed_step=outcome.failed_step if outcome and not job.work.nodes else None,
             nodes=job.work.nodes,
-            environment=dict(job.work.environment),
+            environment=variables if call.may(Action.READ_VARIABLES, job) else dict.fromkeys(variables, MASK),
             image=job.work.image,
             image_id=outcome and outcome.image_id,
             executor=job.placements[0].executor if job.placements else None,

@@ -55,7 +55,7 @@ class Job(BaseModel):
     assignment: str | None
     group: int | None
     index: int | None = _about("In its group, from 0.")
-    environment: dict[str, str] = _about("What its spec and its request added.")
+    environment: dict[str, str] = _about("What its spec and its request added. To all but its owner, each is `***`.")
     cancel_requested: bool
     image: str
     image_id: str | None = _about("The digest of the image that ran.")

@@ -26,6 +26,7 @@ class Action(Enum):
     VISIT = auto()  # what needs no keys: the page, the client, and links that carry their own signature
     SIGN_IN = auto()
     READ = auto()
+    READ_VARIABLES = auto()  # their values, among which people put tokens
     CANCEL = auto()
     SUBMIT = auto()  # and each step on the way to a job
     ENTER = auto()  # run something in a job, or in its place
@@ -46,7 +47,7 @@ def refusal(caller: Caller | None, action: Action, resource: Resource | None = N
     user, credential, _ = caller
     if credential == "ticket" and action is not Action.SIGN_IN:
         return Refusal(401, TICKET_RULE)
-    if credential == "session" and action not in (Action.READ, Action.CANCEL, Action.SUPERVISE):
+    if credential == "session" and action not in (Action.READ, Action.READ_VARIABLES, Action.CANCEL, Action.SUPERVISE):
         return Refusal(403, "A browser's sign-in can only read and cancel. Send your keys.")
     if action is Action.SUPERVISE and user.role != "staff":
         command = f"raid user set {shlex.quote(user.name)} --role staff"
@@ -61,6 +62,8 @@ def refusal(caller: Caller | None, action: Action, resource: Resource | None = N
 def _has_a_right(user: User, action: Action, resource: Resource) -> bool:
     if user.role == "staff" and action in (Action.READ, Action.CANCEL):
         return True
+    if action is Action.READ_VARIABLES and isinstance(resource, Job) and resource.work.grades:
+        return user.role == "staff"  # a grader's are the staff's own, while a rerun has a student's
     if isinstance(resource, Submission):  # a rerun is the staff's own
         return action is Action.READ and user.name in resource.members and not resource.rerun_of
     return user.name == resource.owner

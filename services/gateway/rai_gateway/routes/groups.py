@@ -98,7 +98,7 @@ class GroupRoutes:
         group, index = await self._named(call, Action.READ), call["index"][:20]
         if not (index.isascii() and (job := await self._store.jobs.get(member_id(group, index)))):
             raise Refusal(404, f"Group {group.number} has no job {index!r}. Its jobs are numbered from 0.")
-        return self._show.job(job, call.request)
+        return self._show.job(job, call)
 
     async def _shown(self, group: Group) -> responses.Group:
         states = await self._store.jobs.states_in(group)

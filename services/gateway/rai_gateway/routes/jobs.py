@@ -76,7 +76,7 @@ class JobRoutes:
             oldest_first=query.order == "oldest",
         )
         return responses.Jobs(
-            jobs=[self._show.job(job, call.request) for job in jobs[: query.limit]],
+            jobs=[self._show.job(job, call) for job in jobs[: query.limit]],
             next=jobs[query.limit - 1].id if len(jobs) > query.limit else None,
         )
 
@@ -90,7 +90,7 @@ class JobRoutes:
                 while not watch.job.state.is_final and call.request.transport and time.monotonic() < deadline:
                     await watch.wait(min(deadline - time.monotonic(), 5))
                 job = watch.job
-        return self._show.job(job, call.request)
+        return self._show.job(job, call)
 
     @route("DELETE", "/v1/jobs/{job}", Action.CANCEL)
     async def cancel(self, call: Call) -> responses.Job:
@@ -104,7 +104,7 @@ class JobRoutes:
             await self._bus.tell_scheduler(JobChanged(job=job.id))
             log.info("cancel requested")
             job = job.but(cancel_requested=True)
-        return self._show.job(job, call.request)
+        return self._show.job(job, call)
 
     @route("GET", "/v1/jobs/{job}/log", Action.READ, produces={"text/plain": "The latest attempt's output."})
     async def log(self, call: Call, query: LogQuery) -> web.StreamResponse:
@@ -139,7 +139,7 @@ class JobRoutes:
         cursor = re.fullmatch(r"([1-9][0-9]{0,2})\.([0-9]{1,9})", call.request.headers.get("Last-Event-ID") or "1.0")
         if not cursor or int(cursor[1]) > job.attempt:
             raise Refusal(400, "Last-Event-ID is not the id of an event of this job. Leave it out to start over.")
-        render = partial(as_server_sent, present=partial(self._show.job, request=call.request))
+        render = partial(as_server_sent, present=partial(self._show.job, call=call))
         events = self._events.events(job, call.user.name, Cursor(*map(int, cursor.groups())), **dict(query))
         return await _stream(call, events, "text/event-stream", render)
 

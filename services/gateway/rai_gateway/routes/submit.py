@@ -69,7 +69,7 @@ class SubmitRoutes:
         elif job.assignment:
             await self._submissions.complete(job, job.assignment, call.user)
         call.headers["Location"] = f"jobs/{job.id}"
-        return self._show.job(job, call.request)
+        return self._show.job(job, call)
 
     @route("POST", "/v1/jobs/{job}/shell", Action.ENTER, status=201, headers=_IDEMPOTENCY, accepts=_REOPENING)
     async def reopen(self, call: Call) -> responses.Job:
@@ -83,7 +83,7 @@ class SubmitRoutes:
                 raise objections[0]
             await self._archiver.keep_source(draft.source, self._intake.needed_until([draft]))
             job = await self._intake.accept(draft, call.user)
-        return self._show.job(job, call.request)
+        return self._show.job(job, call)
 
     @route("POST", "/v1/check", Action.SUBMIT, accepts={"text/plain": "A spec, such as `commands: {build: [make]}`."})
     async def check(self, call: Call, query: CheckOptions) -> responses.CheckedSpec:
