@@ -69,6 +69,7 @@ def terms_for(spec: Spec, options: Options, user: User, settings: Settings, buil
         strict=bool(spec.strict),
         incremental=bool(spec.incremental),
         environment=spec.env or (),
+        volumes=spec.volumes or (),
         terminal=options.terminal,
         network=spec.network,
         limits=Limits(

@@ -140,7 +140,7 @@ def _grants_text(grants: Grants) -> str:
 def _grant_text(name: str, value: Any) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
-    shown = {"max_time": duration_text, "max_memory": size_text, "max_disk": size_text}
+    shown = {"max_time": duration_text, "max_memory": size_text, "max_disk": size_text, "max_storage": size_text}
     return shown.get(name, str)(value)
 
 

@@ -117,6 +117,8 @@ class _Reader:
             spec = spec_in(_document(self._folder / self._word(node)))
         else:
             spec = spec_in(dataclasses.replace(self._document, root=node))
+        if spec.volumes:
+            raise self._document.error(node, "a submission gets no volumes; put the files in the image or a data set")
         self._warnings += spec.warnings
         return spec
 

@@ -17,6 +17,7 @@ class Feature(StrEnum):
     NODES = "resources.nodes"
     PUBLISHED_IMAGE = "published images"
     INCREMENTAL = "commands.incremental"
+    VOLUMES = "volumes"
     RUN = "rai run"
     SHELL = "rai shell"  # and each other way into a running job
 
@@ -32,6 +33,7 @@ def features_for(work: Work) -> tuple[str, ...]:
         Feature.NODES: work.nodes,
         Feature.PUBLISHED_IMAGE: work.image_is_published,
         Feature.INCREMENTAL: work.incremental,
+        Feature.VOLUMES: work.volumes,
         Feature.RUN: work.program and work.folder != "/build",
         Feature.SHELL: work.shell,
     }

@@ -6,6 +6,7 @@ from typing import Literal, Self
 from pydantic import Field
 
 from rai_shared.models.record import Record
+from rai_shared.models.volumes import VolumeMount, VolumeOutcome
 from rai_shared.units import MIB
 
 MAX_ATTEMPTS = 3  # that end by our fault
@@ -122,6 +123,7 @@ class Work(Record):
     launch: tuple[Step, ...] = ()  # on node 0, once every node has run `steps`
     shell: Shell | None = None  # is the only step
     folder: str = "/build"  # in which its program or its shell starts
+    volumes: tuple[VolumeMount, ...] = ()
     base: Base | None = None
     incremental: bool = False  # its files are dated by what has changed, and its base is used only if that is safe
     max_kept: int = 0  # of a /build that the next run may start with; 0 if none may
@@ -176,6 +178,7 @@ class Outcome(Record):
     built_image: str | None = None  # the name of the one that it built
     chunks: int | None = None  # how many the output has; unknown where the executor was lost
     build_size: int | None = None  # of the zip, if there is one
+    volumes: tuple[VolumeOutcome, ...] = ()  # of each of its work's, once they are mounted
     evicted: bool = False  # an error: the engine has taken its machine away
 
 

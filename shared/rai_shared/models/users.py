@@ -23,6 +23,7 @@ class Grants(Record):
     max_running: int | None = None
     max_waiting: int | None = None
     max_rate: int | None = None
+    max_storage: int | None = None
     network: bool | None = None
     build: bool | None = None
     profiling: bool | None = None

@@ -9,6 +9,7 @@ from rai_shared.models.hardware import architecture_named, generation_named
 from rai_shared.models.images import image_named
 from rai_shared.models.jobs import MIN_SIZE, MIN_TIME, Step
 from rai_shared.models.record import Record
+from rai_shared.models.volumes import VolumeMount
 from rai_shared.units import MIB, duration_text, exact_size_text, parse_duration, parse_size, size_text
 
 PLAIN_PASSWORD = "a password must not stand here in the clear; run `rai encrypt` and put what it prints in its place"
@@ -36,6 +37,7 @@ class Spec(Record):
     strict: bool | None = None
     incremental: bool | None = None
     env: tuple[tuple[str, str], ...] | None = None
+    volumes: tuple[VolumeMount, ...] | None = None
     builds_image: bool = False
     image_name: str | None = None
     dockerfile: str | None = None
@@ -63,7 +65,7 @@ class Spec(Record):
 
 class Key(NamedTuple):
     field: str
-    read: Callable[[str], object] | Literal["commands", "arguments", "variables"]
+    read: Callable[[str], object] | Literal["commands", "arguments", "variables", "volumes"]
     show: Callable[[Any], object] = lambda value: value
 
 
@@ -123,6 +125,10 @@ def _texts(steps: tuple[Step, ...]) -> list[str]:
     return [step.text for step in steps]
 
 
+def _mounts(volumes: tuple[VolumeMount, ...]) -> dict[str, object]:
+    return {each.title: {"path": each.path, "write": True} if each.write else each.path for each in volumes}
+
+
 KEYS = {
     "rai.version": Key("version", str),
     "rai.image": Key("image", image_named),
@@ -152,6 +158,7 @@ KEYS = {
     "commands.build_image.push.credentials.username": Key("username", str),
     "commands.build_image.push.credentials.password": Key("password", _encrypted),
     "env": Key("env", "variables", dict),
+    "volumes": Key("volumes", "volumes", _mounts),
 }
 
 # Other names that real specs use.

@@ -10,6 +10,7 @@ import yaml
 from rai_shared.models.jobs import VARIABLE_NAME, Step
 from rai_shared.spec.document import MAX_NESTING, Document, SpecError, line_of, parse
 from rai_shared.spec.keys import ALIASES, KEYS, Spec
+from rai_shared.spec.volumes import volumes_in
 
 MAX_STEPS = 2000
 _MAX_WARNINGS = 20
@@ -97,6 +98,8 @@ class _Reader:
             value = self._assignments(path, node, r"[\w.-]+")
         elif read == "variables":
             value = self._assignments(path, node, VARIABLE_NAME)
+        elif read == "volumes":
+            value = volumes_in(self._document, node)
         elif isinstance(node, yaml.ScalarNode):
             try:
                 value = read(self._text(node).strip())

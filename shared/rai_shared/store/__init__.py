@@ -1,7 +1,7 @@
 """The store is the truth. Every write is durable when it returns; any call may raise Unavailable."""
 
 import asyncio
-from typing import Self
+from typing import Any, Self
 
 from rai_shared.models.course import Assignment
 from rai_shared.models.fleet import Drain, Sample, SharedImage
@@ -10,10 +10,11 @@ from rai_shared.models.record import Record
 from rai_shared.models.secrets import Secret
 from rai_shared.models.sources import Source
 from rai_shared.models.users import User
+from rai_shared.models.volumes import AttemptsVolume, EarlierVersion, Share, Volume
 from rai_shared.store.collection import Collection, Schema
 from rai_shared.store.ports import Database
 
-FORMAT = 2  # each adapter has one migration for each
+FORMAT = 3  # each adapter has one migration for each
 
 
 class _Claim(Record):
@@ -38,6 +39,15 @@ class Store:
             )
         )
         self.secrets = collection(Schema("secrets", Secret, key=("owner", "name")))
+        self.volumes = collection(Schema("volumes", Volume, key=("owner", "name"), unique=("id",)))
+        self.shares = collection(
+            Schema("shares", Share, key=("volume", "kind", "grantee"), indexes=(("kind", "grantee"),))
+        )
+        by_expiry: dict[str, Any] = {"order": "kept_until", "indexes": (("kept_until",),)}
+        self.earlier_versions = collection(Schema("versions", EarlierVersion, key=("volume", "number"), **by_expiry))
+        self.attempts_volumes = collection(
+            Schema("mounts", AttemptsVolume, key=("job", "attempt", "index"), **by_expiry)
+        )
         self.shared_images = collection(Schema("images", SharedImage, key=("name",)))
         self.samples = collection(Schema("samples", Sample, key=("at",)))
         self.drains = collection(Schema("draining", Drain, key=("executor",)))

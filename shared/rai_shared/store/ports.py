@@ -116,6 +116,9 @@ class ExpiryStore(Protocol):
     async def keep(self, keys: Sequence[str], until: float) -> None:
         """Never shortens a blob's life."""
 
+    async def end(self, keys: Sequence[str]) -> None:
+        """Makes them due now."""
+
     async def due(self, before: float, limit: int) -> list[tuple[str, float]]:
         """Keys with their ends, soonest first."""
 

@@ -40,7 +40,11 @@ async def _index_regrades(database: MotorDatabase) -> None:
     await database.submissions.create_index("regrade")
 
 
-MIGRATIONS = (_create_indexes, _index_regrades)
+async def _admit_volumes(database: MotorDatabase) -> None:
+    """Collections make their own indexes. The number keeps out an earlier release, which would delete their blobs."""
+
+
+MIGRATIONS = (_create_indexes, _index_regrades, _admit_volumes)
 
 
 async def migrate(database: MotorDatabase) -> None:

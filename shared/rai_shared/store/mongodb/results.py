@@ -1,5 +1,6 @@
 """Live output, and the lives of blobs, in MongoDB."""
 
+import time
 from collections.abc import Sequence
 
 from pymongo import UpdateOne
@@ -38,6 +39,9 @@ class MongoExpiry:
     async def keep(self, keys: Sequence[str], until: float) -> None:
         writes = [UpdateOne({"_id": key}, {"$max": {"until": until}}, upsert=True) for key in keys]
         await sent(self._documents.bulk_write(writes))
+
+    async def end(self, keys: Sequence[str]) -> None:
+        await sent(self._documents.update_many({"_id": {"$in": list(keys)}}, {"$set": {"until": time.time()}}))
 
     async def due(self, before: float, limit: int) -> list[tuple[str, float]]:
         documents = await found(self._documents, {"until": {"$lt": before}}, sort=[("until", 1)], limit=limit)

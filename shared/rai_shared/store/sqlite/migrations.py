@@ -51,6 +51,9 @@ MIGRATIONS = (
     CREATE INDEX pending_submissions ON submissions (id)
         WHERE json_extract(record, '$.mark') IS NULL OR json_extract(record, '$.regrade');
     """,
+    """
+    -- Collections make their own tables. The number keeps out an earlier release, which would delete volumes' blobs.
+    """,
 )
 
 

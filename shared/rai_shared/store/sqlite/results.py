@@ -1,6 +1,7 @@
 """Live output, and the lives of blobs, in SQLite."""
 
 import json
+import time
 from collections.abc import Sequence
 
 from rai_shared.models.output import Batch
@@ -34,6 +35,10 @@ class SqliteExpiry:
         upsert = """INSERT INTO blobs SELECT value, ? FROM json_each(?) WHERE true
                     ON CONFLICT (key) DO UPDATE SET until = max(until, excluded.until)"""
         await self._sql.run(upsert, until, json.dumps(keys))
+
+    async def end(self, keys: Sequence[str]) -> None:
+        update = "UPDATE blobs SET until = ? WHERE key IN (SELECT value FROM json_each(?))"
+        await self._sql.run(update, time.time(), json.dumps(keys))
 
     async def due(self, before: float, limit: int) -> list[tuple[str, float]]:
         return await self._sql.run("SELECT key, until FROM blobs WHERE until < ? ORDER BY until LIMIT ?", before, limit)
