@@ -80,12 +80,24 @@ def terms_for(spec: Spec, options: Options, user: User, settings: Settings, buil
             processes=allowed.max_processes,
             output=allowed.max_output,
             files=allowed.max_files,
+            grace=spec.grace or 0,
         ),
     )
-    objections = [Refusal(403, text) for text in beyond_grants(work, needs, user, allowed)]
-    if work.network and work.nodes:
-        objections.insert(0, Refusal(422, "Nodes have a network with no way out. Set `network: false`."))
+    objections = [Refusal(422, text) for text in _contradictions(work)]
+    objections += [Refusal(403, text) for text in beyond_grants(work, needs, user, allowed)]
     return Terms(work, needs.but(features=features_for(work)), objections)
+
+
+def _contradictions(work: Work) -> Iterator[str]:
+    limits = work.limits
+    if work.network and work.nodes:
+        yield "Nodes have a network with no way out. Set `network: false`."
+    if limits.grace and work.nodes:
+        cause = "A job of several nodes has no grace period, since mpirun kills its ranks a moment after SIGTERM."
+        yield f"{cause} Leave out resources.limits.grace, and save before RAI_DEADLINE."
+    if limits.grace >= limits.time:
+        cause = f"resources.limits.grace is a part of the time limit of {duration_text(limits.time)}"
+        yield f"{cause}, and {duration_text(limits.grace)} would leave no time before it. Make it shorter."
 
 
 def advice_on(spec: Spec) -> Iterator[str]:

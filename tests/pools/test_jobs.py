@@ -7,6 +7,7 @@ from tests.faults.inspection import assert_held_job_succeeds
 from tests.harness.clients import http, tar_of, zip_of
 from tests.harness.course import hand_in, marked, publish
 from tests.harness.images import BUSYBOX, push_image, root_tar
+from tests.harness.long_runs import assert_grace_is_given
 
 SETTINGS = {"build": True, "lease": "20s"}
 
@@ -44,11 +45,19 @@ def test_each_limit_is_named_and_build_is_kept(student):
         assert (job["state"], job["attempt"], "kept" in zip_of(job).namelist()) == (state, 1, True), job
 
 
+def test_a_job_gets_sigterm_before_its_limit_and_on_cancel(student):
+    assert_grace_is_given(student)
+
+
 def test_a_jobs_variables_are_those_that_docker_gives(student, deploy, engine):
     def variables(user):
         lines = user.log(user.finish("env")).decode().splitlines()
         of_the_engine = "SHLVL=", "NVIDIA_VISIBLE_DEVICES=", "TAR_OPTIONS="
-        return {line for line in lines if not line.startswith(("RAI_JOB_ID=", "RAI_EXECUTOR=", *of_the_engine))}
+        return {
+            line
+            for line in lines
+            if not line.startswith(("RAI_JOB_ID=", "RAI_EXECUTOR=", "RAI_DEADLINE=", *of_the_engine))
+        }
 
     assert variables(student) == variables(deploy().student())
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,6 +17,7 @@ from rai_client.reporter import SILENT, Reporter
 
 if TYPE_CHECKING:
     from rai_client.api.group import Group
+    from rai_client.api.parents import Parent
     from rai_client.project.folder import Project, Spec
 
 _LARGEST_PAGE = 500
@@ -44,20 +45,28 @@ class Client:
         folder: str | Path,
         spec: str | Path | None = None,
         env: Mapping[str, str] | None = None,
+        after: Parent | Sequence[Parent] | None = None,
         *,
+        inputs: Mapping[str, Parent] | None = None,
+        resume: Job | str | None = None,
         name: str | None = None,
         clean: bool = False,
         architecture: str | None = None,
         queue: str | None = None,
         keep_going: bool = False,
     ) -> Job:
-        """Returns once the job is accepted. `spec` is a file to use in place of the folder's rai_build.yml."""
+        """Returns once the job is accepted. `spec` is a file to use in place of the folder's rai_build.yml.
+
+        The job starts once the jobs and groups in `after` and `inputs` have succeeded, and sees the /build of each
+        input at its path. It starts with the /build of `resume`, once that has ended in any way.
+        """
+        from rai_client.api.parents import parents_for
         from rai_client.project.folder import Project
 
         project = Project(folder)
         options = JobOptions(
             architecture, queue, keep_going, folder=project.folder, name=name, environment=env or {}, clean=clean
-        )
+        )._replace(parents=parents_for(self, after, inputs, resume))
         chosen = project.spec(spec)
         limits = self.check(chosen, options)["limits"]  # first, so that a typo costs no upload
         return self.start(self.upload(project, limits), chosen, options)

@@ -28,6 +28,7 @@ class JobOptions(NamedTuple):
     clean: bool = False
     image: str | None = None
     gpus: int | None = None
+    parents: Mapping[str, object] = {}  # as `parents_for` has found them
 
 
 def request_for(source: str, spec: Spec, options: JobOptions, profile: Profile) -> Json:
@@ -41,6 +42,7 @@ def request_for(source: str, spec: Spec, options: JobOptions, profile: Profile) 
         "queue": options.queue,
         "credentials": _registry_credentials(profile, spec, options.app_secret),
         **name_and_variables(options),
+        **options.parents,
         **_given(clean=options.clean or None, image=options.image, gpus=options.gpus),
     }
 

@@ -7,10 +7,12 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Callable
 
+from rai_client.api import Json
 from rai_client.api.client import Client
 from rai_client.api.job import Job
 from rai_client.api.job_request import JobOptions
 from rai_client.cli.console import Console
+from rai_client.cli.parser import all_given
 from rai_client.errors import Failure
 
 
@@ -26,7 +28,7 @@ def with_client(command: Callable[[Client, Namespace, Console], int]) -> Callabl
     return handler
 
 
-def job_options(arguments: Namespace, *, terminal: bool = False) -> JobOptions:
+def job_options(client: Client, arguments: Namespace, *, terminal: bool = False) -> JobOptions:
     return JobOptions(
         architecture=arguments.arch,
         queue=arguments.queue,
@@ -36,11 +38,23 @@ def job_options(arguments: Namespace, *, terminal: bool = False) -> JobOptions:
         app_secret=arguments.secret,
         folder=Path(arguments.path),
         name=arguments.name,
-        environment=dict(arguments.variables + getattr(arguments, "later_variables", [])),
+        environment=dict(all_given(arguments, "env")),
         clean=arguments.clean,
         image=arguments.image,
         gpus=arguments.gpus,
+        parents=_parents(client, arguments),
     )
+
+
+def _parents(client: Client, arguments: Namespace) -> Json:
+    after, inputs = all_given(arguments, "after"), all_given(arguments, "input")
+    if not (after or inputs or arguments.resume):
+        return {}
+    from rai_client.api.parents import parents_for
+
+    if len(by_path := {path: name for name, path in inputs}) < len(inputs):
+        raise Failure("Two --input flags name the same path. Give each a path of its own.")
+    return parents_for(client, after, by_path, arguments.resume)
 
 
 def check_output(arguments: Namespace) -> None:
@@ -51,7 +65,8 @@ def check_output(arguments: Namespace) -> None:
 
 def refuse_flags(arguments: Namespace, command: str, *flags: str) -> None:
     for flag in flags:
-        if getattr(arguments, flag.removeprefix("--")) is not None:
+        name = flag.removeprefix("--")
+        if getattr(arguments, name) not in (None, []) or getattr(arguments, f"later_{name}", None):
             raise Failure(f"{flag} cannot be used with {command}. Leave it out.")
 
 

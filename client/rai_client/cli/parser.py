@@ -31,7 +31,7 @@ class Command(NamedTuple):
 _TALKING = "--color --verbose --debug"
 _ASKING = f"--json {_TALKING}"
 _PLACING = f"--path --arch --queue {_ASKING}"
-_STARTING = f"--build --output --name --env --image --gpus {_PLACING}"
+_STARTING = f"--build --output --name --env --image --gpus --after --input --resume {_PLACING}"
 COMMANDS = {
     "login": Command(
         "ask for the address and your keys, check them, and save your profile", lambda: commands.account.login, _TALKING
@@ -121,6 +121,11 @@ def parse(words: list[str]) -> argparse.Namespace:
     return arguments
 
 
+def all_given(arguments: argparse.Namespace, name: str) -> list[Any]:
+    """The values of a flag that may be repeated, from before the command and after it."""
+    return [*getattr(arguments, name), *getattr(arguments, f"later_{name}", ())]
+
+
 def grammar(words: Container[str]) -> tuple[_Parser, dict[str, _Parser]]:
     """The parser and those of its commands. Only a command among the words gets its arguments."""
     parser = _Parser(
@@ -152,6 +157,10 @@ def _add_common_flags(parser: argparse.ArgumentParser, used: Container[str] | No
                 options["help"] = argparse.SUPPRESS
         parser.add_argument(*names, **options)
 
+    def repeatable(*names: str, **options: Any) -> None:
+        prefix = "" if used is None else "later_"  # or a command's list would replace the one before it
+        flag(*names, dest=prefix + names[-1].removeprefix("--"), action="append", default=[], **options)
+
     flag("-p", "--path", default=".", metavar="DIR", help="the project's folder (default: the current one)")
     flag("-f", "--build", dest="spec", metavar="SPEC", help="the spec (default: the project's rai_build.yml)")
     flag("-o", "--output", metavar="DIR", help="unpack the job's /build into this folder")
@@ -159,9 +168,10 @@ def _add_common_flags(parser: argparse.ArgumentParser, used: Container[str] | No
     flag("--submit", metavar="ASSIGNMENT", help="hand the project in")
     flag("--array", metavar="RANGE", help="run the spec once for each RAI_ARRAY_INDEX, such as 0-99")
     flag("--name", metavar="TEXT", help="what the history and the page call the job")
-    variables = "variables" if used is None else "later_variables"  # or one list would replace the other
-    meaning = "set a variable; NAME alone passes on yours"
-    flag("-e", "--env", dest=variables, action="append", default=[], type=_variable, metavar="NAME=VALUE", help=meaning)
+    repeatable("-e", "--env", type=_variable, metavar="NAME=VALUE", help="set a variable; NAME alone passes on yours")
+    repeatable("--after", type=_job_id, metavar="ID", help="start once that job or group has succeeded")
+    repeatable("--input", type=_input, metavar="ID:PATH", help="likewise, and see its /build at PATH")
+    flag("--resume", type=_job_id, metavar="ID", help="start with that job's /build, once it has ended")
     flag("--clean", action="store_true", help="start with an empty /build, in spite of commands.incremental")
     flag("--image", metavar="NAME", help="the image, in place of the spec's")
     flag("--gpus", type=_between(0, 1000, int), metavar="N", help="how many GPUs, in place of the spec's count")
@@ -291,6 +301,13 @@ def _job_id(text: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9]+", text):
         raise argparse.ArgumentTypeError(f"{text!r} is not a job's id; `rai history` lists yours")
     return text.lower()
+
+
+def _input(text: str) -> tuple[str, str]:
+    name, _, path = text.partition(":")
+    if not path.startswith("/"):
+        raise argparse.ArgumentTypeError(f"{text[:200]!r} is not an id and a whole path; write it like last:/model")
+    return _job_id(name), path
 
 
 def _cluster(text: str) -> int:

@@ -211,10 +211,11 @@ class Archiver:
         return web.Response(status=204)
 
     async def _send_base(self, request: web.Request) -> web.StreamResponse:
-        if not (base := (await self._running_job(request)).work.base):
+        base = (await self._running_job(request)).work.base
+        if not (earlier := base and await self._store.jobs.get(base.job)):
             raise Refusal(404, "This job starts with an empty /build.")
         key = build_key if request.match_info["part"] == "build" else kept_key
-        return await self._send(request, key(base.job, base.attempt), "zip")
+        return await self._send(request, key(earlier.id, earlier.attempt), "zip")
 
     # Between the nodes of a job
 

@@ -9,7 +9,7 @@ from itertools import pairwise
 
 import structlog
 
-from rai_executor import script, verdict
+from rai_executor import grace, script, verdict
 from rai_executor.archiver_link import ArchiverLink
 from rai_executor.context import ExecutorContext
 from rai_executor.drivers import BuildResult, Exit, Image, RegistryAuth, Sandbox, SandboxConfig
@@ -46,7 +46,7 @@ class Attempt:
         self._pending = "" if pool else None  # as Report.pending
         self._build = BuildResult()
         self._config: SandboxConfig | None = None
-        self._stopping, self._abandoned = asyncio.Event(), asyncio.Event()
+        self._stopping, self._stopping_at_once, self._abandoned = asyncio.Event(), asyncio.Event(), asyncio.Event()
         self._stopped_for: Outcome | None = None
         self._step_times: list[float] = []
         self._peak_memory = 0
@@ -54,7 +54,7 @@ class Attempt:
         self.link = ArchiverLink(context.session, order.link, self._id.node)
         self.transcript = Transcript(self._work.limits.output)
         if pool and pool.max_time and pool.max_time < self._work.limits.time:
-            self._work = self._work.but(limits=self._work.limits.but(time=pool.max_time))
+            self._work = self._work.within(pool.max_time)
             if not order.resumed:
                 self.transcript.note(f"Its time limit is {duration_text(pool.max_time)}, the most in the {pool.title}.")
         self._workspace = Workspace(self._work, self.link, context.packs, self.transcript.note)
@@ -70,6 +70,8 @@ class Attempt:
         """Ends the job, which still gets its output and its zip."""
         self._stopped_for = self._stopped_for or why
         self._stopping.set()
+        if not (self._work.limits.grace and why.state in grace.GRACEFUL_ENDS):
+            self._stopping_at_once.set()
 
     def abandon(self, reason: str, *, evicted: bool = False) -> None:
         """Ends the job and sends nothing more."""
@@ -162,7 +164,8 @@ class Attempt:
         node = await self.hooks.before_start()
         executor = self._context.directory.name
         facts = {"RAI_JOB_ID": self._id.job, "RAI_EXECUTOR": executor, "RAI_GPUS": ",".join(self.gpus)}
-        return sandbox, await sandbox.start(script.for_job(self._work, sandbox.config.image, self._nonce, facts, node))
+        work = self._work.within(self._time_allowed)
+        return sandbox, await sandbox.start(script.for_job(work, sandbox.config.image, self._nonce, facts, node))
 
     async def _create_sandbox(self) -> Sandbox:
         image = await self.hooks.around_image(self._image)
@@ -248,9 +251,17 @@ class Attempt:
     def _time_allowed(self) -> float:
         return self._work.limits.time - self._build.seconds
 
+    @property
+    def _time_before_grace(self) -> float:
+        return self._time_allowed - self._work.within(self._time_allowed).limits.grace
+
     async def _kill_when_due(self, sandbox: Sandbox, began: float) -> None:
-        if not await wait_for(self._stopping, began + self._time_allowed - time.monotonic()):
+        if not await wait_for(self._stopping, began + self._time_before_grace - time.monotonic()):
             self.stop(verdict.timed_out(self._work))
+        if not self._stopping_at_once.is_set():
+            seconds_left = min(self._work.limits.grace, began + self._time_allowed - time.monotonic())
+            async with alongside(grace.terminate(sandbox, seconds_left, self.transcript.note)):
+                await wait_for(self._stopping_at_once, seconds_left)
         await sandbox.kill()
 
     async def _measure(self, sandbox: Sandbox, results: Results) -> None:
@@ -282,7 +293,7 @@ class Attempt:
     ) -> Outcome:
         if markers.ignored_failure:
             self.transcript.note(verdict.ignored_failure(self._work, *markers.ignored_failure))
-        ended_by_itself_in_time = ending.status != 128 + signal.SIGKILL and run_seconds < self._time_allowed
+        ended_by_itself_in_time = ending.status != 128 + signal.SIGKILL and run_seconds < self._time_before_grace
         if ended_by_itself_in_time and self._stopped_for == verdict.timed_out(self._work):
             self._stopped_for = None  # the limit fell while the engine was taking its sandbox down
         if not self._stopped_for and (ending.status or markers.first_failure or run_seconds > _TOO_BRIEF_TO_MEASURE):

@@ -69,6 +69,10 @@ class Workspace:
             kept = kept._replace(defect=f"the last run's /build is over the limit of {size_text(self._work.max_kept)}")
         await self._link.send_kept(await asyncio.to_thread(kept._replace(defect=kept.defect or self._defect).encode))
 
+    @property
+    def _may_start_clean(self) -> bool:
+        return self._work.incremental and not (self._work.base and self._work.base.is_resumed)
+
     async def _fetch_base(self, open_files: contextlib.ExitStack) -> None:
         if not (base := self._work.base):
             return
@@ -77,19 +81,19 @@ class Workspace:
             self._kept = await asyncio.to_thread(KeptBuild.decode, data.getvalue())
         except Expired:
             self._kept = KeptBuild(defect="the last run's /build was not kept")
-        if self._work.incremental and self._kept.defect:
+        if self._may_start_clean and self._kept.defect:
             return
         try:
             file = open_files.enter_context(large_file(self._packs.folder))
             await self._link.download("base/build", file)
             self._base = await asyncio.to_thread(ZipTree, file, self._kept.outward_links)
         except Expired:
-            if not self._work.incremental:
-                raise JobOver(f"the /build of job {base.job} is no longer kept; run that job again") from None
+            if not self._may_start_clean:
+                raise JobOver(f"job {base.job} left no /build, or it is no longer kept; run that job again") from None
             self._kept = KeptBuild(defect="the last run's /build has expired")
 
     async def _start_clean_if_due(self, conditions: dict[str, str]) -> None:
-        if not self._work.base:
+        if not (self._work.base and self._may_start_clean):
             return
         reason = self._defect or await asyncio.to_thread(self._kept.why_unfit, conditions, self.source.entries)
         if not reason and kept_build.lies_in_the_future(self._newest_kept_time(), time.time_ns()):
@@ -101,7 +105,7 @@ class Workspace:
     async def _date_sources(self, step: int) -> None:
         changed_at = kept_build.time_of_changes(self._newest_kept_time(), time.time_ns(), step)
         self.source.entries = await asyncio.to_thread(self._kept.dated, self.source.entries, changed_at)
-        if self._work.incremental:  # or what it builds could be older than what was kept
+        if self._may_start_clean:  # or what it builds could be older than what was kept
             await asyncio.sleep((changed_at - time.time_ns()) / NANOSECONDS)
 
     def _newest_kept_time(self) -> int:

@@ -16,6 +16,7 @@ from rai_scheduler.reporting.owners import OwnerNews
 from rai_scheduler.reporting.snapshot import snapshot_of
 from rai_scheduler.state import lifecycle
 from rai_scheduler.state.active_jobs import ActiveJobs
+from rai_scheduler.state.dependencies import ParentKey, failure_of
 from rai_scheduler.state.executors import ExecutorRegistry
 from rai_scheduler.state.reports import outcome_of
 from rai_shared.bus import Bus
@@ -52,7 +53,7 @@ class SchedulerLoop:
     @classmethod
     async def begin(cls, settings: Settings, store: Store, bus: Bus, signer: Signer) -> Self:
         loop = cls(settings, store, bus, signer, await store.deployment.snapshot())
-        for job in await store.jobs.live():
+        for job in sorted(await store.jobs.live(), key=lambda job: job.in_line_since):
             loop._jobs.note(job)
         return loop
 
@@ -74,6 +75,7 @@ class SchedulerLoop:
         await self._record(self._news_of_pending(executors, now))
         await self._record(self._withdrawals(reconcile, time.time()))
         if reconcile or self._changed or not routine:  # a large fleet sends hundreds of idle heartbeats a second
+            await self._unblock_children()
             await self._record(self._starts(time.time()))
         if reconcile or newcomers:  # a gateway must know of a machine before that machine calls itself ready
             await self._post_snapshot()
@@ -114,7 +116,7 @@ class SchedulerLoop:
             self._executors.forget_the_long_gone(now)
             self._jobs.fade_usage(now - self._reconciled_at)
             self._reconciled_at = now
-        for job in sorted(jobs, key=lambda job: job.submitted_at):
+        for job in sorted(jobs, key=lambda job: job.in_line_since):
             self._jobs.note(job)
             if job.cancel_requested and job.state is State.RUNNING:
                 self._owed_orders.update(placement.executor for placement in job.placements)
@@ -164,6 +166,22 @@ class SchedulerLoop:
         for job in self._jobs.overdue(max_wait, now) if reconcile else ():
             self._owed_orders.update(placement.executor for placement in job.placements)
             yield job, partial(lifecycle.give_up, max_wait=max_wait, now=now)
+        for job in self._jobs.dependencies.overdue(now) if reconcile else ():
+            yield job, partial(lifecycle.give_up_on_parents, now=now)
+
+    async def _unblock_children(self) -> None:
+        dependencies = self._jobs.dependencies
+        for parent in dependencies.seemingly_ended():
+            states = await self._states_of(parent)
+            if all(state.is_final for state in states):
+                change = partial(lifecycle.unblock, parent_id=parent.id, failure=failure_of(states), now=time.time())
+                await self._record((child, change) for child in dependencies.children_of(parent))
+
+    async def _states_of(self, parent: ParentKey) -> list[State]:
+        if isinstance(parent.id, str):
+            return [job.state for job in await self._store.jobs.get_many([parent.id])]
+        group = await self._store.groups.get(owner=parent.owner, number=parent.id)
+        return await self._store.jobs.states_in(group) if group else []
 
     def _starts(self, now: float) -> Iterator[Change]:
         active, registry = self._jobs, self._executors
@@ -195,7 +213,7 @@ class SchedulerLoop:
                 self._jobs.note(written)
                 _observe(earlier[written.id], written)
                 if written.started_at and not earlier[written.id].started_at:
-                    metrics.WAIT.observe(wait := written.started_at - written.submitted_at)
+                    metrics.WAIT.observe(wait := written.started_at - written.in_line_since)
                     self._sampler.note_wait(wait)
             jobs = await self._store.jobs.get_many(changed)  # someone else has written these, most likely a cancel
             for job in jobs:
@@ -237,6 +255,8 @@ def _observe(before: Job, job: Job) -> None:
     if job.outcome:
         metrics.ENDED.labels(job.state).inc()
         log.info("job ended", job=job.id, state=job.state, reason=job.outcome.reason)
+    elif before.is_blocked:
+        log.info("parent ended", job=job.id, remaining=len(job.after))
     elif job.state is State.QUEUED:
         metrics.RETRIED.inc()
         log.warning("job queued again", job=job.id, attempt=job.attempt, reason=job.setbacks[-1].reason)

@@ -18,6 +18,8 @@ class Feature(StrEnum):
     PUBLISHED_IMAGE = "published images"
     INCREMENTAL = "commands.incremental"
     VOLUMES = "volumes"
+    GRACE = "resources.limits.grace"
+    RESUME = "--resume"
     RUN = "rai run"
     SHELL = "rai shell"  # and each other way into a running job
 
@@ -34,6 +36,8 @@ def features_for(work: Work) -> tuple[str, ...]:
         Feature.PUBLISHED_IMAGE: work.image_is_published,
         Feature.INCREMENTAL: work.incremental,
         Feature.VOLUMES: work.volumes,
+        Feature.GRACE: work.limits.grace,
+        Feature.RESUME: work.base and work.base.is_resumed,
         Feature.RUN: work.program and work.folder != "/build",
         Feature.SHELL: work.shell,
     }

@@ -7,13 +7,15 @@ from pydantic import Field
 
 from rai_shared.models.record import Record
 from rai_shared.models.volumes import VolumeMount, VolumeOutcome
-from rai_shared.units import MIB
+from rai_shared.units import DAY, HOUR, MIB
 
 MAX_ATTEMPTS = 3  # that end by our fault
 MAX_EVICTIONS = 10  # attempts whose machine the engine takes away, which are counted apart
 # Floors, because the engine reads a limit of zero as none.
 MIN_TIME = 1
 MIN_SIZE = 32 * MIB  # of memory and of disk
+MAX_GRACE = HOUR
+MAX_BLOCKED = 30 * DAY  # for which a job waits for its parents, and its source is kept for that
 VARIABLE_NAME = "[A-Za-z_][A-Za-z0-9_]{0,255}"
 
 
@@ -34,8 +36,9 @@ class State(StrEnum):
 
 
 class Phase(StrEnum):
-    """Of a running job. Records hold it as plain text, because a newer release may have more."""
+    """Of a job that has not ended. Records hold it as plain text, because a newer release may have more."""
 
+    BLOCKED = "blocked"  # it is queued, and has no place in line until its parents have ended
     PENDING = "pending"  # it is placed on a pool, and waits in the engine
     RUNNING = "running"
 
@@ -53,6 +56,7 @@ class Limits(Record):
     processes: int
     output: int
     files: int  # in the zip
+    grace: float = 0  # from SIGTERM to SIGKILL, within `time`
 
 
 class ImageBuild(Record):
@@ -96,7 +100,7 @@ class Base(Record):
     """An earlier job of the same owner, whose /build this one starts with."""
 
     job: str
-    attempt: int
+    is_resumed: bool = False  # so it is taken however it ended, and whatever has changed since
 
 
 class Work(Record):
@@ -127,6 +131,11 @@ class Work(Record):
     base: Base | None = None
     incremental: bool = False  # its files are dated by what has changed, and its base is used only if that is safe
     max_kept: int = 0  # of a /build that the next run may start with; 0 if none may
+
+    def within(self, seconds: float) -> Self:
+        """With less time than it asked for, it keeps its grace period if that leaves it any."""
+        grace = self.limits.grace if self.limits.grace < seconds else seconds / 2
+        return self.but(limits=self.limits.but(time=seconds, grace=grace))
 
 
 class Needs(Record):
@@ -202,6 +211,16 @@ class Group(Record):
     created_at: float
 
 
+class Parent(Record):
+    """A job, or a group by its number, for which a job of the same owner waits."""
+
+    id: str | int
+    must_succeed: bool = True
+
+    def __str__(self) -> str:
+        return f"{'group' if isinstance(self.id, int) else 'job'} {self.id}"
+
+
 class Labels(Record):
     """By which its owner tells one job from another."""
 
@@ -230,6 +249,7 @@ class Job(Record):
     max_running: int | None = None  # it waits while its owner has this many jobs running
     retries: int = 0  # more runs that its owner wants, until it exits with `success_code`
     success_code: int = 0
+    after: tuple[Parent, ...] = ()  # those that it still waits for
     warnings: tuple[str, ...] = ()
     state: State = State.QUEUED
     phase: str | None = None  # none while it is not running, and in the records of earlier releases
@@ -240,6 +260,7 @@ class Job(Record):
     setbacks: tuple[FailedAttempt, ...] = ()
     outcome: Outcome | None = None
     submitted_at: float
+    unblocked_at: float | None = None  # when the last of its parents ended
     started_at: float | None = None  # none while it is pending
     ended_at: float | None = None
 
@@ -247,9 +268,17 @@ class Job(Record):
     def is_pending(self) -> bool:
         return self.phase == Phase.PENDING
 
+    @property
+    def is_blocked(self) -> bool:
+        return self.state is State.QUEUED and bool(self.after)
+
+    @property
+    def in_line_since(self) -> float:
+        return self.unblocked_at or self.submitted_at
+
     def seconds_waited(self, now: float) -> float:
-        """Of a job that is queued or pending: all since its submission, but for the runs of its earlier attempts."""
-        return now - self.submitted_at - sum(setback.seconds for setback in self.setbacks)
+        """Of a job that is in line or pending: all since it got in line, but for the runs of its earlier attempts."""
+        return now - self.in_line_since - sum(setback.seconds for setback in self.setbacks)
 
     def queued_again(self) -> Self:
         return self.but(state=State.QUEUED, phase=None, holdup=None, placements=(), started_at=None)

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from rai_shared.models.hardware import architecture_named, generation_named
 from rai_shared.models.images import image_named
-from rai_shared.models.jobs import MIN_SIZE, MIN_TIME, Step
+from rai_shared.models.jobs import MAX_GRACE, MIN_SIZE, MIN_TIME, Step
 from rai_shared.models.record import Record
 from rai_shared.models.volumes import VolumeMount
 from rai_shared.units import MIB, duration_text, exact_size_text, parse_duration, parse_size, size_text
@@ -29,6 +29,7 @@ class Spec(Record):
     exclusive: bool = False
     nodes: int | None = None
     time: float | None = None
+    grace: float | None = None
     memory: int | None = None
     disk: int | None = None
     build: tuple[Step, ...] = ()
@@ -87,6 +88,12 @@ def _size(text: str) -> int:
     return parse_size(text)
 
 
+def _grace(text: str) -> float:
+    if (seconds := parse_duration(text)) > MAX_GRACE:
+        raise ValueError(f"{text} is too long; ask for at most {duration_text(MAX_GRACE)}")
+    return seconds
+
+
 def _name_to_give(text: str) -> str:
     if "@" in text:
         raise ValueError("a new image has no digest yet; give a name and a tag")
@@ -141,6 +148,7 @@ KEYS = {
     "resources.exclusive": Key("exclusive", switch),
     "resources.nodes": Key("nodes", _at_least(1, _count, str)),
     "resources.limits.time": Key("time", _at_least(MIN_TIME, parse_duration, duration_text), duration_text),
+    "resources.limits.grace": Key("grace", _grace, duration_text),
     "resources.limits.memory": Key("memory", _at_least(MIN_SIZE, _size, size_text), exact_size_text),
     "resources.limits.disk": Key("disk", _at_least(MIN_SIZE, _size, size_text), exact_size_text),
     "commands.build": Key("build", "commands", _texts),

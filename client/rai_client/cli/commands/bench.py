@@ -25,7 +25,7 @@ def bench(client: Client, arguments: Namespace, console: Console) -> int:
     if arguments.output or arguments.detach:
         raise Failure("`rai bench` follows each job and keeps no results. Leave out --output and --detach.")
     project = Project(arguments.path)
-    workload = Workload(project, project.spec(arguments.spec), job_options(arguments))
+    workload = Workload(project, project.spec(arguments.spec), job_options(client, arguments))
     client.check(workload.spec, workload.options)
     count, concurrency, rate = arguments.iteration_count, arguments.concurrency_count, arguments.rate
     console.say(f"Jobs to submit: {count:,}, " + (f"{rate:g} a second." if rate else f"{concurrency} at a time."))

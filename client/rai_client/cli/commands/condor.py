@@ -43,7 +43,7 @@ def submit(client: Client, arguments: Namespace, console: Console) -> int:
     plans = Plans(client.url, user["username"])
     client.profile = client.profile._replace(path=client.profile.path and client.profile.path.absolute())
     os.chdir(arguments.path)
-    plan = submission.submit(client, _reader_of(arguments.words), job_options(arguments), plans, user["limits"])
+    plan = submission.submit(client, _reader_of(arguments.words), job_options(client, arguments), plans, user["limits"])
     with _leaving_it_running(plan.number, console):
         UserLog(plan, client.url).submitted()
         console.say(f"{len(plan.jobs):,} job(s) submitted to cluster {plan.number}.")

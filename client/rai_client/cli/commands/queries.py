@@ -90,7 +90,7 @@ def check(client: Client, arguments: Namespace, console: Console) -> int:
     from rai_client.project.folder import Project
 
     spec = Project(arguments.path).spec(arguments.spec)
-    checked = client.check(spec, job_options(arguments), strict=False)
+    checked = client.check(spec, job_options(client, arguments), strict=False)
     return print_answer(arguments, checked["spec"], f"{spec.name} is valid.")
 
 
@@ -132,8 +132,8 @@ def _job_text(job: Json) -> str:
 
 
 def _state_text(job: Json) -> str:
-    is_pending = job.get("phase") == "pending"  # an older service sends no phase
-    return f"{job['state']}{' (pending)' * is_pending}"
+    phase = job.get("phase")  # an older service sends none
+    return f"{job['state']} ({phase})" if phase not in (None, job["state"]) else str(job["state"])
 
 
 def _run_time(job: Json) -> str:

@@ -20,7 +20,7 @@ from rai_client.project.folder import Project
 
 @with_client
 def run(client: Client, arguments: Namespace, console: Console) -> int:
-    options = _options_of(arguments)
+    options = _options_of(client, arguments)
     if arguments.submit is not None:
         from rai_client.cli.commands.submission import hand_in
 
@@ -38,7 +38,7 @@ def run(client: Client, arguments: Namespace, console: Console) -> int:
 @with_client
 def run_program(client: Client, arguments: Namespace, console: Console) -> int:
     refuse_flags(arguments, "`rai run`", "--submit", "--array")
-    options, project = _options_of(arguments), Project(arguments.path, arguments.output)
+    options, project = _options_of(client, arguments), Project(arguments.path, arguments.output)
     spec, source = client.upload_without_commands(project, arguments.spec)
 
     def start() -> Job:
@@ -86,9 +86,11 @@ def download(client: Client, arguments: Namespace, console: Console) -> int:
     return print_answer(arguments, job.record, build.link)
 
 
-def _options_of(arguments: Namespace) -> JobOptions:
+def _options_of(client: Client, arguments: Namespace) -> JobOptions:
     check_output(arguments)
-    return job_options(arguments, terminal=is_terminal(sys.stdout) and not arguments.detach and not arguments.json)
+    return job_options(
+        client, arguments, terminal=is_terminal(sys.stdout) and not arguments.detach and not arguments.json
+    )
 
 
 def _start_and_follow(client: Client, start: Callable[[], Job], arguments: Namespace, console: Console) -> int:

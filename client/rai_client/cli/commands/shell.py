@@ -22,10 +22,11 @@ from rai_client.errors import ConnectionLost, NotRunning
 def shell(client: Client, arguments: Namespace, console: Console) -> int:
     refuse_flags(arguments, "`rai shell`", "--submit", "--array")
     check_output(arguments)
-    options = job_options(arguments)
+    options = job_options(client, arguments)
     request = {"terminal": own_terminal() or ({} if arguments.detach else None)}
     if arguments.base:
         refuse_flags(arguments, "--from, which takes that job's", "--image", "--gpus", "--arch", "--queue")
+        refuse_flags(arguments, "--from", "--after", "--input", "--resume")
         job = client.job(arguments.base).reopen(request, options)
     else:
         job = with_warnings(_start(client, arguments, options, request), console)

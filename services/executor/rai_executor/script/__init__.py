@@ -1,6 +1,7 @@
 """The shell scripts that run a job's steps, and write a marker where each begins. What is fixed is in the .sh files."""
 
 import functools
+import math
 import re
 import shlex
 from collections.abc import Mapping
@@ -39,7 +40,7 @@ def for_job(work: Work, image: Image, nonce: str, facts: Mapping[str, str], node
 def support_files(work: Work, nonce: str, facts: Mapping[str, str]) -> dict[str, str]:
     """By their names in /.rai. `facts` are the variables that were not known when the sandbox was made."""
     variables = [*((name, _filled_in(value, facts)) for name, value in work.environment), *facts.items()]
-    supervisor = _shell_variables(nonce=nonce, orphan_seconds=round(work.limits.time) + 60)
+    supervisor = _shell_variables(nonce=nonce, seconds=int(work.limits.time), grace=math.ceil(work.limits.grace))
     prelude = _shell_variables(
         nonce=nonce,
         terminal=work.terminal,

@@ -5,11 +5,20 @@ exec 3>&2 2>/dev/null # or this shell would add its own word on a signal
 ulimit -Sc 0 # a job that wants core files may raise it
 
 # Ends the job even if its executor has died.
-( (sleep "$_rai_orphan_seconds" && kill -9 -1) </dev/null >/dev/null 3>&- &)
+( (sleep $((_rai_seconds + 60)) && kill -9 -1) </dev/null >/dev/null 3>&- &)
 
 command -v bash >/dev/null && _rai_shell=bash || _rai_shell=/bin/sh
-(exec "$_rai_shell" /.rai/commands 2>&3 3>&-)
+(
+  # Only here is it known when a job has left its engine's queue. The file is for those who enter the job.
+  _rai_now=$(date +%s) && export RAI_DEADLINE=$((_rai_now + _rai_seconds)) && echo $RAI_DEADLINE >/dev/shm/.rai-deadline
+  exec "$_rai_shell" /.rai/commands 2>&3 3>&-
+)
 _rai_status=$?
+
+# A shell dies of SIGTERM at once, while the programs that it has started may still be saving their work.
+if [ "$_rai_status" = 143 ]; then
+  while [ $((_rai_grace -= 1)) -ge 0 ] && grep -q RAI_DEADLINE= /proc/[0-9]*/environ; do sleep 1; done
+fi
 
 _rai_oom_kills=0
 for _rai_file in /sys/fs/cgroup/memory.events /sys/fs/cgroup/memory/memory.oom_control; do

@@ -1,6 +1,7 @@
 # shellcheck shell=sh
 # enter NONCE FOLDER TERM ROWS COLUMNS PROGRAM... runs the program as the job would, and then marks its end on stderr.
 echo $$ >"/dev/shm/.rai-$1"
+{ read -r RAI_DEADLINE </dev/shm/.rai-deadline && export RAI_DEADLINE; } 2>/dev/null
 . /.rai/variables
 cd "$2" 2>/dev/null || cd /
 if [ -n "$3" ]; then

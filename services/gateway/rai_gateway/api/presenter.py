@@ -35,7 +35,7 @@ class Presenter:
         build_url, expires_at = self._build_link(job, call.request)
         variables = dict(job.work.environment)
         return responses.Job(
-            **dict(job) | {"phase": (job.phase or Phase.RUNNING) if job.state is State.RUNNING else None},
+            **dict(job) | {"phase": _phase_of(job)},
             **dict(job.labels),
             command=_command_of(job.work),
             shell=job.work.shell and ("terminal" if job.work.shell.terminal else "pipe"),
@@ -89,6 +89,12 @@ class Presenter:
 
 def picture_type(name: str) -> str | None:
     return _PICTURES.get(name.rpartition(".")[2].lower()) if "." in name else None
+
+
+def _phase_of(job: Job) -> str | None:
+    if job.state is State.RUNNING:
+        return job.phase or Phase.RUNNING
+    return Phase.BLOCKED if job.is_blocked else None
 
 
 def _command_of(work: Work) -> str:

@@ -38,7 +38,10 @@ class Health(BaseModel):
 class Job(BaseModel):
     id: str
     state: State = _about("`error` is the service's fault, never the user's.")
-    phase: str | None = _about("While it is running: `pending` until a pool's engine starts it, and else `running`.")
+    phase: str | None = _about(
+        "While it is queued, `blocked` if it waits for other jobs. "
+        "While it is running, `pending` until a pool's engine starts it, and else `running`."
+    )
     reason: str | None = _about("Why it waits, or why it ended.")
     place: int | None = _about("In the line, from 1.")
     exit_code: int | None = _about("The first failing command's status.")

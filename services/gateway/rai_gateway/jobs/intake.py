@@ -11,6 +11,7 @@ from prometheus_client import Counter
 
 from rai_gateway.auth.policy import Action, Caller, allows
 from rai_gateway.jobs.job_request import JobRequest, RunOptions
+from rai_gateway.jobs.parents import NO_PARENTS, Parents, parents_named
 from rai_gateway.jobs.registry_credentials import login_for
 from rai_gateway.streaming.watcher import Watcher
 from rai_shared.admission import Options, Terms, fleet_objection, settings_for, terms_for
@@ -21,7 +22,7 @@ from rai_shared.job_factory import new_job, noting_publication
 from rai_shared.loops import both
 from rai_shared.models.features import features_for
 from rai_shared.models.images import canonical
-from rai_shared.models.jobs import MAX_ATTEMPTS, MAX_EVICTIONS, Base, Group, Job, Needs
+from rai_shared.models.jobs import MAX_ATTEMPTS, MAX_BLOCKED, MAX_EVICTIONS, Base, Group, Job, Needs
 from rai_shared.models.messages import JobChanged, JobsChanged
 from rai_shared.models.sources import USABLE_FOR, Source
 from rai_shared.models.users import User
@@ -54,7 +55,8 @@ class Intake:
         self, job_id: str, source: Source, request: JobRequest, user: User, *, is_staffs_spec: bool = False
     ) -> Job:
         spec = request.applied_to_spec(await _spec_of(request, source))
-        work, needs, objections = await self.terms(spec, request, user, is_staffs_spec=is_staffs_spec)
+        parents = await parents_named(request, user.name, self._store, self._settings)
+        work, needs, objections = await self.terms(spec, request, user, parents, is_staffs_spec=is_staffs_spec)
         for objection in objections:
             if not (is_staffs_spec and objection.status == 403):  # staff are not held to a student's ceilings
                 raise objection
@@ -64,6 +66,7 @@ class Intake:
             source.id,
             work,
             needs,
+            after=parents.awaited,
             team=user.team,
             labels=request.labels,
             spec_name=None if is_staffs_spec else _spec_name(request, source),
@@ -79,10 +82,13 @@ class Intake:
         """Links an incremental job to the last one from its folder. Its executor judges whether that /build fits."""
         if not job.work.incremental or job.work.nodes:
             return job
+        job = job.but(work=job.work.but(max_kept=self._settings.max_kept))
+        if job.work.base:  # a resumed job may hold what was built otherwise, so no plain run starts from it
+            return job
         since = time.time() - self._settings.keep_builds
         last = None if options.clean else await self._store.jobs.last_run_from(options.folder, job.owner, since)
-        base = last and Base(job=last.id, attempt=last.attempt)
-        return job.but(folder=options.folder, work=job.work.but(base=base, max_kept=self._settings.max_kept))
+        base = last and Base(job=last.id)
+        return job.but(folder=options.folder, work=job.work.but(base=base))
 
     def turn_of(self, user: User) -> asyncio.Lock:
         """Held from a check of the user's limits until the write, or a burst would pass the check together."""
@@ -116,13 +122,15 @@ class Intake:
         ACCEPTED.inc(len(jobs) - present)
         log.info("group accepted", owner=user.name, group=group.number, jobs=len(jobs))
 
-    async def terms(self, spec: Spec, options: Options, user: User, *, is_staffs_spec: bool = False) -> Terms:
+    async def terms(
+        self, spec: Spec, options: Options, user: User, parents: Parents = NO_PARENTS, *, is_staffs_spec: bool = False
+    ) -> Terms:
         # In the staff's spec a name means the shared image, whatever the student has built under it.
         built_on = None if is_staffs_spec else await self._host_of_own_image(spec, user)
         work, needs, objections = terms_for(spec, options, user, self._settings, built_on)
         if isinstance(options, JobRequest):
             work = options.applied_to_work(work, self._settings)
-        work = await noting_publication(work, self._store)
+        work = await noting_publication(parents.applied_to(work), self._store)
         needs = needs.but(features=features_for(work))
         return Terms(work, needs, [*objections, *await self.objections_of_the_fleet(needs)])
 
@@ -173,7 +181,8 @@ class Intake:
 
     def needed_until(self, jobs: Sequence[Job]) -> float:
         longest = max((MAX_ATTEMPTS + MAX_EVICTIONS + job.retries) * job.work.limits.time for job in jobs)
-        return time.time() + self._settings.max_wait + longest
+        blocked = MAX_BLOCKED if any(job.after for job in jobs) else 0
+        return time.time() + blocked + self._settings.max_wait + longest
 
 
 async def read(name: str, content: bytes, *, needs_commands: bool = True) -> Spec:

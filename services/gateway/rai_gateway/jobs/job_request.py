@@ -13,6 +13,7 @@ from rai_shared.settings import ImageName, Settings
 from rai_shared.spec import Spec
 from rai_shared.units import KIB, size_text
 
+MAX_PARENTS = 100
 _MAX_WORDS = 256 * KIB  # of a command, and of a request's variables
 
 
@@ -27,6 +28,10 @@ Variable = Annotated[str, Field(pattern=f"^{VARIABLE_NAME}$")]
 Variables = Annotated[dict[Variable, Word], AfterValidator(_within_the_limit)]
 Command = Annotated[tuple[Word, ...], Field(min_length=1), AfterValidator(_within_the_limit)]
 Line = Annotated[str, Field(max_length=200, pattern=r"^[^\x00-\x1f\x7f-\x9f]*$")]  # it is shown on terminals
+JobName = Annotated[str, Field(max_length=64)]
+JobOrGroup = Annotated[
+    JobName | Annotated[int, Field(ge=1, lt=10**9)], Field(description="A job's id, or a group's number.")
+]
 
 
 class Origin(BaseModel):
@@ -55,6 +60,12 @@ class JobRequest(RunOptions):
     environment: Variables = Field({}, description="Variables, which win over the spec's `env`.")
     image: ImageName | None = Field(None, description="In place of the spec's.")
     gpus: int | None = Field(None, ge=0, le=1000, description="In place of the spec's count.")
+    after: tuple[JobOrGroup, ...] = Field(
+        (), max_length=MAX_PARENTS, description="It starts once these have succeeded."
+    )
+    resume: JobName | None = Field(
+        None, description="It starts with this job's /build, once that has ended in any way."
+    )
 
     @property
     def runs_the_specs_commands(self) -> bool:
@@ -118,7 +129,7 @@ class SingleJobRequest(JobRequest, SubmitOptions):
 
     def applied_to_spec(self, spec: Spec) -> Spec:
         """The spec's time limit is for its commands, and may be far too short for a person."""
-        return super().applied_to_spec(spec.but(time=None) if self.shell else spec)
+        return super().applied_to_spec(spec.but(time=None, grace=None) if self.shell else spec)
 
     def applied_to_work(self, work: Work, settings: Settings) -> Work:
         if self.command:

@@ -11,18 +11,30 @@ from rai_shared.store import Store
 
 async def job_named(store: Store, call: Call, name: str) -> Job:
     """One that is hidden looks like one that is missing, so that nobody learns which ids exist."""
-    if re.fullmatch("[a-z0-9]{1,64}", name) and (job := await _find(store, call.user.name, name)):
+    if job := await _find(store, call.user.name, name):
         if call.may(Action.READ, job):
             return job
         submission = await store.submissions.get(id=job.id) if job.assignment else None
         if submission and call.may(Action.READ, submission):
             return job
+    raise _missing(name)
+
+
+async def own_job_named(store: Store, owner: str, name: str) -> Job:
+    if (job := await _find(store, owner, name)) and job.owner == owner:
+        return job
+    raise _missing(name)
+
+
+def _missing(name: str) -> Refusal:
     if name == "last":
-        raise Refusal(404, "You have no jobs yet. Run one with `rai -p FOLDER`.")
-    raise Refusal(404, f"You have no job {name[:64]!r}. `rai history` lists yours.")
+        return Refusal(404, "You have no jobs yet. Run one with `rai -p FOLDER`.")
+    return Refusal(404, f"You have no job {name[:64]!r}. `rai history` lists yours.")
 
 
 async def _find(store: Store, owner: str, name: str) -> Job | None:
+    if not re.fullmatch("[a-z0-9]{1,64}", name):
+        return None
     if name == "last":
         return next(iter(await store.jobs.history(owner, 1)), None)
     if job := await store.jobs.get(name):

@@ -20,6 +20,8 @@ class SubmissionIntake:
         self._settings, self._store, self._intake, self._archiver = settings, store, intake, archiver
 
     async def accept(self, job_id: str, name: str, source: Source, asked: JobRequest, user: User) -> Job:
+        if asked.after or asked.resume:
+            raise Refusal(422, "A submission runs at once, on its own files. Leave out --after, --input and --resume.")
         settings, store = self._settings, self._store
         now, assignment = time.time(), await assignment_named(store, name)
         await check_quota(store, settings, assignment, user)  # to spare the work below; the check that holds is later

@@ -83,12 +83,12 @@ class JobEvents:
 
     def _waiting(self, job: Job) -> Waiting | None:
         place, reason = self._watcher.place_of(job)
-        if job.state is not State.QUEUED:
+        if job.state is not State.QUEUED or job.is_blocked:
             return Waiting(None, reason) if reason else None
         if place and reason:
             return Waiting(place, reason)
         # Most jobs start before any snapshot shows them, and need no word about waiting.
-        return Waiting(None, reason or "waiting for the scheduler") if time.time() - job.submitted_at > 3 else None
+        return Waiting(None, reason or "waiting for the scheduler") if time.time() - job.in_line_since > 3 else None
 
     async def _output_or_notice(self, job: Job, position: int) -> AsyncIterator[list[output.Chunk]]:
         try:

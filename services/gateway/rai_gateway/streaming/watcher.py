@@ -3,17 +3,18 @@
 import asyncio
 import contextlib
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NoReturn
 
 from rai_shared.errors import Refusal, Unavailable
 from rai_shared.loops import Changes, every, wait_for
 from rai_shared.models.fleet import FleetSnapshot
-from rai_shared.models.jobs import Job, State
+from rai_shared.models.jobs import Job, Parent, State
 from rai_shared.models.messages import FleetChanged, ForGateways, JobChanged, JobsChanged
 from rai_shared.store import Store
 
 Place = tuple[int | None, str | None]  # a waiting job's place in line, and why it waits
+_PARENTS_NAMED = 5
 
 
 class Watch:
@@ -88,6 +89,8 @@ class Watcher:
 
     def place_of(self, job: Job) -> Place:
         """As far as the snapshot says, or a pool's engine."""
+        if job.is_blocked:
+            return None, _waiting_for(job.after)
         if job.state is not State.QUEUED:
             return None, job.holdup.reason if job.holdup else None
         reason = next((row.reason for row in self.snapshot.waiting if row.needs == job.needs), None)
@@ -117,3 +120,8 @@ class Watcher:
                 watch.wake(stale=False)
                 await asyncio.sleep(0)  # when the whole line moves up, no request waits until all have been told
         await wait_for(self._fleet_changed, 1)
+
+
+def _waiting_for(parents: Sequence[Parent]) -> str:
+    more = f" and {len(parents) - _PARENTS_NAMED} more" if len(parents) > _PARENTS_NAMED else ""
+    return f"waiting for {', '.join(map(str, parents[:_PARENTS_NAMED]))}{more}"

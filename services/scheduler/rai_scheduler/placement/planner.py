@@ -216,6 +216,6 @@ class FairShareQueue:
 
     def _rank(self, job: Job) -> _Rank:
         if self._passed_over.get(job.id, 0) >= PATIENCE:
-            return -1, 0, False, job.submitted_at, job.id
+            return -1, 0, False, job.in_line_since, job.id
         share = share_of(job)
-        return self._running.get(share, 0), self._usage.get(share, 0), bool(job.index), job.submitted_at, job.id
+        return self._running.get(share, 0), self._usage.get(share, 0), bool(job.index), job.in_line_since, job.id

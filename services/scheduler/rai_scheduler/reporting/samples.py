@@ -18,7 +18,7 @@ class Sampler:
     def take(self, snapshot: FleetSnapshot, active: ActiveJobs, now: float) -> Sample | None:
         """One, if it is due."""
         oldest = *(next(iter(lane)) for lane in active.lanes()), *active.pending.values()
-        self.note_wait(max((now - job.submitted_at for job in oldest), default=0))
+        self.note_wait(max((now - job.in_line_since for job in oldest), default=0))
         peaks = self._peaks = self._peaks.but(
             slots=sum(row.machine.slots for row in snapshot.executors if row.status in ("ready", "draining")),
             running=max(self._peaks.running, sum(row.running - row.pending for row in snapshot.executors)),

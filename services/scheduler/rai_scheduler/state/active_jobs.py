@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, takewhile
 
 from rai_scheduler.placement.load import share_of
+from rai_scheduler.state.dependencies import Dependencies
 from rai_shared.models.jobs import Job, Needs, State
 from rai_shared.units import MINUTE
 
@@ -17,6 +18,7 @@ class ActiveJobs:
         self.jobs: dict[str, Job] = {}
         self.running: defaultdict[str, dict[str, Job]] = defaultdict(dict)  # by executor, then by id
         self.pending: dict[str, Job] = {}  # those of them that wait in a pool's engine
+        self.dependencies = Dependencies()
         self.to_withdraw: set[str] = set()
         self.usage: dict[str, float] = {}  # by share: seconds of slots and GPUs, fading
         self.passed_over: Counter[str] = Counter()
@@ -50,7 +52,7 @@ class ActiveJobs:
 
     def overdue(self, max_wait: float, now: float) -> list[Job]:
         """The queued and the pending jobs that have waited for longer than that."""
-        fronts = (takewhile(lambda job: now - job.submitted_at > max_wait, lane) for lane in self.lanes())
+        fronts = (takewhile(lambda job: now - job.in_line_since > max_wait, lane) for lane in self.lanes())
         return [job for job in chain(*fronts, self.pending.values()) if job.seconds_waited(now) > max_wait]
 
     def waiting(self) -> Counter[Needs]:
@@ -69,6 +71,7 @@ class ActiveJobs:
 
     def _add(self, job: Job) -> None:
         self.jobs[job.id] = job
+        self.dependencies.add(job)
         if job.state is State.RUNNING:
             for placement in job.placements:
                 self.running[placement.executor][job.id] = job
@@ -76,13 +79,14 @@ class ActiveJobs:
                 self.pending[job.id] = job
         elif job.cancel_requested:
             self.to_withdraw.add(job.id)
-        else:
+        elif not job.is_blocked:
             lane = self._lanes.setdefault(_lane_of(job), OrderedDict())
             lane[job.id] = job
             lane.move_to_end(job.id, last=job.attempt == 1)  # a job that we failed has waited its turn
 
     def _remove(self, job: Job) -> None:
         del self.jobs[job.id]
+        self.dependencies.remove(job)
         self.pending.pop(job.id, None)
         self.to_withdraw.discard(job.id)
         self.passed_over.pop(job.id, None)

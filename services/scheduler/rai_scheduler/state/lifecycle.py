@@ -3,6 +3,7 @@
 from rai_shared.models.fleet import describe
 from rai_shared.models.jobs import (
     MAX_ATTEMPTS,
+    MAX_BLOCKED,
     MAX_EVICTIONS,
     FailedAttempt,
     Holdup,
@@ -18,7 +19,7 @@ _EXITED = State.SUCCEEDED, State.FAILED
 
 
 def start(job: Job, attempt: int, placements: tuple[Placement, ...], now: float) -> Job | None:
-    if job.state is not State.QUEUED or job.attempt != attempt or job.cancel_requested:
+    if job.state is not State.QUEUED or job.attempt != attempt or job.cancel_requested or job.after:
         return None
     if placements[0].pooled:
         return job.but(state=State.RUNNING, phase=Phase.PENDING, placements=placements)
@@ -80,10 +81,27 @@ def finish(job: Job, attempt: int, outcome: Outcome, now: float) -> Job | None:
     return _next_attempt(job, setback)
 
 
+def unblock(job: Job, parent_id: str | int, failure: str | None, now: float) -> Job | None:
+    """One of its parents has ended. With a `failure`, that has not succeeded."""
+    parent = next((each for each in job.after if each.id == parent_id), None)
+    if not (job.is_blocked and parent):
+        return None
+    if failure and parent.must_succeed:
+        return _ended_unrun(job, f"it waited for {parent}, which {failure}", now)
+    others = tuple(each for each in job.after if each is not parent)
+    return job.but(after=others, unblocked_at=None if others else now)
+
+
+def give_up_on_parents(job: Job, now: float) -> Job | None:
+    if not job.is_blocked:
+        return None
+    return _ended_unrun(job, f"it waited for {job.after[0]}, which did not end in {duration_text(MAX_BLOCKED)}", now)
+
+
 def withdraw(job: Job, now: float) -> Job | None:
     if job.state is not State.QUEUED:
         return None
-    return _ended(job, Outcome(state=State.CANCELLED, reason="it was cancelled while it waited", chunks=0), now)
+    return _ended_unrun(job, "it was cancelled while it waited", now)
 
 
 def give_up(job: Job, max_wait: float, now: float) -> Job | None:
@@ -97,6 +115,10 @@ def give_up(job: Job, max_wait: float, now: float) -> Job | None:
 
 def _next_attempt(job: Job, setback: FailedAttempt) -> Job:
     return job.queued_again().but(attempt=job.attempt + 1, setbacks=(*job.setbacks, setback))
+
+
+def _ended_unrun(job: Job, reason: str, now: float) -> Job:
+    return _ended(job, Outcome(state=State.CANCELLED, reason=reason, chunks=0), now)
 
 
 def _ended(job: Job, outcome: Outcome, now: float) -> Job:

@@ -7,7 +7,7 @@ import { moment, sentence } from "./format.js";
 const TONES = {
   good: ["succeeded", "ready", "counts"],
   busy: ["running", "you", "shell"],
-  warn: ["queued", "pending", "cancelling", "draining", "late"],
+  warn: ["queued", "blocked", "pending", "cancelling", "draining", "late"],
   bad: ["failed", "timed_out", "out_of_memory", "out_of_disk", "error", "sick", "silent"],
 };
 

@@ -1,0 +1,36 @@
+"""The earlier jobs that a new one waits for, or takes files from."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Union
+
+from rai_client.api import Json
+from rai_client.api.group import Group
+from rai_client.api.job import Job
+from rai_client.errors import Failure
+
+if TYPE_CHECKING:
+    from rai_client.api.client import Client
+
+Parent = Union[Job, Group, str, int]  # text is read as `rai` reads an id, and a number is a group's
+
+
+def parents_for(
+    client: Client, after: Parent | Sequence[Parent] | None, inputs: Mapping[str, Parent] | None, resume: Parent | None
+) -> Json:
+    """The fields of a request. Names are looked up now, so that a typo costs no upload and `last` stays what it is."""
+
+    def id_of(parent: Parent) -> str | int:
+        found = client.job_or_group(str(parent)) if isinstance(parent, (str, int)) else parent
+        return found.number if isinstance(found, Group) else str(found.record["id"])
+
+    awaited = [after] if isinstance(after, (Job, Group, str, int)) else after or ()
+    fields = {
+        "after": [id_of(parent) for parent in awaited],
+        "inputs": {path: id_of(parent) for path, parent in (inputs or {}).items()},
+        "resume": None if resume is None else id_of(resume),
+    }
+    if isinstance(number := fields["resume"], int):
+        raise Failure(f"Only one job can be resumed, and {number} is a group. `rai results {number}` lists its jobs.")
+    return {name: value for name, value in fields.items() if value}
