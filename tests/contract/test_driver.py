@@ -14,7 +14,7 @@ from unittest import mock
 import pytest
 import pytest_asyncio
 
-from rai_executor.drivers import BuildResult, Exit, RegistryAuth, SandboxConfig, Script
+from rai_executor.drivers import BuildResult, Exit, Mount, RegistryAuth, SandboxConfig, Script
 from rai_executor.drivers.factory import open_driver
 from rai_executor.output.build_zip import Choice
 from rai_executor.output.transcript import Transcript
@@ -55,11 +55,12 @@ class Sandboxes(contextlib.AsyncExitStack):
         super().__init__()
         self.driver, self.attempts = driver, {}
 
-    async def create(self, image=BUSYBOX, attempt=None, node_name=None, auth=None, limits=(), **fields):
+    async def create(self, image=BUSYBOX, attempt=None, node_name=None, auth=None, limits=(), mounts=(), **fields):
         attempt = attempt or AttemptId(job=secrets.token_hex(6), number=1)
         self.push_async_callback(self.driver.destroy, attempt)
         work = records.work(image=image, limits=records.LIMITS.but(**dict(limits)), **fields)
-        config = SandboxConfig.of(work, await self.driver.image(image, ignore, auth), Needs(), node_name=node_name)
+        image = await self.driver.image(image, ignore, auth)
+        config = SandboxConfig.of(work, image, Needs(), node_name=node_name, mounts=mounts)
         sandbox = await self.driver.create(attempt, config, ignore, ignore)
         self.attempts[sandbox] = attempt
         return sandbox
@@ -198,12 +199,18 @@ async def test_times_go_in_and_come_out_exact_or_in_a_pod_as_whole_seconds(sandb
     assert late - expected < sandbox.file_time_step
 
 
-async def test_the_script_and_the_staffs_files_can_only_be_read(sandboxes):
-    sandbox = await sandboxes.create(grades=True)
+async def test_the_script_the_staffs_files_and_a_tree_at_any_path_can_only_be_read(sandboxes):
+    odd = "/data/new/ü+@="
+    sandbox = await sandboxes.create(grades=True, mounts=(Mount(odd), Mount("/empty")))
     await sandbox.put(sandboxes.tree({"answers": b"42\n"}), "/staff")
-    script = "cat /staff/answers; stat -c %a /.rai/key; for f in /staff /.rai /src; do touch $f/x && echo $f; done"
+    await sandbox.put(sandboxes.tree({"input": b"7\n", "large": bytes(5 * MIB)}), odd)
+    script = f"""cat /staff/answers '{odd}/input'; ls -A /empty; stat -c %a /.rai/key
+        for folder in /staff /.rai /src /empty '{odd}'; do touch "$folder/x" && echo $folder; done"""
     await sandbox.start(Script({"supervisor": script}, {"key": "private"}))
-    assert (await finish(sandbox, sandbox.output())).stdout == b"42\n600\n/src\n"
+    assert (await finish(sandbox, sandbox.output())).stdout == b"42\n7\n600\n/src\n"
+    assert await sandbox.disk_used() >= 5 * MIB
+    with pytest.raises(JobOver, match="/etc overlaps /etc/hosts"):
+        await sandboxes.create(mounts=(Mount("/etc"),))
 
 
 async def test_build_is_collected_after_a_failure_whatever_its_modes(sandboxes):

@@ -7,7 +7,8 @@ Any call may raise `Unavailable` for a fault of ours, after which the job is tri
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Coroutine, Mapping, Sequence, Set
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
-from typing import IO, Any, Literal, NamedTuple, NoReturn, Protocol, Self
+from pathlib import Path
+from typing import IO, Any, NamedTuple, NoReturn, Protocol, Self
 
 from rai_executor.output.build_zip import Choice, LeftOut
 from rai_executor.output.transcript import Transcript
@@ -20,7 +21,6 @@ from rai_shared.models.output import Kind
 
 Notify = Callable[[str, Kind], None]  # tells the job's owner what it waits for
 OnPending = Callable[[str], None]  # is told why a sandbox waits in the engine's own queue
-Target = Literal["/src", "/build", "/staff"]
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,14 @@ class RegistryAuth:
     password: str = field(repr=False)
 
 
+class Mount(NamedTuple):
+    """A further folder of a sandbox. It starts empty, for `put` to fill, and counts against the disk limit."""
+
+    path: str  # absolute and normal; it overlaps no other, and none of the folders that every sandbox has
+    writable: bool = False
+    cached: Path | None = None  # a folder in the driver's `volume_cache` to show there instead, read-only and for free
+
+
 @dataclass(frozen=True)
 class SandboxConfig:
     """All that is fixed when a sandbox is created. Jobs with equal configs could use each other's unused sandbox."""
@@ -59,14 +67,29 @@ class SandboxConfig:
     node_name: str | None  # its host name on its job's own network
     needs: Needs  # that the engine must meet, where it chooses the machine and the GPUs
     time: float = field(default=0, compare=False)  # for an engine that plans by it; the attempt enforces it
+    mounts: tuple[Mount, ...] = ()
 
     @classmethod
     def of(
-        cls, work: Work, image: Image, needs: Needs, gpus: tuple[str, ...] = (), node_name: str | None = None
+        cls,
+        work: Work,
+        image: Image,
+        needs: Needs,
+        gpus: tuple[str, ...] = (),
+        node_name: str | None = None,
+        mounts: tuple[Mount, ...] = (),
     ) -> Self:
         limits = work.limits.memory, work.limits.disk, work.limits.cores, work.limits.processes
         abilities = work.terminal, work.network, work.profiling
-        return cls(image, work.image, *limits, *abilities, gpus, work.grades, node_name, needs, work.limits.time)
+        return cls(
+            image, work.image, *limits, *abilities, gpus, work.grades, node_name, needs, work.limits.time, mounts
+        )
+
+    @property
+    def folders(self) -> dict[str, str]:
+        """By its path, a plain name for each folder that `put` can fill."""
+        mounts = {mount.path: f"mount-{number}" for number, mount in enumerate(self.mounts) if not mount.cached}
+        return {"/src": "src", "/build": "build", "/staff": "staff", **mounts}
 
     @property
     def gpu_count(self) -> int:
@@ -140,7 +163,8 @@ class Sandbox(Protocol):
     @property
     def architecture(self) -> str: ...
 
-    async def put(self, tree: Tree, target: Target) -> None: ...
+    async def put(self, tree: Tree, target: str) -> None:
+        """Into one of its config's `folders`."""
 
     async def start(self, script: Script) -> float:
         """Returns when the script began, on the monotonic clock. The engine may keep it pending before that."""

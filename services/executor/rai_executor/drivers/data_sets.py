@@ -1,9 +1,19 @@
 """The read-only mounts that show a job the operator's data sets."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from rai_executor.drivers import Mount
+from rai_executor.verdict import JobOver
 from rai_shared.mounts import own_mounts
+
+
+def refuse_overlaps(mounts: Iterable[Mount], operators_paths: Iterable[str]) -> None:
+    """The gateway cannot, since each executor has data sets of its own. Every engine writes /etc/hosts."""
+    for taken in (*operators_paths, "/etc/hosts"):
+        for mount in mounts:
+            if Path(mount.path).is_relative_to(taken) or Path(taken).is_relative_to(mount.path):
+                raise JobOver(f"{mount.path} overlaps {taken}, which its machine gives every job; choose another path")
 
 
 def data_set_mounts(data_sets: Mapping[str, Path]) -> dict[str, Path]:

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, NoReturn, Self
 
 from rai_executor.drivers import Health, Image, Notify, OnPending, RegistryAuth, SandboxConfig
+from rai_executor.drivers.data_sets import refuse_overlaps
 from rai_executor.drivers.docker.api import EngineRefused
 from rai_executor.drivers.docker.daemon import connected_engine
 from rai_executor.drivers.docker.host import Host
@@ -76,6 +77,7 @@ class DockerDriver:
     async def create(
         self, attempt: AttemptId, config: SandboxConfig, notify: Notify, on_pending: OnPending
     ) -> DockerSandbox:
+        refuse_overlaps(config.mounts, (f"/data/{name}" for name in self._host.settings.datasets))
         if config.network and not await self._host.engine.has_network(self._host.settings.job_network):
             notify("This machine's engine has no network to give the job. Tell the operator.", Kind.NOTE)
         self._sandboxes[attempt] = sandbox = self._pool.take(config) or DockerSandbox(self._host, config)

@@ -13,7 +13,7 @@ from typing import IO
 
 import structlog
 
-from rai_executor.drivers import Exit, SandboxConfig, Script, Target
+from rai_executor.drivers import Exit, SandboxConfig, Script
 from rai_executor.drivers.data_sets import data_set_mounts
 from rai_executor.drivers.docker import oom
 from rai_executor.drivers.docker.api import Container, Json
@@ -44,12 +44,13 @@ class DockerSandbox:
         self.image_id, self.architecture = config.image.id, host.machine.architecture
         self.memory_limit = min(config.memory, host.machine.memory)
         self._folder = host.directory.folder / self.name
-        self._trees = {target: self._folder / target[1:] for target in ("/src", "/build", "/staff")}
+        self._trees = {target: self._folder / name for target, name in config.folders.items()}
         self._control = self._folder / "control"  # its /.rai
         self._volumes = {
             path: self._folder / f"volume-{index}"
             for index, path in enumerate(config.image.volumes)
             if path.rstrip("/") not in ("/src", "/build")
+            and not any(Path(path).is_relative_to(mount.path) for mount in config.mounts)
         }
         self._earlier_oom_kills = 0
         self._shortage: Shortage | None = None
@@ -83,7 +84,7 @@ class DockerSandbox:
         lines = (f"{address} {name}\n" for name, address in addresses.items())
         self._provide({"hosts": _LOOPBACK_HOSTS + "".join(lines)})
 
-    async def put(self, tree: Tree, target: Target) -> None:
+    async def put(self, tree: Tree, target: str) -> None:
         await asyncio.to_thread(tree.lay_out, self._trees[target])
 
     async def start(self, script: Script) -> float:
@@ -168,6 +169,8 @@ class DockerSandbox:
     def _mounts(self, data_sets: Mapping[str, Path]) -> list[Json]:
         writable = {target: self._trees[target] for target in ("/src", "/build")}
         read_only = {"/.rai": self._control, **data_sets}
+        for mount in self.config.mounts:
+            (writable if mount.writable else read_only)[mount.path] = mount.cached or self._trees[mount.path]
         if self.config.grades:
             read_only["/staff"] = self._trees["/staff"]
         if not self.config.network:

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any, NoReturn, Self
 
 from rai_executor.drivers import Health, Image, Notify, OnPending, RegistryAuth, SandboxConfig, registry
+from rai_executor.drivers.data_sets import refuse_overlaps
 from rai_executor.drivers.kubernetes.api import Api
 from rai_executor.drivers.kubernetes.cluster import Cluster
 from rai_executor.drivers.kubernetes.helper import commands
@@ -120,6 +121,7 @@ class KubernetesDriver:
     async def create(
         self, attempt: AttemptId, config: SandboxConfig, notify: Notify, on_pending: OnPending
     ) -> PodSandbox:
+        refuse_overlaps(config.mounts, (f"/data/{name}" for name in self._settings.kubernetes_datasets))
         if config.needs.exclusive:
             notify("In this cluster, a whole machine is one with no other job. Other pods may be there.", Kind.NOTE)
             self._warm.clear()

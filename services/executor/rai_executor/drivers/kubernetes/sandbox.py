@@ -12,7 +12,7 @@ from contextlib import AbstractAsyncContextManager
 from functools import partial
 from typing import IO, Any, TypeVar
 
-from rai_executor.drivers import Exit, Notify, OnPending, SandboxConfig, Script, Target
+from rai_executor.drivers import Exit, Notify, OnPending, SandboxConfig, Script
 from rai_executor.drivers.archives import tar_of_texts, tar_of_tree, zip_of_tar
 from rai_executor.drivers.environment import exports_for
 from rai_executor.drivers.kubernetes.api import Json
@@ -114,9 +114,9 @@ class PodSandbox:
     def architecture(self) -> str:
         return self._session.architecture
 
-    async def put(self, tree: Tree, target: Target) -> None:
+    async def put(self, tree: Tree, target: str) -> None:
         if tree.entries:
-            await self._while_it_lasts(self.pod.helper.unpack(target[1:], partial(tar_of_tree, tree)))
+            await self._while_it_lasts(self.pod.helper.unpack(self.config.folders[target], partial(tar_of_tree, tree)))
 
     async def start(self, script: Script) -> float:
         self._is_starting.set()

@@ -129,7 +129,7 @@ def breaches(answers: Mapping[str, str], operators_folders: Collection[str]) -> 
     yield from (_SHARED[name.partition(":")[0]] for name in inside if name in outside)
     if re.search(r"\n(?!lo\s)\S", answers["routes"]):
         yield "has a network"
-    ours = {*container.WRITABLE, *container.READ_ONLY, *operators_folders}
+    ours = {*container.USUAL_MOUNTS, *operators_folders}
     for point, file_system in mounts_in(os.fsencode(answers["mounts"])):
         is_usual = _USUAL_MOUNTS.fullmatch(str(point)) and (str(point), file_system) != ("/dev", "devtmpfs")
         if not (is_usual or any(map(point.is_relative_to, ours))):

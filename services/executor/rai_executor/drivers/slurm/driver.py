@@ -20,6 +20,7 @@ from collections.abc import (
 from typing import Any, NoReturn, Self
 
 from rai_executor.drivers import Health, Image, Notify, OnPending, RegistryAuth, SandboxConfig
+from rai_executor.drivers.data_sets import refuse_overlaps
 from rai_executor.drivers.slurm import commands
 from rai_executor.drivers.slurm.apptainer import Apptainer
 from rai_executor.drivers.slurm.canary import Canary
@@ -108,6 +109,7 @@ class SlurmDriver:
     async def create(
         self, attempt: AttemptId, config: SandboxConfig, notify: Notify, on_pending: OnPending
     ) -> BatchSandbox:
+        refuse_overlaps(config.mounts, self._site.operators_folders)
         if config.profiling:
             notify("On Slurm, a profiler reads a GPU's counters only if the cluster lets every user.", Kind.NOTE)
         sandbox = self._new_sandbox(attempt, config, on_pending)

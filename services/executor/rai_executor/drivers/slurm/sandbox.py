@@ -12,7 +12,7 @@ from collections.abc import AsyncIterator, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import IO
 
-from rai_executor.drivers import Exit, OnPending, SandboxConfig, Script, Target
+from rai_executor.drivers import Exit, OnPending, SandboxConfig, Script
 from rai_executor.drivers.archives import Packed, tar_of_texts, tar_of_tree, zip_of_tar
 from rai_executor.drivers.slurm import losses
 from rai_executor.drivers.slurm.commands import Entry
@@ -92,9 +92,9 @@ class BatchSandbox:
 
     # The port
 
-    async def put(self, tree: Tree, target: Target) -> None:
+    async def put(self, tree: Tree, target: str) -> None:
         if tree.entries and not self.is_adopted:
-            await self._write_tar(target[1:], tar_of_tree(tree))
+            await self._write_tar(self.config.folders[target], tar_of_tree(tree))
 
     async def start(self, script: Script) -> float:
         if not self.is_adopted:

@@ -99,7 +99,7 @@ keep_measuring() {
 
 # measure FILE records there the kibibytes that the job holds.
 measure() {
-  total=$(du -skc /rai/src /rai/build /rai/staff 2>/dev/null | tail -n 1 | tr -cd 0-9)
+  total=$(du -skc /rai/src /rai/build /rai/staff /rai/mount-* 2>/dev/null | tail -n 1 | tr -cd 0-9)
   record "$1" "${total:-0}"
 }
 

@@ -13,7 +13,6 @@ from rai_shared.settings import Settings
 
 JOB = "job"  # its container
 
-_SHARED_FOLDERS = "src", "build", "staff", "control"
 _NO_SIDECAR = {"sidecar.istio.io/inject": "false"}  # a mesh's proxy would be a way out
 
 
@@ -27,7 +26,7 @@ class Manifests:
 
     def of_sandbox(self, name: str, config: SandboxConfig, memory: int, lease: float) -> Json:
         pod = self._pod(name, Network.OPEN if config.network else Network.NONE, config.needs)
-        spec, folders = pod["spec"], (*_SHARED_FOLDERS, "state")
+        spec, folders = pod["spec"], (*config.folders.values(), "control", "state")
         helper = self._helper(commands.CONTAINER, ["DAC_OVERRIDE"], "serve", round(lease))
         helper["volumeMounts"] = [_mount(folder, f"/rai/{folder}") for folder in folders]
         # The job's comes first, so that the helper's lease does not run while a large image is pulled.
@@ -95,6 +94,7 @@ class Manifests:
                 _mount("control", "/.rai", readOnly=True),
                 *([_mount("staff", "/staff", readOnly=True)] if config.grades else []),
                 *self._data_set_mounts(),
+                *(_mount(config.folders[each.path], each.path, readOnly=not each.writable) for each in config.mounts),
             ],
         }
 

@@ -106,7 +106,7 @@ enforce_the_lease() {
 }
 
 prepare() {
-  mkdir src build staff control overlay shm cgroup temporary || return
+  mkdir "${folders[@]}" control overlay shm cgroup temporary || return
   mkfifo stdin stdout stderr started idle control/requests || return
   mount -t tmpfs shm shm && echo 0 >/proc/sys/user/max_user_namespaces && await "$image" 1 || return
   for name in "${!tar_sizes[@]}"; do
@@ -212,7 +212,7 @@ keep_measuring() {
 
 # Kibibytes of disk, and the peak of memory in bytes.
 measure() {
-  kibibytes=$(du -skc src build staff overlay errors 2>/dev/null | tail -n 1)
+  kibibytes=$(du -skc "${folders[@]}" overlay errors 2>/dev/null | tail -n 1)
   peak=$(cat cgroup/memory.peak cgroup/memory.max_usage_in_bytes 2>/dev/null)
   echo "${kibibytes%%[!0-9]*} ${peak:-0}" >usage.new && mv usage.new usage
 }

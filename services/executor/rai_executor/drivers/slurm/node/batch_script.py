@@ -1,4 +1,4 @@
-"""The script that `sbatch` is given. It holds the operator's text and our numbers, and nothing that a user wrote."""
+"""The script that `sbatch` is given. Of what a user wrote, it holds only the paths of the job's mounts, quoted."""
 
 import shlex
 from collections.abc import Mapping
@@ -35,7 +35,8 @@ def batch_script(
             "#!/bin/bash --login" if setup else "#!/bin/bash",  # only a login shell has `module`
             *(f"{name}={shlex.quote(str(value))}" for name, value in variables.items()),
             f"declare -A tar_sizes=({' '.join(f'[{name}]={size}' for name, size in tar_sizes.items())})",
-            f"read_only=({shlex.join([*container.READ_ONLY.values(), *map(str, operators_folders.values())])})",
+            f"folders=({shlex.join(config.folders.values())})",
+            f"read_only=({shlex.join(container.read_only_mounts(config, operators_folders).values())})",
             f"apptainer_arguments=({shlex.join(container.apptainer_arguments(config, operators_folders))})",
             shell_files("pack.sh", "slurm/node/batch.sh"),
             "",

@@ -13,9 +13,7 @@ from rai_executor.drivers.environment import exports_for
 from rai_executor.drivers.shell_files import shell_files
 from rai_executor.drivers.slurm.images import sif_of
 
-# By their paths in the job, folders of the node's scratch folder.
-WRITABLE = {"/src": "src", "/build": "build", "/dev/shm": "shm"}
-READ_ONLY = {"/.rai": "control", "/staff": "staff"}
+USUAL_MOUNTS = "/src", "/build", "/dev/shm", "/.rai"
 
 # Descriptor 3 is the job's stderr and 4 tells that it has started, so that Apptainer's own words stay apart.
 _LAUNCHER = """echo >&4; exec 4>&-; read -r _ || exit
@@ -33,19 +31,29 @@ _APPTAINERS_VARIABLES = [
 ]
 
 
+def writable_mounts(config: SandboxConfig) -> dict[str, str]:
+    """By their paths in the job, folders of the node's scratch folder."""
+    paths = "/src", "/build", *(mount.path for mount in config.mounts if mount.writable)
+    return {"/dev/shm": "shm"} | {path: config.folders[path] for path in paths}
+
+
+def read_only_mounts(config: SandboxConfig, operators_folders: Mapping[str, Path]) -> dict[str, str]:
+    """Likewise, or folders that the nodes share."""
+    mounts = {each.path: each.cached or config.folders[each.path] for each in config.mounts if not each.writable}
+    own = {"/.rai": "control"} | ({"/staff": "staff"} if config.grades else {})
+    return own | {path: str(folder) for path, folder in {**operators_folders, **mounts}.items()}
+
+
 def apptainer_arguments(config: SandboxConfig, operators_folders: Mapping[str, Path]) -> list[str]:
     """It runs as root of a user namespace that batch.sh has made, as it would with `--fakeroot`."""
-    read_only: dict[str, object] = {**READ_ONLY, **operators_folders}
-    if not config.grades:
-        del read_only["/staff"]
     return [
         *("exec", "--containall", "--no-init", "--no-eval", "--no-umask", "--hostname=rai", "--pwd=/build"),
         *("--no-mount=home,cwd,tmp,hostfs,bind-paths", "--overlay=overlay"),
         *("--no-privs", f"--add-caps={','.join(config.capabilities)}", "--security=seccomp:control/seccomp.json"),
         *([] if config.network else ["--net", "--network=none"]),
         *(["--nv"] if config.gpu_count else []),
-        *(_mount(source, target) for target, source in WRITABLE.items()),
-        *(_mount(source, target, "ro") for target, source in read_only.items()),
+        *(_mount(source, target) for target, source in writable_mounts(config).items()),
+        *(_mount(source, target, "ro") for target, source in read_only_mounts(config, operators_folders).items()),
         *(str(sif_of(config.image).file), "/bin/sh", "-c", _LAUNCHER),
     ]
 
@@ -85,7 +93,7 @@ def _as_on_docker(config: SandboxConfig) -> list[str]:
     ]
 
 
-def _mount(source: object, target: str, *options: str) -> str:
+def _mount(source: str, target: str, *options: str) -> str:
     """As CSV, by which a path may hold a comma."""
     csv.writer(fields := io.StringIO(), lineterminator="").writerow([f"src={source}", f"dst={target}", *options])
     return f"--mount=type=bind,{fields.getvalue()}"
