@@ -38,7 +38,15 @@ async def fill(file: IO[bytes], blocks: AsyncIterable[bytes]) -> None:
 
 async def on_disk_thread(call: Callable[..., T], *arguments: object) -> T:
     """For one brief read or write. A cancelled caller waits for it, so that no file is closed beneath it."""
-    calling = asyncio.get_running_loop().run_in_executor(_DISK_THREAD, call, *arguments)
+    return await _to_its_end(asyncio.get_running_loop().run_in_executor(_DISK_THREAD, call, *arguments))
+
+
+async def in_thread(call: Callable[..., T], *arguments: object) -> T:
+    """The same for one that may take long."""
+    return await _to_its_end(asyncio.get_running_loop().run_in_executor(None, call, *arguments))
+
+
+async def _to_its_end(calling: asyncio.Future[T]) -> T:
     try:
         return await asyncio.shield(calling)
     except asyncio.CancelledError:

@@ -164,6 +164,7 @@ class Settings(BaseSettings):
     pool_size: int | None = _setting(None, "containers that wait for jobs; by default 2 a slot and 2", ge=0, le=1000)
     keep_pool: Seconds = _setting(10 * MINUTE, "how long a container waits for a job")
     source_cache: Size = _setting(4 * GIB, "recent projects' files, kept so that they are not fetched again")
+    volume_cache: Size = _setting(250 * GIB, "volumes that lie ready for jobs; less if the disk is short")
     min_free_disk: Size = _setting(GIB, "below this much free space for jobs or blobs, no new job or upload is taken")
 
     # An executor whose engine is Kubernetes. It finds the cluster by KUBECONFIG, or by its own pod's account.
@@ -175,6 +176,9 @@ class Settings(BaseSettings):
         (), "the kinds of node, each as ARCH[:GPUS[:GENERATION]]; by default those that can be listed"
     )
     kubernetes_datasets: Annotated[dict[Name, str], Paired] = _setting({}, "name=CLAIM[/FOLDER]; at /data/name")
+    kubernetes_cache_claim: Name | None = _setting(None, "a volume claim from which pods mount users' volumes")
+    kubernetes_cache_folder: FullPath | None = _setting(None, "where the executor has that claim mounted")
+    kubernetes_max_copy: Size = _setting(GIB, "a read-only volume, if there is no such claim and it must be copied")
     kubernetes_always_pull: bool = _setting(False, "ask Docker Hub for each job too, whatever a node has cached")
     kubernetes_warm_gpus: bool = _setting(False, "let pods that wait for jobs hold GPUs")
 

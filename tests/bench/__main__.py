@@ -14,7 +14,17 @@ from tests.harness.deployment import Deployment
 from tests.harness.processes import running
 
 PARTS = {
-    "docker": ["latency", "throughput", "incremental", "dev_loop", "fleet", "placement", "followers", "footprint"],
+    "docker": [
+        "latency",
+        "throughput",
+        "incremental",
+        "dev_loop",
+        "volumes",
+        "fleet",
+        "placement",
+        "followers",
+        "footprint",
+    ],
     "kubernetes": ["pods", "in_flight", "footprint"],
     "slurm": ["batch_jobs", "footprint"],
 }

@@ -16,7 +16,7 @@ import pytest_asyncio
 
 from rai_executor.drivers import BuildResult, Exit, Mount, RegistryAuth, SandboxConfig, Script
 from rai_executor.drivers.factory import open_driver
-from rai_executor.output.build_zip import Choice
+from rai_executor.output.build_zip import Choice, LeftOut
 from rai_executor.output.transcript import Transcript
 from rai_executor.sources.tree import Tree
 from rai_executor.sources.zip_tree import ZipTree
@@ -213,9 +213,15 @@ async def test_the_script_the_staffs_files_and_a_tree_at_any_path_can_only_be_re
         await sandboxes.create(mounts=(Mount("/etc"),))
 
 
-async def test_build_is_collected_after_a_failure_whatever_its_modes(sandboxes):
-    sandbox = await sandboxes.create()
-    await run(sandbox, "mkdir a; echo kept > a/file; chmod 0 a/file a; ln -s a/file link; exit 1")
+async def test_build_and_a_writable_mount_come_back_after_a_failure_whatever_their_modes(sandboxes):
+    sandbox = await sandboxes.create(mounts=(Mount("/data/out", writable=True),))
+    await sandbox.put(sandboxes.tree({"given": b"one\n", "deleted": b""}), "/data/out")
+    script = """mkdir a; echo kept > a/file; chmod 0 a/file a; ln -s a/file link
+        cd /data/out; echo two >> given; chmod 0 given; rm deleted; ln -s /etc link; exit 1"""
+    await run(sandbox, script)
+    async with sandbox.retrieve("/data/out", records.LIMITS, LeftOut()) as folder:
+        assert (sorted(os.listdir(folder)), (folder / "given").read_text()) == (["given", "link"], "one\ntwo\n")
+        assert os.readlink(folder / "link") == "/etc"
     assert await build_folder_of(sandbox) == ({"a/": b"", "a/file": b"kept\n", "link": b"a/file"}, [])
 
 

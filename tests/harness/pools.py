@@ -16,6 +16,8 @@ def service(request, scratch, pool_engine):
     engine, settings = pool_engine, getattr(request.module, "SETTINGS", {})
     (folder := scratch / secrets.token_hex(4)).mkdir()
     gates = Gates(folder / "gates") if isinstance(engine, Account) else Gates.in_claim(engine)
+    if not isinstance(engine, Account):
+        settings = {"kubernetes_cache_claim": "cache", "kubernetes_cache_folder": engine.claim("cache")} | settings
     with running(Deployment(folder, engine, **{"slots": 20} | gates.settings | settings)) as service:
         service.gates = gates
         yield service

@@ -130,9 +130,13 @@ def test_an_existing_secret_takes_the_place_of_the_charts_own():
     assert secrets_of(pods_in(objects)["executor"]) == {"RAID_AMQP_URL": ("mine", "RAID_EXECUTOR_AMQP_URL")}
 
 
-def test_with_a_namespace_for_jobs_the_executor_has_rights_there_alone():
-    rights = of_kind(render(jobs={"namespace": "jobs"}), "Role", "RoleBinding")
-    assert [each["metadata"]["namespace"] for each in rights] == ["jobs", "jobs"]
+def test_with_a_namespace_for_jobs_the_executor_has_rights_there_alone_and_its_own_claim_of_the_cache():
+    objects = render(jobs={"namespace": "jobs", "cache": {"claim": "theirs", "executorClaim": "ours"}})
+    assert [each["metadata"]["namespace"] for each in of_kind(objects, "Role", "RoleBinding")] == ["jobs", "jobs"]
+    pod, settings = pods_in(objects)["serve"]["spec"], of_kind(objects, "ConfigMap")[0]["data"]["settings.yaml"]
+    [mount] = [each for each in pod["containers"][0]["volumeMounts"] if each["name"] == "cache"]
+    assert {"name": "cache", "persistentVolumeClaim": {"claimName": "ours"}} in pod["volumes"]
+    assert f"kubernetes_cache_claim: theirs\nkubernetes_cache_folder: {mount['mountPath']}\n" in settings
 
 
 def test_raid_reads_the_settings_and_the_pod_template_as_they_were_given(tmp_path):
@@ -171,6 +175,7 @@ def test_raid_reads_the_settings_and_the_pod_template_as_they_were_given(tmp_pat
         ({"settings": {"mongo_url": "mongodb://mongodb"}}, "Set external.mongoUrl."),
         ({"settings": {"RAID_MONGO_URL": "mongodb://mongodb"}}, "RAID_MONGO_URL"),
         ({"pods": {"labels": labels.OURS}}, "Take it out of pods.labels."),
+        ({"jobs": {"namespace": "jobs", "cache": {"claim": "cache"}}}, "Set jobs.cache.executorClaim"),
         ({"jobs": {"isolaton": "interface"}}, "isolaton"),
     ],
 )

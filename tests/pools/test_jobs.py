@@ -7,6 +7,7 @@ from tests.faults.inspection import assert_held_job_succeeds
 from tests.harness.clients import http, tar_of, zip_of
 from tests.harness.course import hand_in, marked, publish
 from tests.harness.images import BUSYBOX, push_image, root_tar
+from tests.harness.volumes import files_in, put
 from tests.harness.long_runs import assert_grace_is_given
 
 SETTINGS = {"build": True, "lease": "20s"}
@@ -115,6 +116,22 @@ def test_a_rerun_keeps_build_and_a_shell_there_is_entered_copied_from_and_reache
         assert served == (student.home / "copy").read_bytes() == b"12"
         terminal.type("exit 7\r")
         assert terminal.finish()[0] == 7
+
+
+def test_a_volume_is_read_without_a_copy_and_one_is_saved_also_by_an_executor_that_adopts_its_job(
+    service, student, gates
+):
+    put(student, "data", {"large": "x" * 40_000_000})  # more than the job's disk
+    put(student, "out", {"kept": "0", "deleted": "0"})
+    gate, volumes = gates.new(), {"data": "/data/in", "out": {"path": "/out", "write": True}}
+    commands = "touch /data/in/large || echo began", gate.command, "wc -c </data/in/large >/out/size; rm /out/deleted"
+    job_id = student.submit(*commands, "exit 3", volumes=volumes, limits={"disk": "32MiB"})
+    student.wait_for_output(job_id, "began")
+    (serve := service.services["serve"]).kill()
+    serve.start().wait_until_healthy()
+    gate.open()
+    job = student.wait(job_id)
+    assert (job["exit_code"], job["attempt"], files_in(student, "out")) == (3, 1, {"kept": "0", "size": "40000000\n"})
 
 
 def test_a_restarted_executor_adopts_its_jobs_with_no_byte_lost_or_doubled(service, student, gates):

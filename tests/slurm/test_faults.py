@@ -10,6 +10,7 @@ from tests.faults.inspection import assert_held_job_succeeds, record_of, times_l
 from tests.harness.pools import waits_for
 from tests.harness.processes import eventually, listens
 from tests.harness.slurm.cluster import LOST_ANSWER
+from tests.harness.volumes import files_in
 
 SETTINGS = {"lease": "12s", "slurm_max_pending": 2}
 A100 = {"count": 1, "architecture": "ampere"}  # of which the cluster has one
@@ -45,10 +46,13 @@ def test_a_job_that_the_clusters_staff_cancel_starts_again(service, student, gat
     assert_starts_again(service, student, job_id, gate, "its job in Slurm was cancelled")
 
 
-def test_a_pre_empted_job_starts_again(service, student, gates, cluster):
-    job_id, gate = gates.held_job(student)
+def test_a_pre_empted_job_starts_again_with_what_it_had_written_to_its_volume(service, student, gates, cluster):
+    gate, volumes = gates.new(), {"out": {"path": "/out", "write": True}}
+    job_id = student.submit("echo run >>/out/runs; echo began", gate.command, "echo ended | tee out", volumes=volumes)
+    student.wait_for_output(job_id, "began")
     cluster.pre_empt(cluster.node_of(*service.containers_of(job_id)))
     assert_starts_again(service, student, job_id, gate, "Slurm pre-empted it")
+    assert files_in(student, "out") == {"runs": "run\nrun\n"}
 
 
 def test_a_failed_nodes_job_starts_again_and_a_later_job_clears_its_disk(service, student, gates, cluster):

@@ -16,6 +16,9 @@ jobs:
   isolation: policy  # or `interface`, where the cluster ignores NetworkPolicies
   helperImage: ""  # any with busybox; by default Docker Hub's
   datasets: {}  # NAME: CLAIM or CLAIM/FOLDER, read-only at /data/NAME
+  cache:  # from which jobs mount users' volumes. Without one, each job gets a copy, and only of a small volume
+    claim: ""  # in the jobs' namespace; ReadWriteMany, unless there is one node
+    executorClaim: ""  # if jobs.namespace is set: a claim of the same storage in the release's namespace
   podTemplate: {}  # part of a Pod: labels, tolerations, a priority class and the like
 
 # With these, the four services run apart.

@@ -20,6 +20,7 @@ from rai_executor.output.step_markers import MarkerReader
 from rai_executor.output.transcript import Transcript
 from rai_executor.tunnels.server import TunnelServer
 from rai_executor.verdict import Evicted, JobOver
+from rai_executor.volumes.mounting import Volumes
 from rai_executor.workspace import Workspace
 from rai_shared.errors import Unavailable
 from rai_shared.loops import alongside, both, unless, wait_for
@@ -58,6 +59,7 @@ class Attempt:
             if not order.resumed:
                 self.transcript.note(f"Its time limit is {duration_text(pool.max_time)}, the most in the {pool.title}.")
         self._workspace = Workspace(self._work, self.link, context.packs, self.transcript.note)
+        self._volumes = Volumes(self._work, self._id.node, self.link, context, self.transcript.note)
         self.tunnels = TunnelServer(self._work)
         self.gpus = order.gpus  # until its sandbox has let go of them
         self.disk_used = 0
@@ -96,6 +98,7 @@ class Attempt:
         else:
             await wait_for(self._abandoned, 0.1)  # the outcome travels faster while the engine is idle
         await self._driver.destroy(self._id, self._free_gpus)
+        self._volumes.release()
         # Only now, so that it slows no job's own run. A new image is seldom used again, and a network never.
         if self._config and self.outcome.state is not State.ERROR and not (self._work.build or self._work.nodes):
             self._driver.prewarm(self._config)
@@ -109,13 +112,14 @@ class Attempt:
                 outcome = await self.hooks.around_job(self._run_job())
             except JobOver as over:
                 outcome = over.outcome
-            except Evicted:
-                if not self._stopped_for:
+            except Evicted as eviction:
+                if not (self._stopped_for or self._volumes.are_writable):
                     raise
-                outcome = self._stopped_for
+                outcome = self._stopped_for or Outcome(state=State.ERROR, reason=str(eviction), evicted=True)
                 self.transcript.note("Its sandbox was gone before /build could be fetched.")
             self.transcript.close()
             await sent.wait()
+        outcome = self._volumes.completed(outcome)
         if self._work.build:
             outcome = outcome.but(run_seconds=round(self._build.seconds + (outcome.run_seconds or 0), 3))
         if self._build.image:
@@ -137,7 +141,11 @@ class Attempt:
         sandbox, began = started
         self._note_pending(None)
         with Results(self._work, self._workspace.source.entries, self._context.directory) as results:
-            markers, ending = await self._watch(sandbox, began, results)
+            try:
+                markers, ending = await self._watch(sandbox, began, results)
+            except (Evicted, JobOver):
+                await self._volumes.save(sandbox)
+                raise
             if adopted:
                 self._step_times.clear()  # those of its earlier steps were lost with the boot that saw them
             ended = max(ending.at, began, *self._step_times)
@@ -161,6 +169,7 @@ class Attempt:
         with contextlib.ExitStack() as open_files:
             sandbox, _ = await both(self._create_sandbox(), self._workspace.fetch(open_files))
             await self._workspace.fill(sandbox, self._driver.machine.gpu_kinds(self._needs, self.gpus), open_files)
+        await self._volumes.fill(sandbox)
         node = await self.hooks.before_start()
         executor = self._context.directory.name
         facts = {"RAI_JOB_ID": self._id.job, "RAI_EXECUTOR": executor, "RAI_GPUS": ",".join(self.gpus)}
@@ -168,10 +177,12 @@ class Attempt:
         return sandbox, await sandbox.start(script.for_job(work, sandbox.config.image, self._nonce, facts, node))
 
     async def _create_sandbox(self) -> Sandbox:
-        image = await self.hooks.around_image(self._image)
+        image, _ = await both(self.hooks.around_image(self._image), self._volumes.fetch())
         if (program := self._work.program) and (program.entrypoint or not program.argv):
             image = await self._driver.with_command(image, self.transcript.note)
-        self._config = SandboxConfig.of(self._work, image, self._needs, self.gpus, self.hooks.node_name)
+        self._config = SandboxConfig.of(
+            self._work, image, self._needs, self.gpus, self.hooks.node_name, self._volumes.mounts
+        )
         return await self._driver.create(self._id, self._config, self.transcript.note, self._note_pending)
 
     def _note_pending(self, reason: str | None) -> None:
@@ -208,7 +219,8 @@ class Attempt:
 
     async def _adopt(self) -> tuple[Sandbox, float] | None:
         """None if its script had not begun, so that it can start as any other."""
-        config = SandboxConfig.of(self._work, await self._image(), self._needs)
+        await self._volumes.adopt()
+        config = SandboxConfig.of(self._work, await self._image(), self._needs, mounts=self._volumes.mounts)
         if not (self._driver.adoption and (found := await self._driver.adoption.adopt(self._id, config))):
             if self.transcript.holds_earlier_output:
                 raise Evicted("its sandbox did not outlast a restart of its executor")
@@ -315,6 +327,7 @@ class Attempt:
 
     async def _send_zip(self, sandbox: Sandbox, results: Results) -> tuple[int, LeftOut]:
         """Returns its size, and what it lacks."""
+        await self._volumes.save(sandbox)
         await self.hooks.before_zip(results)
         file = results.new_file()
         left_out = await sandbox.collect(results.choice, self._work.limits, file)

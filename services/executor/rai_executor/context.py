@@ -8,6 +8,7 @@ import aiohttp
 
 from rai_executor.drivers import Driver, ImageBuilding, MultiNode
 from rai_executor.sources.pack_cache import PackCache
+from rai_executor.volumes.cache import VolumeCache
 from rai_executor.work_directory import WorkDirectory
 from rai_shared.crypto.sealing import ExecutorKey
 from rai_shared.errors import Unavailable
@@ -21,6 +22,8 @@ class ExecutorContext:
     driver: Driver
     directory: WorkDirectory
     packs: PackCache
+    volumes: VolumeCache
+    max_volume_files: int
     session: aiohttp.ClientSession
     key: ExecutorKey
     on_change: Callable[[], None]  # sends a heartbeat now

@@ -22,6 +22,7 @@ from rai_executor.drivers.factory import open_driver
 from rai_executor.nodes import Node, node_for
 from rai_executor.shared_images import SharedImages
 from rai_executor.sources.pack_cache import PackCache
+from rai_executor.volumes.cache import EARLIER_BOOT, VolumeCache
 from rai_executor.work_directory import WorkDirectory, claim_directory
 from rai_shared.bus import Bus
 from rai_shared.crypto.sealing import ExecutorKey
@@ -45,12 +46,22 @@ class Executor:
     ) -> None:
         self._settings, self._bus, self._driver, self._name = settings, bus, driver, directory.name
         self._packs = PackCache(directory.folder, settings.source_cache)
+        self._volumes = VolumeCache(driver.volume_caching.folder, settings.volume_cache, settings.min_free_disk)
         self._boot, self._booted_at = secrets.token_hex(8), time.time()
         self._attempts: dict[AttemptId, Attempt] = {}  # those that the scheduler has not dropped
         self._tasks: dict[Attempt, asyncio.Task[None]] = {}  # until each has cleaned up
         self._dropped: deque[AttemptId] = deque(maxlen=1000)  # so that a late order cannot start one again
         self._changed = asyncio.Event()
-        self._context = ExecutorContext(driver, directory, self._packs, session, ExecutorKey(), self._changed.set)
+        self._context = ExecutorContext(
+            driver,
+            directory,
+            self._packs,
+            self._volumes,
+            settings.max_volume_files,
+            session,
+            ExecutorKey(),
+            self._changed.set,
+        )
         self._shared = SharedImages(driver, session, directory.folder / "shared", self._changed.set)
         self._heard, self._lease = 0.0, 0.0
         self._draining_since: float | None = None
@@ -81,7 +92,7 @@ class Executor:
 
     async def run(self) -> None:
         await self._examine()
-        background_tasks = every(1, self._examine), *self._driver.background_tasks()
+        background_tasks = every(1, self._examine), every(2, self._tidy_volumes), *self._driver.background_tasks()
         async with (
             self._bus.as_executor(self._boot, self._receive),
             alongside(self._mind_the_lease(), *background_tasks),
@@ -194,6 +205,12 @@ class Executor:
             log.warning("taking no jobs" if trouble else "taking jobs again", trouble=trouble)
             self._changed.set()
         self._trouble = trouble
+
+    async def _tidy_volumes(self) -> None:
+        if not self._driver.adoption or time.time() > self._booted_at + self._driver.adoption.lease:
+            self._volumes.release(EARLIER_BOOT)
+        with contextlib.suppress(OSError):  # a shared file system fails now and then
+            await self._volumes.tidy()
 
     def _disk_trouble(self, free: int) -> str | None:
         FREE_DISK.set(free)

@@ -44,4 +44,7 @@ volumeMounts:
   - {name: settings, mountPath: /etc/rai, readOnly: true}
   - {name: data, mountPath: /var/lib/rai}
   - {name: tmp, mountPath: /tmp}
+  {{- if and .root.Values.jobs.cache.claim (has .part (list "serve" "executor")) }}
+  - {name: cache, mountPath: /var/cache/rai}
+  {{- end }}
 {{- end }}

@@ -45,6 +45,10 @@ spec:
       configMap: {name: {{ $name }}-settings}
     - name: tmp
       emptyDir: {}
+    {{- if and $runsJobs $values.jobs.cache.claim }}
+    - name: cache
+      persistentVolumeClaim: {claimName: {{ $values.jobs.cache.executorClaim | default $values.jobs.cache.claim | quote }}}
+    {{- end }}
     {{- if ne .part "serve" }}
     - name: data
       emptyDir: {}

@@ -10,6 +10,10 @@
   "kubernetes_pod_template" "/etc/rai/pod-template.yaml"
   "public_url" (include "rai.publicUrl" .)
 }}
+{{- with $jobs.cache.claim }}
+{{- $_ := set $settings "kubernetes_cache_claim" . }}
+{{- $_ := set $settings "kubernetes_cache_folder" "/var/cache/rai" }}
+{{- end }}
 {{- if include "rai.apart" . }}
 {{- $archiver := printf "http://%s-archiver.%s.svc:%s" (include "rai.name" .) .Release.Namespace (include "rai.port" "archiver") }}
 {{- $_ := set $settings "archiver_url" $archiver }}

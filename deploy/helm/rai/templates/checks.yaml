@@ -33,6 +33,8 @@
   "s3_secret_key" "Set external.s3SecretKey"
   "signing_key" "Set external.signingKey"
   "datasets" "Set jobs.datasets"
+  "kubernetes_cache_claim" "Set jobs.cache.claim"
+  "kubernetes_cache_folder" "Set jobs.cache.claim"
   "kubernetes_datasets" "Set jobs.datasets"
   "kubernetes_helper_image" "Set jobs.helperImage"
   "kubernetes_isolation" "Set jobs.isolation"
@@ -53,6 +55,13 @@
 
 {{- if and .Values.settings.archiver_url (not (include "rai.apart" .)) }}
   {{- fail "The one pod keeps its archiver to itself. Leave settings.archiver_url out." }}
+{{- end }}
+
+{{- $cache := .Values.jobs.cache }}
+{{- if and $cache.executorClaim (not $cache.claim) }}
+  {{- fail "jobs.cache.executorClaim is set without jobs.cache.claim. Set that too." }}
+{{- else if and $cache.claim (not $cache.executorClaim) (ne (include "rai.jobsNamespace" .) .Release.Namespace) }}
+  {{- fail "A claim serves one namespace. Set jobs.cache.executorClaim to a claim of the same storage in the release's." }}
 {{- end }}
 
 {{- if and .Values.ingress.tlsSecret (not .Values.ingress.host) }}

@@ -46,7 +46,7 @@ class Mount(NamedTuple):
 
     path: str  # absolute and normal; it overlaps no other, and none of the folders that every sandbox has
     writable: bool = False
-    cached: Path | None = None  # a folder in the driver's `volume_cache` to show there instead, read-only and for free
+    cached: Path | None = None  # a folder of the cache of volumes to show there instead, read-only and for free
 
 
 @dataclass(frozen=True)
@@ -130,6 +130,11 @@ class Health(NamedTuple):
     trouble: str | None = None  # why it can take no jobs
 
 
+class VolumeCaching(NamedTuple):
+    folder: Path  # in which the executor lays volumes out
+    largest_copy: int | None = None  # set if sandboxes cannot mount from there, so that each needs a copy
+
+
 class Process(Protocol):
     """One more in a running sandbox. It begins as the script did: in /build, so confined, and with those variables.
 
@@ -195,6 +200,12 @@ class Sandbox(Protocol):
     async def collect(self, choice: Choice, limits: Limits, into: IO[bytes]) -> LeftOut:
         """Zips /build, however the script ended."""
 
+    def retrieve(self, path: str, limits: Limits, left_out: LeftOut) -> AbstractAsyncContextManager[Path]:
+        """A writable mount as a folder that we can read, however the script ended. Its content is the job's word.
+
+        Of a sandbox that was lost, it raises that loss again, unless the engine has left time to rescue the folder.
+        """
+
 
 @dataclass
 class BuildResult:
@@ -255,6 +266,9 @@ class Driver(Protocol):
     @property
     def takes_published_images(self) -> bool:
         """Whether `share_image` takes an export."""
+
+    @property
+    def volume_caching(self) -> VolumeCaching: ...
 
     @property
     def machine(self) -> Machine: ...

@@ -1,4 +1,4 @@
-"""The tars in which files travel to a cluster's node and back. All of it blocks."""
+"""The tars in which files travel to a cluster's node and back. All but `folder_of_tar` blocks."""
 
 import contextlib
 import io
@@ -7,7 +7,7 @@ import re
 import shutil
 import tarfile
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, NamedTuple, Self
@@ -16,12 +16,13 @@ from rai_executor.output.build_zip import Choice, LeftOut, for_its_size, for_the
 from rai_executor.sources.tree import Tree
 from rai_shared.models.jobs import Limits
 from rai_shared.models.sources import MAX_DEPTH, MAX_PATH_BYTES, NANOSECONDS, Entry
+from rai_shared.scratch import in_thread
 from rai_shared.units import KIB, MIB
 
 LAST_WORDS = re.compile(rb"tar: (\d{3})\Z")  # of pack.sh
 _MESSAGE_SIZE = 256 * KIB
 _TYPES = {"file": tarfile.REGTYPE, "folder": tarfile.DIRTYPE, "link": tarfile.SYMTYPE}
-_END = bytes(2 * tarfile.BLOCKSIZE)
+END_OF_TAR = bytes(2 * tarfile.BLOCKSIZE)
 
 
 class Packed(NamedTuple):
@@ -42,15 +43,19 @@ class Packed(NamedTuple):
 
 
 def tar_of_tree(tree: Tree) -> Iterator[bytes]:
-    return _in_messages(_pieces_of(tree))
+    return in_messages(_pieces_of(tree))
 
 
 def tar_of_texts(files: Mapping[str, str], private_files: Mapping[str, str]) -> Iterator[bytes]:
     pieces = []
     for name, text in {**files, **private_files}.items():
         content, mode = text.encode(), 0o600 if name in private_files else 0o644
-        pieces += [_header(Entry(name, "file", mode, time.time(), len(content))), content, _padding(len(content))]
-    return _in_messages([*pieces, _END])
+        pieces += [
+            header_of(Entry(name, "file", mode, time.time(), len(content))),
+            content,
+            padding_after(len(content)),
+        ]
+    return in_messages([*pieces, END_OF_TAR])
 
 
 def zip_of_tar(
@@ -58,31 +63,47 @@ def zip_of_tar(
 ) -> LeftOut:
     """By way of a folder, so that one walk chooses what goes into the zip on every engine."""
     left_out = LeftOut()
-    left_out.is_unreadable = not packed.is_whole
-    if packed.too_large:
-        left_out.add(packed.example, for_its_size(limits.disk), packed.too_large)
     if choice.inputs:  # which went in with whole seconds
         choice = choice._replace(inputs={path: (size, int(mtime)) for path, (size, mtime) in choice.inputs.items()})
     with TemporaryDirectory(dir=scratch) as folder:
-        if excess := _extract(tar, Path(folder), 2 * limits.files):  # of which the walk keeps those at the top
-            left_out.add(os.fsencode(excess), for_their_number(limits.files))
+        _unpack(tar, packed, limits, left_out, Path(folder))
         return write_zip(Path(folder), into, limits, choice, left_out)
+
+
+@contextlib.asynccontextmanager
+async def folder_of_tar(
+    tar: IO[bytes], packed: Packed, limits: Limits, left_out: LeftOut, scratch: Path
+) -> AsyncIterator[Path]:
+    folder = TemporaryDirectory(dir=scratch)
+    try:
+        await in_thread(_unpack, tar, packed, limits, left_out, Path(folder.name))
+        yield Path(folder.name)
+    finally:
+        await in_thread(folder.cleanup)
+
+
+def _unpack(tar: IO[bytes], packed: Packed, limits: Limits, left_out: LeftOut, folder: Path) -> None:
+    left_out.is_unreadable = not packed.is_whole
+    if packed.too_large:
+        left_out.add(packed.example, for_its_size(limits.disk), packed.too_large)
+    if excess := _extract(tar, folder, 2 * limits.files):  # of which the walk keeps those at the top
+        left_out.add(os.fsencode(excess), for_their_number(limits.files))
 
 
 def _pieces_of(tree: Tree) -> Iterator[bytes]:
     """Links come last, so that nothing is written through one, and then the folders again, for their times."""
     for entry in tree.entries:
         if entry.kind != "link":
-            yield _header(entry)
+            yield header_of(entry)
         if entry.kind == "file":
             yield from tree.content_of(entry)
-            yield _padding(entry.size)
+            yield padding_after(entry.size)
     for kind in ("link", "folder"):
-        yield from (_header(entry) for entry in tree.entries if entry.kind == kind)
-    yield _END
+        yield from (header_of(entry) for entry in tree.entries if entry.kind == kind)
+    yield END_OF_TAR
 
 
-def _header(entry: Entry) -> bytes:
+def header_of(entry: Entry) -> bytes:
     info = tarfile.TarInfo(entry.path)
     info.type, info.mode, info.linkname = _TYPES[entry.kind], entry.mode, entry.target
     info.mtime, fraction = divmod(entry.mtime_ns or int(entry.mtime) * NANOSECONDS, NANOSECONDS)
@@ -96,14 +117,14 @@ def _pax_header(field: str) -> bytes:
     record = f"{len(field) + 4} {field}\n".encode()  # which begins with its own length
     info = tarfile.TarInfo("pax")
     info.type, info.size = tarfile.XHDTYPE, len(record)
-    return info.tobuf(tarfile.USTAR_FORMAT) + record + _padding(len(record))
+    return info.tobuf(tarfile.USTAR_FORMAT) + record + padding_after(len(record))
 
 
-def _padding(size: int) -> bytes:
+def padding_after(size: int) -> bytes:
     return bytes(-size % tarfile.BLOCKSIZE)
 
 
-def _in_messages(pieces: Iterable[bytes]) -> Iterator[bytes]:
+def in_messages(pieces: Iterable[bytes]) -> Iterator[bytes]:
     message = io.BytesIO()
     for piece in pieces:
         if message.write(piece) and message.tell() >= _MESSAGE_SIZE:

@@ -24,7 +24,7 @@ _MAX_HOPS = 8
 _OUTWARD, _SPECIAL = "as a link that leads out of /build", "as a FIFO, socket or device"
 
 
-class _Item(NamedTuple):
+class Item(NamedTuple):
     path: bytes
     mode: int
     size: int
@@ -80,17 +80,17 @@ class LeftOut:
         self._counts[why] += count
         self._examples.setdefault(why, path)
 
-    def add_link(self, link: _Item, target: bytes) -> None:
+    def add_link(self, link: Item, target: bytes) -> None:
         self.add(link.path, _OUTWARD)
         path, leads_to = (each.decode(errors="surrogateescape") for each in (link.path, target))
         self.outward_links.append(Entry(path, "link", 0o777, 0, target=leads_to).dated(link.mtime_ns))
 
-    def notes(self) -> Iterator[str]:
+    def notes(self, of: str = "the zip", folder: str = "/build") -> Iterator[str]:
         for why, count in self._counts.items():
             more = f" and {count - 1:,} more" if count > 1 else ""
-            yield f"Left out of the zip, {why}: {self._examples[why][:100].decode(errors='replace')!r}{more}"
+            yield f"Left out of {of}, {why}: {self._examples[why][:100].decode(errors='replace')!r}{more}"
         if self.is_unreadable:
-            yield "Some of /build could not be read."
+            yield f"Some of {folder} could not be read."
 
 
 def write_zip(
@@ -99,11 +99,11 @@ def write_zip(
     """`left_out` is what has not even reached the folder."""
     root, left_out = bytes(folder) + b"/", left_out or LeftOut()
     additions = [
-        _Item.made_up(path, stat.S_IFREG | 0o644, content.seek(0, os.SEEK_END))
+        Item.made_up(path, stat.S_IFREG | 0o644, content.seek(0, os.SEEK_END))
         for path, content in choice.additions.items()
     ]
     items = [item for item in _chosen(root, choice, limits.files, left_out) if item.path not in choice.additions]
-    items = _within_size(items, limits.disk, left_out, already=sum(item.size for item in additions))
+    items = within_size(items, limits.disk, left_out, already=sum(item.size for item in additions))
     left_out.size_of_the_rest = sum(item.size for item in items)
     with zipfile.ZipFile(file, "w") as archive:
         for item in [*items, *additions]:
@@ -126,17 +126,17 @@ def write_zip(
     return left_out
 
 
-def _chosen(root: bytes, choice: Choice, max_files: int, left_out: LeftOut) -> Iterator[_Item]:
+def _chosen(root: bytes, choice: Choice, max_files: int, left_out: LeftOut) -> Iterator[Item]:
     named, inputs = choice.named, choice.inputs
     if named is None and inputs is None:
-        yield from _walk(root, lambda path: True, max_files, left_out)
+        yield from walk(root, lambda path: True, max_files, left_out)
         return
     ways = {folder for path in named or () for folder in _lineage(path)}
 
     def is_wanted(path: bytes) -> bool:
         return named is None or path in ways or not named.isdisjoint(_lineage(path))
 
-    for item in _walk(root, is_wanted, max_files, left_out, descend=named is not None):
+    for item in walk(root, is_wanted, max_files, left_out, descend=named is not None):
         item = _followed(root, item)
         if inputs is None or (stat.S_ISREG(item.mode) and inputs.get(item.path) != (item.size, item.mtime)):
             yield item
@@ -146,7 +146,7 @@ def _lineage(path: bytes) -> Iterator[bytes]:
     return accumulate(path.split(b"/"), lambda folder, name: folder + b"/" + name)
 
 
-def _followed(root: bytes, link: _Item) -> _Item:
+def _followed(root: bytes, link: Item) -> Item:
     """A link to a file in /build becomes that file, which may not be in the zip itself. The host follows nothing."""
     item = link
     with contextlib.suppress(OSError):
@@ -156,13 +156,13 @@ def _followed(root: bytes, link: _Item) -> _Item:
             *folders, path = _lineage(posixpath.normpath(posixpath.join(posixpath.dirname(item.path), target)))
             if not all(stat.S_ISDIR(os.lstat(root + folder).st_mode) for folder in folders):
                 break
-            item = _Item.at(root + path, path)
+            item = Item.at(root + path, path)
     return item._replace(path=link.path) if stat.S_ISREG(item.mode) else link
 
 
-def _walk(
+def walk(
     root: bytes, is_wanted: Callable[[bytes], bool], max_files: int, left_out: LeftOut, *, descend: bool = True
-) -> Iterator[_Item]:
+) -> Iterator[Item]:
     """Breadth first, so that if there are too many, those at the top are kept."""
     folders, seen = [b""], 0
     for folder in folders:
@@ -176,7 +176,7 @@ def _walk(
                 if len(path) > MAX_PATH_BYTES or path.count(b"/") >= MAX_DEPTH:
                     left_out.add(path, "as too deep or too long a path")
                     continue
-                item = _Item.at(root + path, path)
+                item = Item.at(root + path, path)
                 if stat.S_ISDIR(item.mode) and descend:
                     folders.append(item.path)
                 if stat.S_IFMT(item.mode) in (stat.S_IFDIR, stat.S_IFREG, stat.S_IFLNK):
@@ -185,7 +185,7 @@ def _walk(
                     left_out.add(path, _SPECIAL)
 
 
-def _within_size(items: list[_Item], budget: int, left_out: LeftOut, already: int) -> list[_Item]:
+def within_size(items: list[Item], budget: int, left_out: LeftOut, already: int = 0) -> list[Item]:
     """Sparse files and hard links count in full, as they would once unzipped. The largest go first."""
     items.sort(key=lambda item: (item.size, item.path))
     total = already + sum(item.size for item in items)
@@ -211,7 +211,7 @@ def _inner_target(path: bytes, target: bytes) -> bytes | None:
     return posixpath.relpath(destination, folder) if (destination + b"/").startswith(b"/build/") else None
 
 
-def _add_file(archive: zipfile.ZipFile, item: _Item, content: IO[bytes]) -> None:
+def _add_file(archive: zipfile.ZipFile, item: Item, content: IO[bytes]) -> None:
     info, start = item.as_member(), content.read(_SAMPLE_SIZE)
     # Models, images and archives do not shrink, and deflating them is ten times slower than copying.
     if item.size and (len(start) < _SAMPLE_SIZE or len(zlib.compress(start, 1)) < 0.9 * len(start)):
@@ -222,9 +222,9 @@ def _add_file(archive: zipfile.ZipFile, item: _Item, content: IO[bytes]) -> None
 
 
 def _add_zip(archive: zipfile.ZipFile, folder: bytes, file: IO[bytes]) -> None:
-    archive.writestr(_Item.made_up(folder + b"/", stat.S_IFDIR | 0o755).as_member(), b"")
+    archive.writestr(Item.made_up(folder + b"/", stat.S_IFDIR | 0o755).as_member(), b"")
     with zipfile.ZipFile(file) as other:
         for info in other.infolist():
             path, mode = folder + b"/" + path_of(info), info.external_attr >> 16
             with other.open(info) as content:
-                _add_file(archive, _Item.made_up(path, mode, info.file_size, mtime_ns_of(info)), content)
+                _add_file(archive, Item.made_up(path, mode, info.file_size, mtime_ns_of(info)), content)

@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import IO
@@ -22,7 +22,7 @@ _BLOCK_SIZE = 256 * KIB
 class Tree:
     """A source whose packs are at hand. Fetching one needs no sandbox, so it happens while that is got ready."""
 
-    def __init__(self, entries: list[Entry], packs: dict[str, IO[bytes]]) -> None:
+    def __init__(self, entries: Collection[Entry], packs: dict[str, IO[bytes]]) -> None:
         self.entries, self._packs = entries, packs
 
     def content_of(self, entry: Entry) -> Iterator[bytes]:
@@ -37,11 +37,11 @@ class Tree:
         """Links come last, so that whatever the manifest says, nothing is written through one."""
         for entry in self.entries:
             if entry.kind == "folder":
-                os.mkdir(_path(target, entry))
+                os.mkdir(place_of(entry, target))
             elif entry.kind == "file":
-                with open(_path(target, entry), "xb") as file:
+                with open(place_of(entry, target), "xb") as file:
                     self._write(entry, file)
-        _finish(self.entries, target)
+        finish(self.entries, target)
 
     def _write(self, entry: Entry, file: IO[bytes]) -> None:
         position, end = entry.offset, entry.offset + entry.size
@@ -67,12 +67,12 @@ async def fetch_tree(
     return Tree(entries, packs)
 
 
-def _finish(entries: list[Entry], target: Path) -> None:
+def finish(entries: Collection[Entry], target: Path) -> None:
     for entry in entries:
         if entry.kind == "link":
-            os.symlink(_raw(entry.target), _path(target, entry))
+            os.symlink(_raw(entry.target), place_of(entry, target))
     for entry in entries:  # now that nothing more will touch the folders' times
-        path = _path(target, entry)
+        path = place_of(entry, target)
         if entry.kind != "link":
             os.chmod(path, entry.mode)
         if entry.mtime_ns:
@@ -81,7 +81,7 @@ def _finish(entries: list[Entry], target: Path) -> None:
             os.utime(path, (entry.mtime, entry.mtime), follow_symlinks=False)
 
 
-def _path(target: Path, entry: Entry) -> bytes:
+def place_of(entry: Entry, target: Path) -> bytes:
     return bytes(target) + b"/" + _raw(entry.path)
 
 

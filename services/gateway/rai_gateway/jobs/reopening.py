@@ -21,6 +21,7 @@ def shell_in_place_of(ended: Job, job_id: str, asked: ReopeningRequest, user: Us
         image_is_own=earlier.image_is_own or bool(earlier.build),
         profiling=earlier.profiling and allowed.profiling,
         environment=tuple((dict(earlier.environment) | asked.environment).items()),
+        volumes=earlier.volumes,
         base=Base(job=ended.id),
     )
     needs = ended.needs.but(nodes=1, host=ended.placements[0].host if earlier.build else ended.needs.host)

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterable, AsyncIterator, Callable, Coroutine, S
 from functools import partial
 from typing import Any, NoReturn, Self
 
-from rai_executor.drivers import Health, Image, Notify, OnPending, RegistryAuth, SandboxConfig
+from rai_executor.drivers import Health, Image, Notify, OnPending, RegistryAuth, SandboxConfig, VolumeCaching
 from rai_executor.drivers.data_sets import refuse_overlaps
 from rai_executor.drivers.docker.api import EngineRefused
 from rai_executor.drivers.docker.daemon import connected_engine
@@ -37,6 +37,7 @@ class DockerDriver:
         pool_size = 2 * host.machine.slots + 2 if settings.pool_size is None else settings.pool_size
         self._pool = WarmPool(partial(DockerSandbox, host), pool_size, settings.keep_pool)
         self._sandboxes: dict[AttemptId, DockerSandbox] = {}
+        self.volume_caching = VolumeCaching(host.directory.folder / "volumes")
         self.image_building = Builder(host, self._images)
         self.multi_node = JobNetworks(host, self._sandboxes)
 

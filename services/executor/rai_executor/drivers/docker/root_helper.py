@@ -16,6 +16,7 @@ from rai_shared.errors import Unavailable
 _SYSTEM_FOLDERS = ("/usr", "/bin", "/lib", "/lib64")
 _BYTES_PER_FILE = 4096  # at least, so that empty files cannot use up the disk's inodes for free
 _MEASURE = "{ du -sxB1 .; du -sx --inodes .; } 2>&1 | grep -m3 -E '^[0-9]|: Permission denied$'"
+_FIND_CLOSED = "( -type f ! -readable -o -type d ( ! -readable -o ! -executable ) ) -print -quit"
 _RECLAIM = "chown -hR --reference=. . && chmod -R u+rwX ."
 
 
@@ -33,6 +34,10 @@ class RootHelper:
         except ValueError:
             raise Unavailable(f"a job's disk use could not be measured: {said[:200]}") from None
         return max(size, files * _BYTES_PER_FILE)
+
+    async def can_read(self, folder: Path) -> bool:
+        """All that is in it."""
+        return await _run_here(["find", folder.name, *_FIND_CLOSED.split()], folder.parent) == (0, "")
 
     async def reclaim(self, folder: Path) -> None:
         """Makes everything in the folder ours to read and remove."""

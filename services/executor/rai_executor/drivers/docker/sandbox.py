@@ -146,6 +146,12 @@ class DockerSandbox:
             into.truncate()
             return await asyncio.to_thread(write_zip, self._trees["/build"], into, limits, choice)
 
+    @contextlib.asynccontextmanager
+    async def retrieve(self, path: str, limits: Limits, left_out: LeftOut) -> AsyncIterator[Path]:
+        if not await self._host.root_helper.can_read(self._trees[path]):
+            await self._host.root_helper.reclaim(self._folder)
+        yield self._trees[path]
+
     async def destroy(self, once_the_container_is_gone: Callable[[], None] = lambda: None) -> None:
         try:
             if hasattr(self, "container"):

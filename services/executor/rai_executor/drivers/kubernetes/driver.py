@@ -7,7 +7,7 @@ from collections.abc import AsyncIterable, AsyncIterator, Callable, Coroutine, S
 from functools import partial
 from typing import Any, NoReturn, Self
 
-from rai_executor.drivers import Health, Image, Notify, OnPending, RegistryAuth, SandboxConfig, registry
+from rai_executor.drivers import Health, Image, Notify, OnPending, RegistryAuth, SandboxConfig, VolumeCaching, registry
 from rai_executor.drivers.data_sets import refuse_overlaps
 from rai_executor.drivers.kubernetes.api import Api
 from rai_executor.drivers.kubernetes.cluster import Cluster
@@ -54,6 +54,10 @@ class KubernetesDriver:
         self._cluster = Cluster(self._pods, manifests, self.isolation, shapes, directory.folder)
         warm_pods = _WARM_PODS if settings.pool_size is None else settings.pool_size
         self._warm = WarmPool(partial(PodSandbox, self._cluster), warm_pods, settings.keep_pool)
+        if shared := settings.kubernetes_cache_folder:
+            self.volume_caching = VolumeCaching(shared / directory.name)
+        else:
+            self.volume_caching = VolumeCaching(directory.folder / "volumes", settings.kubernetes_max_copy)
         self.refusal: str | None = None
 
     @classmethod

@@ -2,6 +2,7 @@
 
 import asyncio
 import dataclasses
+import os
 import re
 
 from rai_executor.drivers import SandboxConfig
@@ -30,6 +31,7 @@ async def check_access(api: Api, settings: Settings) -> None:
         raise Misconfigured("A pod cannot see this machine's folders. Set RAID_KUBERNETES_DATASETS, not RAID_DATASETS.")
     if settings.runtime:
         raise Misconfigured("RAID_RUNTIME is for Docker. Name a runtimeClassName in RAID_KUBERNETES_POD_TEMPLATE.")
+    _check_cache(settings)
     try:
         version = (await api.call("GET", "/version", patience=5))["gitVersion"]
     except ClusterRefused as refusal:
@@ -53,6 +55,16 @@ async def check_access(api: Api, settings: Settings) -> None:
             f"In the namespace {api.namespace}, this account {lacks}. "
             "Check RAID_KUBERNETES_NAMESPACE, or ask for the Role that docs/kubernetes.md names."
         )
+
+
+def _check_cache(settings: Settings) -> None:
+    claim, folder = settings.kubernetes_cache_claim, settings.kubernetes_cache_folder
+    if bool(claim) != bool(folder):
+        raise Misconfigured("Set both RAID_KUBERNETES_CACHE_CLAIM and RAID_KUBERNETES_CACHE_FOLDER, or neither.")
+    if folder and not os.access(folder, os.W_OK):
+        raise Misconfigured(f"{folder} cannot be written to. Mount the claim {claim} there, for this user to write.")
+    if claim in {source.rstrip("/") for source in settings.kubernetes_datasets.values()}:
+        raise Misconfigured(f"As a data set, the claim {claim} would show every job the cached volumes. Use another.")
 
 
 def smallest_job(settings: Settings) -> SandboxConfig:

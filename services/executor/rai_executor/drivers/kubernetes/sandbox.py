@@ -4,16 +4,18 @@ From the pod's start, one task keeps up the talk with its helper and watches for
 """
 
 import asyncio
+import contextlib
 import shlex
 import signal
 import time
 from collections.abc import AsyncIterator, Coroutine, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from functools import partial
+from pathlib import Path
 from typing import IO, Any, TypeVar
 
 from rai_executor.drivers import Exit, Notify, OnPending, SandboxConfig, Script
-from rai_executor.drivers.archives import tar_of_texts, tar_of_tree, zip_of_tar
+from rai_executor.drivers.archives import folder_of_tar, tar_of_texts, tar_of_tree, zip_of_tar
 from rai_executor.drivers.environment import exports_for
 from rai_executor.drivers.kubernetes.api import Json
 from rai_executor.drivers.kubernetes.cluster import Cluster
@@ -78,6 +80,10 @@ class PodSandbox:
             await pod.until_its_helper_runs()
         self._tend()
         await both(pod.drop_secret(), self._while_it_lasts(self._session.until(Phase.READY)))
+        is_cached = any(mount.cached for mount in self.config.mounts)
+        if is_cached and await self._while_it_lasts(pod.helper.ask("missing_versions")):
+            advice = "RAID_KUBERNETES_CACHE_FOLDER must be where the executor has mounted RAID_KUBERNETES_CACHE_CLAIM"
+            raise Unavailable(f"its pod does not see the cache of volumes; {advice}")
 
     async def warm_up(self, dismissed: asyncio.Event) -> None:
         """It never waits in the cluster's queue, where it would stand before jobs and wake an autoscaler."""
@@ -167,8 +173,15 @@ class PodSandbox:
 
     async def collect(self, choice: Choice, limits: Limits, into: IO[bytes]) -> LeftOut:
         with large_file(self._cluster.scratch) as tar:
-            packed = await self._while_it_lasts(self.pod.helper.pack(limits.disk, tar))
+            packed = await self._while_it_lasts(self.pod.helper.pack("build", limits.disk, tar))
             return await asyncio.to_thread(zip_of_tar, tar, packed, choice, limits, into, self._cluster.scratch)
+
+    @contextlib.asynccontextmanager
+    async def retrieve(self, path: str, limits: Limits, left_out: LeftOut) -> AsyncIterator[Path]:
+        with large_file(self._cluster.scratch) as tar:
+            packed = await self._while_it_lasts(self.pod.helper.pack(self.config.folders[path], limits.disk, tar))
+            async with folder_of_tar(tar, packed, limits, left_out, self._cluster.scratch) as folder:
+                yield folder
 
     # Before its script
 

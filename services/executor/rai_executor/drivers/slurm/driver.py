@@ -19,7 +19,7 @@ from collections.abc import (
 )
 from typing import Any, NoReturn, Self
 
-from rai_executor.drivers import Health, Image, Notify, OnPending, RegistryAuth, SandboxConfig
+from rai_executor.drivers import Health, Image, Notify, OnPending, RegistryAuth, SandboxConfig, VolumeCaching
 from rai_executor.drivers.data_sets import refuse_overlaps
 from rai_executor.drivers.slurm import commands
 from rai_executor.drivers.slurm.apptainer import Apptainer
@@ -52,6 +52,7 @@ class SlurmDriver:
         self.apptainer, self.configuration = apptainer, configuration
         self._images = Images(site.settings, apptainer, site.folder / "images", architecture_named(platform.machine()))
         self._sandboxes: dict[AttemptId, BatchSandbox] = {}
+        self.volume_caching = VolumeCaching(site.folder / "volumes")
         self.canary = Canary(site, self._images)
         site.jobs_folder.mkdir(exist_ok=True)
 

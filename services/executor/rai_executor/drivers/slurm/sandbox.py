@@ -10,10 +10,11 @@ import time
 from collections import deque
 from collections.abc import AsyncIterator, Iterator, Sequence
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import IO
 
 from rai_executor.drivers import Exit, OnPending, SandboxConfig, Script
-from rai_executor.drivers.archives import Packed, tar_of_texts, tar_of_tree, zip_of_tar
+from rai_executor.drivers.archives import Packed, folder_of_tar, tar_of_texts, tar_of_tree, zip_of_tar
 from rai_executor.drivers.slurm import losses
 from rai_executor.drivers.slurm.commands import Entry
 from rai_executor.drivers.slurm.node import batch_script, container
@@ -24,7 +25,7 @@ from rai_executor.drivers.slurm.queue import ENDED
 from rai_executor.drivers.slurm.site import Site
 from rai_executor.output.build_zip import Choice, LeftOut
 from rai_executor.sources.tree import Tree
-from rai_executor.verdict import Evicted, Shortage
+from rai_executor.verdict import Evicted, JobOver, Shortage
 from rai_shared.errors import Unavailable
 from rai_shared.models.jobs import Limits, Terminal
 from rai_shared.models.output import Kind
@@ -49,7 +50,8 @@ class BatchSandbox:
         self._tar_sizes: dict[str, int] = {}
         self._frames: deque[Frame] = deque()
         self.is_adopted = self._is_allocated = False
-        self._packed_size: int | None = None
+        self._packed_sizes: dict[str, int] = {}  # of the files that its node has written
+        self._loss: Exception | None = None
         self._renewed_at, self._killed_at, self._lost_at = -math.inf, math.inf, math.inf
         self._began, self._disk, self._memory = 0.0, 0, 0
         self._exit: Exit | None = None
@@ -85,7 +87,7 @@ class BatchSandbox:
     async def destroy(self) -> None:
         self._is_allocated = False
         await asyncio.to_thread(self._folder.remove)
-        await self._site.queue.release(self.name, ends_by_itself=self._packed_size is not None)
+        await self._site.queue.release(self.name, ends_by_itself="packed" in self._packed_sizes)
         async with self._bridging:
             if self._bridge:
                 await self._bridge.close()
@@ -139,11 +141,16 @@ class BatchSandbox:
         return self._exit
 
     async def collect(self, choice: Choice, limits: Limits, into: IO[bytes]) -> LeftOut:
-        self._packed_size = self._packed_size or int((await self._until("packed")).words[0])
-        with await self._packed_build(self._packed_size) as tar:
-            if not (packed := await on_disk_thread(Packed.read, tar)):
-                raise Unavailable("its node could not write all of its /build into the shared folder")
+        async with self._packed("packed", "/build") as (tar, packed):
             return await asyncio.to_thread(zip_of_tar, tar, packed, choice, limits, into, self._folder.path)
+
+    @contextlib.asynccontextmanager
+    async def retrieve(self, path: str, limits: Limits, left_out: LeftOut) -> AsyncIterator[Path]:
+        async with (
+            self._packed(f"packed-{self.config.folders[path]}", path) as (tar, packed),
+            folder_of_tar(tar, packed, limits, left_out, self._folder.path) as folder,
+        ):
+            yield folder
 
     async def _open_bridge(self) -> Bridge:
         async with self._bridging:
@@ -173,13 +180,19 @@ class BatchSandbox:
             self._tar_sizes[name] = file.tell()
             await asyncio.to_thread(file.close)  # which on NFS waits for the server
 
-    async def _packed_build(self, size: int) -> IO[bytes]:
+    @contextlib.asynccontextmanager
+    async def _packed(self, name: str, path: str) -> AsyncIterator[tuple[IO[bytes], Packed]]:
+        while name not in self._packed_sizes:
+            await self._next_frame()
         since = time.monotonic()
-        while not (tar := await on_disk_thread(self._folder.packed_build, size)):
+        while not (tar := await on_disk_thread(self._folder.packed, name, self._packed_sizes[name])):
             if time.monotonic() > since + _LATEST_FILE:
-                raise Unavailable("its /build has not appeared in the shared folder")
+                raise Unavailable(f"its {path} has not appeared in the shared folder")
             await _pause(since)
-        return tar
+        with tar:
+            if not (packed := await on_disk_thread(Packed.read, tar)):
+                raise Unavailable(f"its node could not write all of its {path} into the shared folder")
+            yield tar, packed
 
     async def _order(self, *words: object) -> None:
         await on_disk_thread(self._folder.order, *words)
@@ -192,6 +205,15 @@ class BatchSandbox:
         return frame
 
     async def _next_frame(self) -> Frame:
+        if self._loss:
+            raise self._loss
+        try:
+            return await self._read_frame()
+        except (Unavailable, JobOver) as loss:
+            self._loss = loss
+            raise
+
+    async def _read_frame(self) -> Frame:
         since = time.monotonic()
         while not self._frames:
             entry = self._site.queue.entry(self.name)  # first, so that the log is no older
@@ -209,6 +231,8 @@ class BatchSandbox:
                 self._on_pending("")
             case "usage":
                 self._disk, self._memory = int(frame.words[0]) * KIB, int(frame.words[1])
+            case name if name.startswith("packed"):
+                self._packed_sizes[name] = int(frame.words[0])
             case "failed":
                 raise losses.failure_of(self.config, " ".join(frame.words))
             case "abandoned" if self._lost_at == math.inf:

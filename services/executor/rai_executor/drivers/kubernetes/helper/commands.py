@@ -51,17 +51,15 @@ class Helper:
 
         await self._run(lambda channel: both(send(channel), channel.read()), "unpack", folder, stdin=True)
 
-    async def pack(self, budget: int, into: IO[bytes]) -> Packed:
-        """/build as a tar."""
-
+    async def pack(self, folder: str, budget: int, into: IO[bytes]) -> Packed:
         async def receive(channel: Channel) -> Packed:
             await on_disk_thread(into.truncate, 0)
             await fill(into, _acknowledged(channel))
             if not (packed := await on_disk_thread(Packed.read, into)):
-                raise Disconnected("its /build was cut short on the way from its pod")
+                raise Disconnected("its files were cut short on the way from its pod")
             return packed
 
-        return await self._run(receive, "send_build", budget, stdin=True)
+        return await self._run(receive, "send_build", budget, folder, stdin=True)
 
     async def _run(self, converse: Callable[[Channel], Awaitable[T]], *words: object, stdin: bool = False) -> T:
         for _ in range(_TRIES - 1):

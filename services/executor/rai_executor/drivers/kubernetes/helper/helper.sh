@@ -168,9 +168,16 @@ unpack() {
   tar -xo -C "/rai/$1"
 }
 
-# send_build BUDGET lives until its input ends, since a runtime drops what is still on its way from a dead process.
+# send_build BUDGET FOLDER lives until its input ends, since a runtime drops what is on its way from a dead process.
 send_build() {
-  pack "$1" /rai/build && cat >/dev/null
+  pack "$1" "/rai/$2" && cat >/dev/null
+}
+
+# Names each version from the cache of volumes that is not there. For a wrong path, the kubelet makes an empty folder.
+missing_versions() {
+  for version in /rai/cached-*; do
+    [ -e "$version/manifest" ] || echo "$version"
+  done
 }
 
 # probe ADDRESS MICROSECONDS says `reached` if the beacon there answers in that time.

@@ -1,6 +1,8 @@
 """What the cluster is told of a pod. What a job may do is set here."""
 
-from rai_executor.drivers import SandboxConfig
+from pathlib import Path
+
+from rai_executor.drivers import Mount, SandboxConfig
 from rai_executor.drivers.kubernetes.api import Json
 from rai_executor.drivers.kubernetes.helper import commands
 from rai_executor.drivers.kubernetes.images import reference_of
@@ -29,15 +31,22 @@ class Manifests:
         spec, folders = pod["spec"], (*config.folders.values(), "control", "state")
         helper = self._helper(commands.CONTAINER, ["DAC_OVERRIDE"], "serve", round(lease))
         helper["volumeMounts"] = [_mount(folder, f"/rai/{folder}") for folder in folders]
+        helper["volumeMounts"] += [  # by which it checks that they are there
+            self._from_cache(each.cached.parent, f"/rai/cached-{number}")
+            for number, each in enumerate(config.mounts)
+            if each.cached
+        ]
         # The job's comes first, so that the helper's lease does not run while a large image is pulled.
         spec["containers"] = [self._job(config, memory), helper]
         spec["hostname"] = config.node_name or "rai"
+        mounted = {mount["name"] for mount in spec["containers"][0]["volumeMounts"]}
         spec["volumes"] = [
             *({"name": folder, "emptyDir": {}} for folder in folders),
             {"name": "shm", "emptyDir": {"medium": "Memory"}},  # its pages count as the job's memory
             *(
                 {"name": volume, "persistentVolumeClaim": {"claimName": claim, "readOnly": True}}
                 for claim, volume in self._claims().items()
+                if volume in mounted
             ),
         ]
         if reference_of(config.image).auth:
@@ -94,7 +103,7 @@ class Manifests:
                 _mount("control", "/.rai", readOnly=True),
                 *([_mount("staff", "/staff", readOnly=True)] if config.grades else []),
                 *self._data_set_mounts(),
-                *(_mount(config.folders[each.path], each.path, readOnly=not each.writable) for each in config.mounts),
+                *(self._further_mount(config, mount) for mount in config.mounts),
             ],
         }
 
@@ -114,7 +123,8 @@ class Manifests:
 
     def _claims(self) -> dict[str, str]:
         """The volume of each. A pod that lists a claim twice never starts."""
-        claims = {source.partition("/")[0] for source in self._settings.kubernetes_datasets.values()}
+        sources = *self._settings.kubernetes_datasets.values(), self._settings.kubernetes_cache_claim
+        claims = {source.partition("/")[0] for source in sources if source}
         return {claim: f"data-{number}" for number, claim in enumerate(sorted(claims))}
 
     def _data_set_mounts(self) -> list[Json]:
@@ -123,6 +133,16 @@ class Manifests:
             _mount(self._claims()[claim], f"/data/{name}", readOnly=True, subPath=folder)
             for name, (claim, _, folder) in sources.items()
         ]
+
+    def _further_mount(self, config: SandboxConfig, mount: Mount) -> Json:
+        if mount.cached:
+            return self._from_cache(mount.cached, mount.path)
+        return _mount(config.folders[mount.path], mount.path, readOnly=not mount.writable)
+
+    def _from_cache(self, folder: Path, path: str) -> Json:
+        volume = self._claims()[self._settings.kubernetes_cache_claim or ""]
+        within = folder.relative_to(self._settings.kubernetes_cache_folder or "")
+        return _mount(volume, path, readOnly=True, subPath=str(within))
 
 
 def _mount(volume: str, path: str, **options: object) -> Json:

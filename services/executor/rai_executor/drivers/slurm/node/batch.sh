@@ -62,13 +62,21 @@ supervise_in_namespaces() {
   wait $! && return
   wait
   [ ! -e segment ] || read -r segment <segment
-  [ -z "$was_signalled" ] || { tell signalled; return; }
+  [ -z "$was_signalled" ] || { rescue; tell signalled; return; }
   tell failed "$(grep -av ^INFO errors | tail -n 3 | tr '\n\0' '  ' | tail -c 600)"
+}
+
+# In the seconds that Slurm leaves a job that it stops. The lock is free once the supervisor has died.
+rescue() {
+  ((${#to_save[@]})) || return
+  trap '' TERM
+  flock --wait 10 alive unshare --map-root-user "$BASH" "$0" send_mounts
 }
 
 # In its namespaces
 
 supervise() {
+  exec 8>alive && flock 8
   tell allocated
   prepare || exit
   set -m
@@ -227,8 +235,21 @@ conclude() {
   relay_output
   measure && tell usage "$(<usage)"
   tell ended "$status" $((now - began)) "$(grep -s '^oom_kill [1-9]' cgroup/memory.{events,oom_control} | wc -l)"
+  send_mounts
+  send build packed
+}
+
+send_mounts() {
+  [ ! -e segment ] || read -r segment <segment
+  for name in "${to_save[@]}"; do
+    [ -e "sent-$name" ] || { send "$name" "packed-$name" && touch "sent-$name"; }
+  done
+}
+
+# send FOLDER FILE, which is also the kind of the frame that tells of it.
+send() {
   export LC_ALL=C TAR_OPTIONS='--format=posix --pax-option=delete=atime,delete=ctime' # for exact times
-  pack "$disk_limit" build >"$folder/packed" && tell packed "$(stat -c %s "$folder/packed")"
+  pack "$disk_limit" "$1" >"$folder/$2" && tell "$2" "$(stat -c %s "$folder/$2")"
 }
 
 "${1:-main}"

@@ -36,6 +36,7 @@ def batch_script(
             *(f"{name}={shlex.quote(str(value))}" for name, value in variables.items()),
             f"declare -A tar_sizes=({' '.join(f'[{name}]={size}' for name, size in tar_sizes.items())})",
             f"folders=({shlex.join(config.folders.values())})",
+            f"to_save=({shlex.join(config.folders[mount.path] for mount in config.mounts if mount.writable)})",
             f"read_only=({shlex.join(container.read_only_mounts(config, operators_folders).values())})",
             f"apptainer_arguments=({shlex.join(container.apptainer_arguments(config, operators_folders))})",
             shell_files("pack.sh", "slurm/node/batch.sh"),

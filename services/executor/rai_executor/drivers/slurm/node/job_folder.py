@@ -69,10 +69,10 @@ class JobFolder:
     def create_tar(self, name: str) -> IO[bytes]:
         return (self.path / f"{name}.tar").open("wb")
 
-    def packed_build(self, size: int) -> IO[bytes] | None:
+    def packed(self, name: str, size: int) -> IO[bytes] | None:
         """None until all of it has arrived."""
         with contextlib.suppress(FileNotFoundError):
-            if (file := self._open("packed")).seek(0, os.SEEK_END) >= size:
+            if (file := self._open(name)).seek(0, os.SEEK_END) >= size:
                 return file
             file.close()
         return None

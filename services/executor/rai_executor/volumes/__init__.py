@@ -1,0 +1,1 @@
+"""A job's volumes: from the archiver into the executor's cache, into a sandbox, and back."""
