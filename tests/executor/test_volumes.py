@@ -131,7 +131,8 @@ async def test_half_a_version_is_never_mounted_and_a_short_disk_empties_the_cach
 def sent_of(folder, base, **limits):
     changes, left_out = Changes(folder, io.BytesIO()), LeftOut()
     changes.find(unpacked(tar_of(base))[0].values(), records.LIMITS.but(**limits), left_out)
-    assert (tar := b"".join(changes.tar())) == b"".join(changes.tar())  # for a second try
+    tar = b"".join(changes.tar())
+    assert tar == b"".join(changes.tar())  # for a second try
     return *unpacked(tar), " ".join(left_out.notes())
 
 

@@ -7,8 +7,8 @@ from tests.faults.inspection import assert_held_job_succeeds
 from tests.harness.clients import http, tar_of, zip_of
 from tests.harness.course import hand_in, marked, publish
 from tests.harness.images import BUSYBOX, push_image, root_tar
-from tests.harness.volumes import files_in, put
 from tests.harness.long_runs import assert_grace_is_given
+from tests.harness.volumes import files_in, put
 
 SETTINGS = {"build": True, "lease": "20s"}
 

@@ -7,7 +7,7 @@ import hashlib
 import json
 import posixpath
 import signal
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple, Self
 
 from rai_shared.models.jobs import Outcome, State, Work
@@ -20,11 +20,11 @@ _CLOCK_ERROR = 2 * NANOSECONDS  # between two machines, at most
 class KeptBuild(NamedTuple):
     conditions: Mapping[str, str] = {}  # a digest of each, by the name that users know
     sources: Mapping[str, tuple[str, int]] = {}  # by path: what it held, and the time that it was given
-    outward_links: Sequence[Entry] = ()  # which no zip holds
+    outward_links: Collection[Entry] = ()  # which no zip holds
     defect: str | None = None  # for which no run may start with it
 
     @classmethod
-    def of(cls, conditions: Mapping[str, str], source: Iterable[Entry], outward_links: Sequence[Entry]) -> Self:
+    def of(cls, conditions: Mapping[str, str], source: Iterable[Entry], outward_links: Collection[Entry]) -> Self:
         return cls(conditions, {entry.path: (_content(entry), entry.mtime_ns) for entry in source}, outward_links)
 
     @classmethod
@@ -36,7 +36,7 @@ class KeptBuild(NamedTuple):
     def encode(self) -> bytes:
         return json.dumps({"version": 1} | self._asdict()).encode()
 
-    def why_unfit(self, conditions: Mapping[str, str], source: Sequence[Entry]) -> str | None:
+    def why_unfit(self, conditions: Mapping[str, str], source: Collection[Entry]) -> str | None:
         if self.defect:
             return self.defect
         if changed := [name for name, digest in conditions.items() if self.conditions.get(name) != digest]:
@@ -50,7 +50,7 @@ class KeptBuild(NamedTuple):
     def newest_time(self, build: Iterable[Entry]) -> int:
         return max([0, *(entry.mtime_ns for entry in build), *(mtime_ns for _, mtime_ns in self.sources.values())])
 
-    def dated(self, source: Sequence[Entry], time_of_changes: int) -> list[Entry]:
+    def dated(self, source: Collection[Entry], time_of_changes: int) -> list[Entry]:
         """The laptop's dates count for nothing: `mv` and `cp -p` bring old ones back, and its clock may be wrong."""
         grown = {posixpath.dirname(entry.path) for entry in source if entry.path not in self.sources}
 

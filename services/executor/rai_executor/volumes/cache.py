@@ -31,9 +31,8 @@ from rai_shared.units import HOUR, duration_text, size_text
 
 log = structlog.get_logger()
 
-EARLIER_BOOT = (
-    object()
-)  # holds all that the cache starts with, since jobs that may yet be adopted could have it mounted
+# Holds all that the cache starts with, since jobs that may yet be adopted could have it mounted.
+EARLIER_BOOT = object()
 
 _WHOLE = "whole"
 _FILES_AT_ONCE = 10_000
@@ -192,7 +191,7 @@ class VolumeCache:
 
 async def _fill(stored: StoredTree, link: ArchiverLink) -> None:
     entries = iter(stored.entries)
-    while batch := await in_thread(list, itertools.islice(entries, _FILES_AT_ONCE)):
+    while batch := await in_thread(lambda: list(itertools.islice(entries, _FILES_AT_ONCE))):
         for span in spans_of(await in_thread(stored.create_missing_files, batch)):
             await in_thread(stored.append, span.contents(await link.read(f"packs/{span.pack}", span.start, span.end)))
     await in_thread(stored.finish)

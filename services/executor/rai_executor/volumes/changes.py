@@ -5,6 +5,7 @@ files. A file whose content the volume had at the start is listed and not sent, 
 """
 
 import hashlib
+import io
 import json
 import os
 import posixpath
@@ -89,13 +90,13 @@ def _entry_of(item: Item) -> Entry:
     return entry._replace(kind="folder") if stat.S_ISDIR(item.mode) else entry
 
 
-def _open(place: bytes) -> IO[bytes]:
+def _open(place: bytes) -> io.BufferedReader:
     return open(os.open(place, os.O_RDONLY | os.O_NOFOLLOW), "rb")
 
 
 def _digest_of(place: bytes) -> bytes:
     with _open(place) as content:
-        return hashlib.file_digest(content, "sha256").digest()  # type: ignore[arg-type]
+        return hashlib.file_digest(content, "sha256").digest()
 
 
 def _padded(content: IO[bytes], size: int) -> Iterator[bytes]:

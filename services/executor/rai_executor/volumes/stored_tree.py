@@ -32,7 +32,7 @@ class Manifest(Collection[Entry]):
         return any(itertools.islice(self, 1))
 
     def __contains__(self, entry: object) -> bool:
-        return entry in iter(self)
+        return any(each == entry for each in self)
 
 
 class StoredTree(Tree):

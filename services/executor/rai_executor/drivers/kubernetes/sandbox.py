@@ -80,10 +80,8 @@ class PodSandbox:
             await pod.until_its_helper_runs()
         self._tend()
         await both(pod.drop_secret(), self._while_it_lasts(self._session.until(Phase.READY)))
-        is_cached = any(mount.cached for mount in self.config.mounts)
-        if is_cached and await self._while_it_lasts(pod.helper.ask("missing_versions")):
-            advice = "RAID_KUBERNETES_CACHE_FOLDER must be where the executor has mounted RAID_KUBERNETES_CACHE_CLAIM"
-            raise Unavailable(f"its pod does not see the cache of volumes; {advice}")
+        if any(mount.cached for mount in self.config.mounts):
+            await self._while_it_lasts(self._check_the_cache())
 
     async def warm_up(self, dismissed: asyncio.Event) -> None:
         """It never waits in the cluster's queue, where it would stand before jobs and wake an autoscaler."""
@@ -197,6 +195,11 @@ class PodSandbox:
         await asyncio.sleep(_LONGEST_START)
         advice = f"`kubectl events --for pod/{self.name}` tells why"
         raise Unavailable(f"its node did not start its pod within {duration_text(_LONGEST_START)}; {advice}")
+
+    async def _check_the_cache(self) -> None:
+        if await self.pod.helper.ask("missing_versions"):
+            advice = "RAID_KUBERNETES_CACHE_FOLDER must be where the executor has mounted RAID_KUBERNETES_CACHE_CLAIM"
+            raise Unavailable(f"its pod does not see the cache of volumes; {advice}")
 
     async def _until_it_may_begin(self) -> None:
         if self._is_shut_in.is_set() and not self.config.network:  # and that may be minutes ago

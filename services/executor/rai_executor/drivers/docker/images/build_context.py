@@ -5,6 +5,7 @@ import io
 import posixpath
 import re
 import tarfile
+from collections.abc import Collection
 from pathlib import Path
 from typing import IO
 
@@ -22,7 +23,7 @@ _TYPES = {"file": tarfile.REGTYPE, "folder": tarfile.DIRTYPE, "link": tarfile.SY
 
 
 class BuildContext:
-    def __init__(self, folder: Path, entries: list[Entry]) -> None:
+    def __init__(self, folder: Path, entries: Collection[Entry]) -> None:
         self._folder, self._entries = folder, {entry.path: entry for entry in entries}
         ignored = _rules(self.read(_IGNORE_FILE) or b"")
         ours = PINNED_DOCKERFILE, _IGNORE_FILE
