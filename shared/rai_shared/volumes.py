@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from rai_shared.errors import Refusal
 from rai_shared.models.users import User
-from rai_shared.models.volumes import MAX_VOLUMES, Share, Version, Volume
+from rai_shared.models.volumes import MAX_VOLUMES, Share, Version, Volume, VolumeMount
 from rai_shared.settings import Settings
 from rai_shared.store import Store
 from rai_shared.units import GIB, size_text
@@ -56,9 +56,39 @@ async def create(store: Store, owner: str, name: str) -> Volume:
     """An empty one, unless someone has just made it."""
     if len(await store.volumes.find(owner=owner)) >= MAX_VOLUMES:
         raise Refusal(403, f"You have {MAX_VOLUMES} volumes, which is the limit. `rai volume remove NAME` removes one.")
-    empty = Version(saved_at=time.time(), saved_by=owner)
-    volume = Volume(id=secrets.token_hex(8), owner=owner, name=name, current=empty)
+    volume = _empty(owner, name)
     return volume if await store.volumes.add(volume) else await store.volumes.get(owner=owner, name=name) or volume
+
+
+def _empty(owner: str, name: str) -> Volume:
+    nothing = Version(saved_at=time.time(), saved_by=owner)
+    return Volume(id=secrets.token_hex(8), owner=owner, name=name, current=nothing)
+
+
+async def mountable(store: Store, settings: Settings, user: User, mount: VolumeMount) -> Volume | None:
+    """None for one of the user's own that is to be written, and has yet to be made."""
+    access = await find(store, user, mount.owner, mount.name)
+    if not access and not (mount.write and mount.owner in ("", user.name)):
+        raise missing(mount.name if mount.owner == user.name else mount.title)
+    if mount.write and access and not access.write:
+        raise read_only(access.volume, user)
+    if mount.write:
+        volume = access.volume if access else _empty(user.name, mount.name)
+        await check_quota(store, settings, volume, volume.current.size, user.name)
+    return access.volume if access else None
+
+
+async def version_of(store: Store, volume: Volume, number: int | None) -> Version:
+    """Without a number, the current one."""
+    if number is None or number == volume.current.number:
+        return volume.current
+    if number == 0:
+        return _empty(volume.owner, volume.name).current
+    earlier = await store.earlier_versions.get(volume=volume.id, number=number)
+    if not earlier or earlier.kept_until < time.time():
+        cause = f"{volume.title} has no version {number}, or no longer."
+        raise Refusal(404, f"{cause} `rai volume list {volume.title}` shows those that are kept.")
+    return earlier
 
 
 def missing(title: str) -> Refusal:

@@ -7,7 +7,9 @@ from prometheus_client import Counter, Gauge
 from rai_archiver.retries import Retries
 from rai_shared.blobs import Blobs
 from rai_shared.models.sources import USABLE_FOR
+from rai_shared.models.volumes import volume_id_in
 from rai_shared.store import Store
+from rai_shared.units import DAY
 
 EXPIRED = Counter("rai_blobs_expired", "Blobs that were deleted at the end of their time")
 OVERDUE = Gauge("rai_blobs_overdue_seconds", "How long ago the oldest blob that is left should have been deleted")
@@ -25,8 +27,20 @@ class Expiry:
         OVERDUE.set(time.time() - min(expired.values()) if expired else 0)
         await self._retries.for_each(expired, self._delete)
         await self._store.sources.delete_before(time.time() - USABLE_FOR)
+        await self._store.earlier_versions.delete_before(time.time())
+        await self._store.attempts_volumes.delete_before(time.time())
 
     async def _delete(self, key: str) -> None:
+        if volume_id_in(key) and await self._is_still_needed(key):
+            return
         await self._blobs.delete(key)
         await self._store.expiry.forget(key)
         EXPIRED.inc()
+
+    async def _is_still_needed(self, key: str) -> bool:
+        """A volume's blob lasts a day at a time, so that none is orphaned, whatever breaks off."""
+        volume, now = await self._store.volumes.get(id=volume_id_in(key)), time.time()
+        if volume and key in volume.blob_keys_at(now):
+            await self._store.expiry.keep([key], now + DAY)
+        # Read after the volume: a save that has just replaced its version gave that more time first.
+        return await self._store.expiry.end_of(key) > now

@@ -14,6 +14,7 @@ from rai_archiver.expiry import Expiry
 from rai_archiver.log_archiving import LogArchiving
 from rai_archiver.sources.storage import Sources
 from rai_archiver.space import Space
+from rai_archiver.volumes.routes import VolumeRoutes
 from rai_archiver.zip_reader import content_of, files_in, links_in, opened_zip
 from rai_shared.blobs import Blobs, MissingBlob
 from rai_shared.bus import Bus
@@ -58,6 +59,7 @@ class Archiver:
     def __init__(self, settings: Settings, store: Store, bus: Bus, blobs: Blobs, signer: Signer) -> None:
         self._settings, self._store, self._bus, self._blobs, self._signer = (settings, store, bus, blobs, signer)
         self._sources, self._space = Sources(settings, store, blobs), Space(settings, blobs)
+        self._volumes = VolumeRoutes(settings, store, blobs, signer, self._running_job, self._send)
         FREE_DISK.set_function(blobs.free_space)
 
     def app(self) -> web.Application:
@@ -85,6 +87,7 @@ class Archiver:
                 web.get(f"/attempts/{_ATTEMPT}/{_NODE}/output/{{start:[0-9]{{1,9}}}}", self._send_output),
                 web.put(f"/attempts/{_ATTEMPT}/{_PART}", self._add_part),
                 web.get(f"/attempts/{_ATTEMPT}/{_PART}", self._send_part),
+                *self._volumes.routes(f"/attempts/{_ATTEMPT}"),
             ]
         )
         return app

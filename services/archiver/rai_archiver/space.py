@@ -1,12 +1,15 @@
 """Keeps `min_free_disk` free. Jobs that have run may use half of it for their results; the rest is for logs."""
 
+import asyncio
 import contextlib
 import errno
 import shutil
 from collections.abc import AsyncIterable, AsyncIterator, Iterator
+from typing import IO
 
 from rai_shared.blobs import Blobs, DiskFull
 from rai_shared.errors import Refusal
+from rai_shared.scratch import scratch_file
 from rai_shared.settings import Settings
 
 
@@ -22,6 +25,22 @@ class Space:
             if min(shutil.disk_usage(self.spool).free, self._blobs.free_space()) < self._min_free:
                 raise DiskFull
             yield
+
+    @contextlib.asynccontextmanager
+    async def scratch_file(self) -> AsyncIterator[IO[bytes]]:
+        file = scratch_file(self.spool)
+        try:
+            yield file
+        finally:
+            await asyncio.to_thread(file.close)  # freeing gigabytes takes the file system a while
+
+    @contextlib.asynccontextmanager
+    async def spooled(self, blocks: AsyncIterable[bytes]) -> AsyncIterator[IO[bytes]]:
+        """A scratch file with the blocks, at its end."""
+        async with self.scratch_file() as file:
+            async for block in blocks:
+                await asyncio.to_thread(file.write, block)
+            yield file
 
     async def put_result(self, key: str, blocks: AsyncIterable[bytes]) -> None:
         with _refusing("The service is short of disk space and cannot store the job's results. Tell its operator."):

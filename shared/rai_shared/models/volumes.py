@@ -3,8 +3,10 @@
 import secrets
 from typing import Literal
 
+from pydantic import Field
+
 from rai_shared.models.record import Record, Revised
-from rai_shared.models.sources import manifest_key, pack_key
+from rai_shared.models.sources import Digests, manifest_key, pack_key
 
 VOLUME_NAME, VOLUME_NAME_RULE = "[A-Za-z0-9][A-Za-z0-9._-]{0,62}", "up to 63 letters, digits and . _ -"
 MAX_MOUNTS = 16  # of one job
@@ -60,6 +62,22 @@ class VolumeOutcome(Record):
     conflict_count: int = 0
 
 
+class Upload(Digests):
+    size: int = Field(0, ge=0, le=1 << 60, description="Of the whole tree, so that the quota refuses it beforehand.")
+
+
+class Lacking(Record):
+    version: int = Field(description="The current one, which is the upload's `base`.")
+    missing: list[str] = Field(description="Those of the digests that must be sent.")
+    received: dict[str, int] = Field(description="By digest, the bytes that have come in pieces.")
+
+
+class Piece(Record):
+    digest: str = Field(pattern="^[0-9a-f]{64}$", description="Of the whole file.")
+    size: int = Field(ge=1, le=1 << 60, description="Of the whole file.")
+    offset: int = Field(ge=0, le=1 << 60)
+
+
 class Pack(Record):
     id: str
     size: int
@@ -109,6 +127,10 @@ class Volume(Revised):
     def parts_at(self, now: float) -> tuple[Part, ...]:
         return tuple(part for part in self.parts if now < part.kept_until)
 
+    def trees_at(self, now: float) -> list[str | None]:
+        """Those whose files an upload need not bring."""
+        return [self.current.tree, *(part.id for part in self.parts_at(now) if not part.piece_of)]
+
     def blob_keys_at(self, now: float) -> list[str]:
         return [*self.current.blob_keys, *(key for part in self.parts_at(now) for key in part.blob_keys)]
 
@@ -145,6 +167,6 @@ class AttemptsVolume(Record):
     attempt: int
     index: int
     volume: str
-    mounted: Mounted
+    mounted: Version
     saved: Saved | None = None
     kept_until: float

@@ -119,6 +119,9 @@ class ExpiryStore(Protocol):
     async def end(self, keys: Sequence[str]) -> None:
         """Makes them due now."""
 
+    async def end_of(self, key: str) -> float:
+        """0 for one that is not entered."""
+
     async def due(self, before: float, limit: int) -> list[tuple[str, float]]:
         """Keys with their ends, soonest first."""
 

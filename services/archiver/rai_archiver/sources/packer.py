@@ -23,6 +23,8 @@ _LONGEST_LINE = 8 * MAX_PATH_BYTES
 
 
 class Packer:
+    WHAT = "project"  # as refusals call the tree
+
     def __init__(self, pack: IO[bytes], pack_id: str, *, max_size: int, max_files: int) -> None:
         self._pack, self._pack_id = pack, pack_id
         self._max_size, self._max_files = max_size, max_files
@@ -38,7 +40,7 @@ class Packer:
             if path and member.kind != "special":  # a FIFO or a device has no content to bring
                 self._take(path, member)
             if max(self._members - 1, len(self.entries)) > self._max_files:
-                raise Refusal(413, f"The project has more than {self._max_files:,} files and folders. Send fewer.")
+                raise Refusal(413, f"The {self.WHAT} has more than {self._max_files:,} files and folders. Send fewer.")
 
     def packs(self) -> tuple[str, ...]:
         used: Counter[str] = Counter()
@@ -96,7 +98,7 @@ class Packer:
     def _count(self, size: int) -> None:
         self.size += size
         if self.size > self._max_size:
-            raise Refusal(413, f"Unpacked, the project is larger than {size_text(self._max_size)}. Send less.")
+            raise Refusal(413, f"Unpacked, the {self.WHAT} is larger than {size_text(self._max_size)}. Send less.")
 
     def _copy(self, member: Member, start: bytes) -> str:
         assert member.content is not None

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import secrets
 import time
-from collections.abc import AsyncIterable, AsyncIterator, Iterable
+from collections.abc import AsyncIterable, Iterable
 from typing import IO
 
 from rai_archiver.sources.archive_reader import members_of
@@ -15,7 +15,6 @@ from rai_archiver.space import Space
 from rai_shared.blobs import Blobs, MissingBlob
 from rai_shared.errors import Refusal
 from rai_shared.models.sources import USABLE_FOR, Entry, Examination, Source, manifest_key, pack_key, write_manifest
-from rai_shared.scratch import scratch_file
 from rai_shared.settings import Settings
 from rai_shared.spec import MAX_SPEC_SIZE, is_spec_name, refuse_plain_password
 from rai_shared.store import Store
@@ -49,23 +48,14 @@ class Sources:
         await self._store.expiry.keep([manifest_key(source_id), *map(pack_key, packs - {""})], until)
 
     async def _store_files(self, owner: str, blocks: AsyncIterable[bytes]) -> Source:
-        async with self._scratch_file() as upload, self._scratch_file() as pack, self._scratch_file() as manifest:
-            async for block in blocks:
-                await asyncio.to_thread(upload.write, block)
+        space = self._space
+        async with space.spooled(blocks) as upload, space.scratch_file() as pack, space.scratch_file() as manifest:
             async with self._large_uploads if upload.tell() > _LARGE_UPLOAD else contextlib.nullcontext():
                 source = await self._pack(owner, upload, pack, manifest)
             await self._store.expiry.keep(source.blob_keys, source.kept_until)
             files = {manifest_key(source.id): manifest, pack_key(source.id): pack}
             await asyncio.gather(*(self._blobs.put(key, files[key]) for key in files.keys() & source.blob_keys))
         return source
-
-    @contextlib.asynccontextmanager
-    async def _scratch_file(self) -> AsyncIterator[IO[bytes]]:
-        file = scratch_file(self._space.spool)
-        try:
-            yield file
-        finally:
-            await asyncio.to_thread(file.close)  # freeing gigabytes takes the file system a while
 
     async def _pack(self, owner: str, upload: IO[bytes], pack: IO[bytes], manifest: IO[bytes]) -> Source:
         source_id = secrets.token_hex(16)

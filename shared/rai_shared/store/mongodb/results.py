@@ -43,6 +43,9 @@ class MongoExpiry:
     async def end(self, keys: Sequence[str]) -> None:
         await sent(self._documents.update_many({"_id": {"$in": list(keys)}}, {"$set": {"until": time.time()}}))
 
+    async def end_of(self, key: str) -> float:
+        return next((document["until"] for document in await found(self._documents, {"_id": key})), 0)
+
     async def due(self, before: float, limit: int) -> list[tuple[str, float]]:
         documents = await found(self._documents, {"until": {"$lt": before}}, sort=[("until", 1)], limit=limit)
         return [(document["_id"], document["until"]) for document in documents]

@@ -40,6 +40,9 @@ class SqliteExpiry:
         update = "UPDATE blobs SET until = ? WHERE key IN (SELECT value FROM json_each(?))"
         await self._sql.run(update, time.time(), json.dumps(keys))
 
+    async def end_of(self, key: str) -> float:
+        return next((until for (until,) in await self._sql.run("SELECT until FROM blobs WHERE key = ?", key)), 0)
+
     async def due(self, before: float, limit: int) -> list[tuple[str, float]]:
         return await self._sql.run("SELECT key, until FROM blobs WHERE until < ? ORDER BY until LIMIT ?", before, limit)
 

@@ -1,0 +1,1 @@
+"""From uploads and jobs' changes to the versions of volumes."""
