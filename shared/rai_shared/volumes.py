@@ -52,30 +52,31 @@ async def _shared_with(store: Store, user: User) -> list[Access]:
     return sorted(found, key=lambda each: each.volume.title)
 
 
-async def create(store: Store, owner: str, name: str) -> Volume:
-    """An empty one, unless someone has just made it."""
-    if len(await store.volumes.find(owner=owner)) >= MAX_VOLUMES:
-        raise Refusal(403, f"You have {MAX_VOLUMES} volumes, which is the limit. `rai volume remove NAME` removes one.")
-    volume = _empty(owner, name)
-    return volume if await store.volumes.add(volume) else await store.volumes.get(owner=owner, name=name) or volume
-
-
-def _empty(owner: str, name: str) -> Volume:
+def empty(owner: str, name: str) -> Volume:
     nothing = Version(saved_at=time.time(), saved_by=owner)
     return Volume(id=secrets.token_hex(8), owner=owner, name=name, current=nothing)
 
 
-async def mountable(store: Store, settings: Settings, user: User, mount: VolumeMount) -> Volume | None:
-    """None for one of the user's own that is to be written, and has yet to be made."""
+async def create(store: Store, owner: str, name: str) -> Volume:
+    """Unless it is there."""
+    while not (volume := await store.volumes.get(owner=owner, name=name)):
+        if len(await store.volumes.find(owner=owner)) >= MAX_VOLUMES:
+            raise Refusal(403, f"You may have {MAX_VOLUMES} volumes. `rai volume remove NAME` removes one.")
+        await store.volumes.add(empty(owner, name))
+    return volume
+
+
+async def mountable(store: Store, settings: Settings, user: User, mount: VolumeMount) -> Volume:
+    """One of the user's own that is to be written need not be there yet, and is not made here."""
     access = await find(store, user, mount.owner, mount.name)
     if not access and not (mount.write and mount.owner in ("", user.name)):
-        raise missing(mount.name if mount.owner == user.name else mount.title)
-    if mount.write and access and not access.write:
-        raise read_only(access.volume, user)
+        raise missing(user, mount.owner, mount.name)
+    volume, may_write = access or (empty(user.name, mount.name), True)
+    if mount.write and not may_write:
+        raise read_only(volume, user)
     if mount.write:
-        volume = access.volume if access else _empty(user.name, mount.name)
         await check_quota(store, settings, volume, volume.current.size, user.name)
-    return access.volume if access else None
+    return volume
 
 
 async def version_of(store: Store, volume: Volume, number: int | None) -> Version:
@@ -83,7 +84,7 @@ async def version_of(store: Store, volume: Volume, number: int | None) -> Versio
     if number is None or number == volume.current.number:
         return volume.current
     if number == 0:
-        return _empty(volume.owner, volume.name).current
+        return empty(volume.owner, volume.name).current
     earlier = await store.earlier_versions.get(volume=volume.id, number=number)
     if not earlier or earlier.kept_until < time.time():
         cause = f"{volume.title} has no version {number}, or no longer."
@@ -91,12 +92,13 @@ async def version_of(store: Store, volume: Volume, number: int | None) -> Versio
     return earlier
 
 
-def missing(title: str) -> Refusal:
+def missing(user: User, owner: str | None, name: str) -> Refusal:
     """The same for one that is not shared with the asker, whose name is its owner's business."""
-    if "/" in title:
-        cause = f"There is no volume {title} that you may use."
-        return Refusal(404, f"{cause} `rai volume list` shows those, and `rai volume share` lets an owner share one.")
-    return Refusal(404, f"You have no volume {title}. `rai volume put {title} FOLDER` makes it.")
+    if owner and owner != user.name:
+        cause = f"There is no volume {owner}/{name} that is shared with you."
+        return Refusal(404, f"{cause} Check its name, or have {owner} run `rai volume share`.")
+    step = f"`rai volume list` shows those that you have, and `rai volume put {name} FOLDER` makes one."
+    return Refusal(404, f"You have no volume {name}. {step}")
 
 
 def read_only(volume: Volume, user: User) -> Refusal:

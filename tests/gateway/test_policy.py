@@ -28,7 +28,7 @@ JOB = records.job("ada")
 SUBMISSION = Submission(
     id=JOB.id, assignment="lab", owner="ada", entrant="team t", members=("ada", "bo"), digest="", submitted_at=1
 )
-IN_PATHS = {"job": JOB.id, "name": "lab", "group": "1", "index": "0", "attempt": "1"}
+IN_PATHS = {"job": JOB.id, "name": "lab", "group": "1", "index": "0", "attempt": "1", "volume": "data", "pack": "0"}
 REFUSED = 418
 
 
@@ -98,7 +98,7 @@ def test_who_may(action, resource, allowed):
         (None, "VISIT"),
         (Caller(TA, "ticket"), "VISIT SIGN_IN"),
         (Caller(TA, "session"), "VISIT READ READ_VARIABLES CANCEL SUPERVISE"),
-        (Caller(TA, "keys"), "VISIT SIGN_IN READ READ_VARIABLES CANCEL SUBMIT ENTER INVITE_BROWSER SUPERVISE"),
+        (Caller(TA, "keys"), "VISIT SIGN_IN READ READ_VARIABLES CANCEL SUBMIT ENTER WRITE MANAGE INVITE_BROWSER SUPERVISE"),
     ],
 )
 def test_what_each_credential_is_good_for(caller, allowed):

@@ -4,6 +4,7 @@ import contextlib
 import json
 from collections.abc import AsyncIterable, AsyncIterator, Mapping, Sequence
 from typing import NamedTuple
+from urllib.parse import urlencode
 
 import aiohttp
 import structlog
@@ -14,12 +15,14 @@ from rai_shared.errors import Refusal, Unavailable
 from rai_shared.models import output
 from rai_shared.models.jobs import Job
 from rai_shared.models.sources import Examination, Source
+from rai_shared.models.volumes import Volume
 from rai_shared.units import HOUR, MINUTE
 
 log = structlog.get_logger()
 
 # No limit on a whole transfer. Repacking the largest upload is the longest silence.
 _TIMEOUT = aiohttp.ClientTimeout(connect=5, sock_read=10 * MINUTE)
+_VOLUME_TIMEOUT = aiohttp.ClientTimeout(connect=5, sock_read=HOUR)  # to join the pieces of the largest file
 
 
 class Listing(NamedTuple):
@@ -50,6 +53,14 @@ class ArchiverClient:
         async with self.request("POST", self._signer.link(f"/examine/{source}", HOUR), body=body) as response:
             return Examination.model_validate_json(await response.read())
 
+    def volume_link(self, volume: Volume, path: str) -> str:
+        return self._signer.link(f"/volumes/{volume.id}/{path}", HOUR)
+
+    async def upload_to(self, volume: Volume, step: str, blocks: AsyncIterable[bytes], **query: object) -> bytes:
+        link = f"{self.volume_link(volume, step)}&{urlencode(query)}"
+        async with self.request("POST", link, body=blocks, limits=_VOLUME_TIMEOUT) as response:
+            return await response.read()
+
     async def listing_of(self, job: Job) -> Listing:
         link = self._signer.link(f"/listings/{job.id}/{job.attempt}", HOUR)
         async with self.request("GET", f"{link}&links") as response:
@@ -78,11 +89,12 @@ class ArchiverClient:
         *,
         body: AsyncIterable[bytes] | bytes | None = None,
         headers: Mapping[str, str] | None = None,
+        limits: aiohttp.ClientTimeout = _TIMEOUT,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         """What the archiver refuses is refused in its words."""
         url = URL(self._url + link, encoded=True)
         try:
-            async with self._session.request(method, url, data=body, headers=headers, timeout=_TIMEOUT) as response:
+            async with self._session.request(method, url, data=body, headers=headers, timeout=limits) as response:
                 if not response.ok:
                     raise Refusal(response.status, (await response.json(content_type=None))["detail"])
                 yield response

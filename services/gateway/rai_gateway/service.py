@@ -28,6 +28,7 @@ from rai_gateway.routes.groups import GroupRoutes
 from rai_gateway.routes.jobs import JobRoutes
 from rai_gateway.routes.submit import SubmitRoutes
 from rai_gateway.routes.tunnels import TunnelRoutes
+from rai_gateway.routes.volumes import VolumeRoutes
 from rai_gateway.streaming.changes import ChangeFeed
 from rai_gateway.streaming.job_events import JobEvents
 from rai_gateway.streaming.relay import Relay
@@ -72,6 +73,7 @@ class Gateway:
                 TunnelRoutes(settings, store, watcher, self._relay),
                 DownloadRoutes(archiver),
                 GroupRoutes(settings, store, intake, show),
+                VolumeRoutes(settings, store, archiver),
                 CourseRoutes(store, key),
                 FleetRoutes(store, watcher),
                 ChangeRoutes(self._changes),

@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from rai_shared.models.record import Record, Revised
-from rai_shared.models.sources import Digests, manifest_key, pack_key
+from rai_shared.models.sources import manifest_key, pack_key
 
 VOLUME_NAME, VOLUME_NAME_RULE = "[A-Za-z0-9][A-Za-z0-9._-]{0,62}", "up to 63 letters, digits and . _ -"
 MAX_MOUNTS = 16  # of one job
@@ -60,10 +60,6 @@ class VolumeOutcome(Record):
     saved: int | None = None
     conflicts: tuple[Conflict, ...] = ()
     conflict_count: int = 0
-
-
-class Upload(Digests):
-    size: int = Field(0, ge=0, le=1 << 60, description="Of the whole tree, so that the quota refuses it beforehand.")
 
 
 class Lacking(Record):

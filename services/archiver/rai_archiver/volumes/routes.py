@@ -16,8 +16,8 @@ from rai_shared.errors import Refusal
 from rai_shared.http.parameters import json_of, query_of
 from rai_shared.http.server import body_blocks
 from rai_shared.models.jobs import Job
-from rai_shared.models.sources import manifest_key, most_digest_bytes, pack_key
-from rai_shared.models.volumes import AttemptsVolume, Mounted, Piece, Upload, Volume, VolumeMount, volume_id_in
+from rai_shared.models.sources import Digests, manifest_key, most_digest_bytes, pack_key
+from rai_shared.models.volumes import AttemptsVolume, Mounted, Piece, Volume, VolumeMount, volume_id_in
 from rai_shared.settings import Settings
 from rai_shared.store import Store
 from rai_shared.units import DAY, GIB, KIB
@@ -60,10 +60,8 @@ class VolumeRoutes:
     # For gateways, and through them for users
 
     async def _begin_upload(self, request: web.Request) -> web.Response:
-        volume, asker = await self._volume_and_asker(request)
-        upload = await json_of(request, Upload, most_digest_bytes(self._settings.max_volume_files))
-        if upload.size > volume.current.size:
-            await volumes.check_quota(self._store, self._settings, volume, upload.size, asker)
+        volume, _ = await self._volume_and_asker(request)
+        upload = await json_of(request, Digests, most_digest_bytes(self._settings.max_volume_files))
         return _answer(await self._uploads.begin(volume, upload.digests))
 
     async def _add_files(self, request: web.Request) -> web.Response:
@@ -140,9 +138,9 @@ class VolumeRoutes:
     async def _mountable(self, job: Job, mount: VolumeMount) -> Volume:
         """Asked again, since a share may have been taken back, or the quota used up, while the job waited."""
         if not (user := await self._store.users.get(name=job.owner)):
-            raise volumes.missing(mount.title)
+            raise Refusal(403, f"The user {job.owner} has been removed.")
         volume = await volumes.mountable(self._store, self._settings, user, mount)
-        return volume or await volumes.create(self._store, user.name, mount.name)
+        return await volumes.create(self._store, user.name, mount.name) if mount.owner == user.name else volume
 
     async def _send_of(self, volume_id: str, request: web.Request, key: str) -> web.StreamResponse:
         if volume_id_in(key) != volume_id:

@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Sequence
+from itertools import zip_longest
 from urllib.parse import quote
 
 from aiohttp import web
@@ -45,6 +46,7 @@ class Presenter:
             failed_step=outcome.failed_step if outcome and not job.work.nodes else None,
             nodes=job.work.nodes,
             environment=variables if call.may(Action.READ_VARIABLES, job) else dict.fromkeys(variables, MASK),
+            volumes=_volumes_of(job),
             image=job.work.image,
             image_id=outcome and outcome.image_id,
             executor=job.placements[0].executor if job.placements else None,
@@ -95,6 +97,12 @@ def _phase_of(job: Job) -> str | None:
     if job.state is State.RUNNING:
         return job.phase or Phase.RUNNING
     return Phase.BLOCKED if job.is_blocked else None
+
+
+def _volumes_of(job: Job) -> list[responses.JobsVolume]:
+    outcomes = job.outcome.volumes if job.outcome else ()
+    pairs = zip_longest(map(dict, job.work.volumes), map(dict, outcomes), fillvalue={})
+    return [responses.JobsVolume(**mount, **outcome) for mount, outcome in pairs if mount]
 
 
 def _command_of(work: Work) -> str:

@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field, PlainSerializer, WithJsonSchema
 
 from rai_shared.models.fleet import Gpu, Pool
 from rai_shared.models.jobs import State
+from rai_shared.models.volumes import Conflict
 
 
 def iso(seconds: float) -> str:
@@ -35,6 +36,17 @@ class Health(BaseModel):
 # Jobs
 
 
+class JobsVolume(BaseModel):
+    owner: str
+    name: str
+    path: str
+    write: bool
+    mounted: int | None = Field(None, description="The version that the job saw, once it has ended. 0 is empty.")
+    saved: int | None = Field(None, description="The version that holds what it wrote.")
+    conflicts: tuple[Conflict, ...] = Field((), description="With what others had saved meanwhile; the first 100.")
+    conflict_count: int = 0
+
+
 class Job(BaseModel):
     id: str
     state: State = _about("`error` is the service's fault, never the user's.")
@@ -59,6 +71,7 @@ class Job(BaseModel):
     group: int | None
     index: int | None = _about("In its group, from 0.")
     environment: dict[str, str] = _about("What its spec and its request added. To all but its owner, each is `***`.")
+    volumes: list[JobsVolume]
     cancel_requested: bool
     image: str
     image_id: str | None = _about("The digest of the image that ran.")
@@ -128,6 +141,8 @@ class Limits(BaseModel):
     max_upload: int
     max_unpacked: int
     max_files: int
+    max_storage: int
+    max_volume_files: int
     max_rate: int
     max_waiting: int
     max_group: int
@@ -152,6 +167,49 @@ class MissingFiles(BaseModel):
 
 class Sealed(BaseModel):
     sealed: str = _about("A value for a spec or a profile.")
+
+
+# Volumes
+
+
+class Version(BaseModel):
+    number: int
+    files: int = _about("With folders and links.")
+    size: int
+    saved_at: Instant
+    saved_by: str
+    job: str | None = _about("That saved it.")
+    kept_until: Instant | None = Field(None, description="Null for the current one.")
+
+
+class Share(BaseModel):
+    kind: str = _about("`user` or `team`.")
+    grantee: str
+    write: bool
+
+
+class Volume(BaseModel):
+    owner: str
+    name: str
+    version: int = _about("The current one; 0 until something is saved.")
+    files: int = _about("With folders and links.")
+    size: int
+    saved_at: Instant
+    write: bool = _about("Whether you may.")
+    unfinished: int = _about("Bytes of uploads that are under way or broke off.")
+    shares: list[Share] = _about("Only its owner sees them.")
+
+
+class VolumeHistory(Volume):
+    versions: list[Version] = _about("Up to 1,000, newest first.")
+
+
+class Volumes(BaseModel):
+    volumes: list[Volume]
+
+
+class Received(BaseModel):
+    """It is stored."""
 
 
 # The course

@@ -10,8 +10,9 @@ from rai_shared.models.course import Submission
 from rai_shared.models.jobs import Group, Job
 from rai_shared.models.sources import Source
 from rai_shared.models.users import User
+from rai_shared.volumes import Access, read_only
 
-Resource = Job | Group | Source | Submission
+Resource = Job | Group | Source | Submission | Access
 
 TICKET_RULE = "This link works once, and only for signing in. Run `rai web` again."
 
@@ -30,6 +31,8 @@ class Action(Enum):
     CANCEL = auto()
     SUBMIT = auto()  # and each step on the way to a job
     ENTER = auto()  # run something in a job, or in its place
+    WRITE = auto()  # to a volume
+    MANAGE = auto()  # share or remove one
     INVITE_BROWSER = auto()
     SUPERVISE = auto()  # see the whole class, by name
 
@@ -54,8 +57,19 @@ def refusal(caller: Caller | None, action: Action, resource: Resource | None = N
         return Refusal(403, f"This is for the staff. The operator can run `{command}`.")
     if action is Action.ENTER and isinstance(resource, Job) and resource.assignment:
         return Refusal(403, "Nobody may enter a submission or its grader. Run the project without --submit.")
+    if isinstance(resource, Access):
+        return _refusal_of_volume(user, action, resource)
     if resource and not _has_a_right(user, action, resource):
         return Refusal(403, f"Only {resource.owner}, who submitted this job, can {action.name.lower()} it.")
+    return None
+
+
+def _refusal_of_volume(user: User, action: Action, access: Access) -> Refusal | None:
+    """Whoever has any access may read. The staff have only what is shared with them."""
+    if action is Action.WRITE and not access.write:
+        return read_only(access.volume, user)
+    if action is Action.MANAGE and access.owner != user.name:
+        return Refusal(403, f"Only {access.owner} can share or remove the volume {access.volume.title}.")
     return None
 
 

@@ -10,6 +10,7 @@ from rai_gateway.auth.policy import Action
 from rai_gateway.streaming.formats import STREAM_HEADERS
 from rai_shared.http.server import stream
 
+RANGE = {"Range": "One range of bytes is honoured."}
 _BUILD = "/v1/builds/{job:[a-z0-9]+}/{attempt:[0-9]{1,3}}"
 
 
@@ -27,7 +28,7 @@ class DownloadRoutes:
         _BUILD + "/build.zip",
         Action.VISIT,
         query=Signature,
-        headers={"Range": "One range of bytes is honoured."},
+        headers=RANGE,
         produces={"application/zip": "The zip."},
     )
     async def build(self, call: Call) -> web.StreamResponse:
@@ -35,15 +36,8 @@ class DownloadRoutes:
 
         Use a job's `build_url` as it is.
         """
-        request = call.request
-        wanted = {"Range": request.headers["Range"]} if request.headers.get("Range", "\n").isprintable() else {}
-        async with self._archiver.request("GET", request.rel_url.raw_path_qs, headers=wanted) as found:
-            passed = ("Accept-Ranges", "Content-Length", "Content-Range")
-            headers = {name: found.headers[name] for name in passed if name in found.headers}
-            headers["Content-Type"] = "application/zip"
-            headers["Content-Disposition"] = f'attachment; filename="build-{call["job"]}.zip"'
-            response = web.StreamResponse(status=found.status, headers=headers | STREAM_HEADERS)
-            return await stream(request, response, found.content.iter_any())
+        name = {"Content-Disposition": f'attachment; filename="build-{call["job"]}.zip"'}
+        return await passed_on(call, self._archiver, call.request.rel_url.raw_path_qs, "application/zip", **name)
 
     @route(
         "GET",
@@ -66,3 +60,14 @@ class DownloadRoutes:
             }
             response = web.StreamResponse(headers=headers | STREAM_HEADERS)
             return await stream(call.request, response, found.content.iter_any())
+
+
+async def passed_on(call: Call, archiver: ArchiverClient, link: str, media: str, **headers: str) -> web.StreamResponse:
+    """One of the archiver's blobs, or the range of it that is asked for."""
+    request = call.request
+    wanted = {"Range": request.headers["Range"]} if request.headers.get("Range", "\n").isprintable() else {}
+    async with archiver.request("GET", link, headers=wanted) as found:
+        passed = ("Accept-Ranges", "Content-Length", "Content-Range")
+        headers |= {name: found.headers[name] for name in passed if name in found.headers} | {"Content-Type": media}
+        response = web.StreamResponse(status=found.status, headers=headers | STREAM_HEADERS)
+        return await stream(request, response, found.content.iter_any())
