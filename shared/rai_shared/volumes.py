@@ -142,7 +142,8 @@ async def check_quota(store: Store, settings: Settings, volume: Volume, size: in
 async def remove(store: Store, volume: Volume) -> None:
     """The archiver deletes its bytes within seconds; if this is interrupted, when they would have expired."""
     earlier = await store.earlier_versions.find(volume=volume.id)
-    keys = {key for holder in (volume.current, *volume.parts, *earlier) for key in holder.blob_keys}
+    keys = {key for version in (volume.current, *earlier) for key in version.blob_keys}
+    keys |= {key for part in volume.parts for key in part.blob_keys}
     for share in await store.shares.find(volume=volume.id):
         await store.shares.delete(volume=volume.id, kind=share.kind, grantee=share.grantee)
     for version in earlier:

@@ -98,7 +98,10 @@ def test_who_may(action, resource, allowed):
         (None, "VISIT"),
         (Caller(TA, "ticket"), "VISIT SIGN_IN"),
         (Caller(TA, "session"), "VISIT READ READ_VARIABLES CANCEL SUPERVISE"),
-        (Caller(TA, "keys"), "VISIT SIGN_IN READ READ_VARIABLES CANCEL SUBMIT ENTER WRITE MANAGE INVITE_BROWSER SUPERVISE"),
+        (
+            Caller(TA, "keys"),
+            "VISIT SIGN_IN READ READ_VARIABLES CANCEL SUBMIT ENTER WRITE MANAGE INVITE_BROWSER SUPERVISE",
+        ),
     ],
 )
 def test_what_each_credential_is_good_for(caller, allowed):

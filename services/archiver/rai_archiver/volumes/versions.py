@@ -76,7 +76,9 @@ class Versions:
         ours.fill_in(trees.files_with(wanted, [base.tree, *volume.trees_at(time.time())]))
         theirs = changes(trees.entries(base.tree), trees.entries(current.tree)) if base.tree != current.tree else ()
         entries, conflicts = merge(ours.entries.values(), theirs, label)
-        counts = Counter(_kind_of_change(before, after) for _, before, after in changes(trees.entries(current.tree), entries))
+        counts = Counter(
+            _kind_of_change(before, after) for _, before, after in changes(trees.entries(current.tree), entries)
+        )
         return entries, Saved(
             version=current.number + bool(counts),
             conflicts=tuple(conflicts[:MAX_CONFLICTS_TOLD]),

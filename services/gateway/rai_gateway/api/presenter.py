@@ -101,8 +101,8 @@ def _phase_of(job: Job) -> str | None:
 
 def _volumes_of(job: Job) -> list[responses.JobsVolume]:
     outcomes = job.outcome.volumes if job.outcome else ()
-    pairs = zip_longest(map(dict, job.work.volumes), map(dict, outcomes), fillvalue={})
-    return [responses.JobsVolume(**mount, **outcome) for mount, outcome in pairs if mount]
+    pairs = zip_longest(job.work.volumes, outcomes)
+    return [responses.JobsVolume(**dict(mount), **dict(outcome or {})) for mount, outcome in pairs if mount]
 
 
 def _command_of(work: Work) -> str:

@@ -10,6 +10,7 @@ import structlog
 from prometheus_client import Counter
 
 from rai_gateway.auth.policy import Action, Caller, allows
+from rai_gateway.jobs import volume_mounts
 from rai_gateway.jobs.job_request import JobRequest, RunOptions
 from rai_gateway.jobs.parents import NO_PARENTS, Parents, parents_named
 from rai_gateway.jobs.registry_credentials import login_for
@@ -74,6 +75,7 @@ class Intake:
             max_running=settings_for(user, self._settings).max_running,
             warnings=(
                 *spec.warnings,
+                *volume_mounts.surprises(spec, work, user),
                 *(f"{path} was left out, as it holds someone's keys" for path in source.key_files),
             ),
         )
@@ -97,6 +99,7 @@ class Intake:
     async def accept(self, job: Job, user: User) -> Job:
         async with self.turn_of(user):
             await self.check_quota(user)
+            await volume_mounts.create_missing(self._store, [job])
             return await self.record(job)
 
     async def record(self, job: Job) -> Job:
@@ -116,6 +119,7 @@ class Intake:
             if not present:
                 await self._check_rate(user)
             await self._check_waiting(user, group.number, len(jobs) - present)
+            await volume_mounts.create_missing(self._store, jobs)
             for start in range(0, len(jobs), _WRITTEN_AT_ONCE):
                 await self._store.jobs.add_many(batch := jobs[start : start + _WRITTEN_AT_ONCE])
                 await self._bus.tell_scheduler(JobsChanged(jobs=tuple(job.id for job in batch)))
@@ -131,8 +135,9 @@ class Intake:
         if isinstance(options, JobRequest):
             work = options.applied_to_work(work, self._settings)
         work = await noting_publication(parents.applied_to(work), self._store)
+        work, unmountable = await volume_mounts.with_owners(work, user, self._store, self._settings)
         needs = needs.but(features=features_for(work))
-        return Terms(work, needs, [*objections, *await self.objections_of_the_fleet(needs)])
+        return Terms(work, needs, [*objections, *unmountable, *await self.objections_of_the_fleet(needs)])
 
     async def objections_of_the_fleet(self, needs: Needs) -> list[Refusal]:
         snapshot = self._watcher.snapshot

@@ -34,6 +34,8 @@ class SubmissionIntake:
                 raise Refusal(422, f"{assignment.name} runs with the staff's variables alone. Leave out -e.")
             asked = JobRequest(source=source.id, spec=assignment.spec, terminal=asked.terminal, **dict(asked.labels))
         job = await self._intake.draft(job_id, source, asked, user, is_staffs_spec=bool(assignment.spec))
+        if job.work.volumes:  # it could not be run again as it was
+            raise Refusal(422, "A submission runs on its own files alone. Take `volumes` out of the spec.")
         empty = [f"{path} is empty; if it should not be, fill it and submit again" for path in found.empty]
         job = job.but(assignment=assignment.name, submitted_at=now, warnings=(*job.warnings, *empty))
         await store.expiry.keep(source.blob_keys, now + settings.keep_submissions)

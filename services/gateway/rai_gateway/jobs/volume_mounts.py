@@ -8,6 +8,7 @@ from rai_shared.models.jobs import Job, Work
 from rai_shared.models.users import User
 from rai_shared.models.volumes import VolumeMount
 from rai_shared.settings import Settings
+from rai_shared.spec import Spec
 from rai_shared.store import Store
 
 
@@ -26,15 +27,14 @@ async def with_owners(work: Work, user: User, store: Store, settings: Settings) 
     return work.but(volumes=tuple(mounts)), objections
 
 
-def surprises(asked: Sequence[VolumeMount], found: Sequence[VolumeMount], user: User) -> Iterator[str]:
+def surprises(spec: Spec, work: Work, user: User) -> Iterator[str]:
     """Anyone may share a volume of any name, and so receive what a job writes under that name."""
-    for before, after in zip(asked, found, strict=True):
-        if after.write and not before.owner and after.owner != user.name:
+    for before, after in zip(spec.volumes or (), work.volumes, strict=True):
+        if after.write and not before.owner and after.owner not in ("", user.name):
             yield f"the job writes to {after.title}; for a volume of your own, name {user.name}/{after.name}"
 
 
 async def create_missing(store: Store, jobs: Sequence[Job]) -> None:
     """At once, so that a job that is to read what one of these writes can be submitted after them."""
-    own = {(job.owner, each.name) for job in jobs for each in job.work.volumes if each.write and each.owner == job.owner}
-    for owner, name in own:
-        await volumes.create(store, owner, name)
+    for mount in {each for job in jobs for each in job.work.volumes if each.write and each.owner == job.owner}:
+        await volumes.create(store, mount.owner, mount.name)

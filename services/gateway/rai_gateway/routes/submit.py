@@ -16,6 +16,7 @@ from rai_gateway.jobs.job_request import Origin, ReopeningRequest, SingleJobRequ
 from rai_gateway.jobs.lookup import job_named
 from rai_gateway.jobs.reopening import shell_in_place_of
 from rai_gateway.jobs.submissions import SubmissionIntake
+from rai_gateway.jobs.volume_mounts import surprises
 from rai_shared.admission import Options, advice_on
 from rai_shared.errors import Refusal
 from rai_shared.http.parameters import json_of, query_of
@@ -96,6 +97,7 @@ class SubmitRoutes:
         if query.strict and terms.objections:
             raise terms.objections[0]
         warnings = [*spec.warnings, *map(str, terms.objections), *(() if query.strict else advice_on(spec))]
+        warnings += surprises(spec, terms.work, call.user)
         return responses.CheckedSpec(spec=spec.as_document(), warnings=warnings, limits=self._show.limits(call.user))
 
     @route("POST", "/v1/sources", Action.SUBMIT, status=201, accepts=_ARCHIVE)
