@@ -19,6 +19,11 @@ def shortened(text: str, width: int) -> str:
     return text if len(text) <= width else f"{text[: width - 3]}..."
 
 
+def printable(text: str) -> str:
+    """With escapes for what would move a terminal's cursor, or be invisible."""
+    return text if text.isprintable() else "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
 def local_time(instant: str, *, with_zone: bool = False) -> str:
     from datetime import datetime
 

@@ -8,6 +8,7 @@ import pytest
 from rai_admin.bootstrap.adapters import open_store
 from rai_shared.models.course import Assignment, Grade, Submission
 from rai_shared.models.fleet import Address, Drain, ExecutorRow, FleetSnapshot, Sample, SharedImage
+from rai_shared.models.job_metrics import JobMetrics
 from rai_shared.models.jobs import Group, Outcome, State
 from rai_shared.models.output import Batch
 from rai_shared.models.record import Revised
@@ -146,13 +147,24 @@ async def test_a_group_is_one_submission_with_one_cancel(store):
     await store.jobs.add_many(jobs[1:])
     await store.jobs.add_many([*jobs, stranger := records.job("bo", group=1, index=0), single := records.job()])
     await store.jobs.advance([jobs[1].but(state=State.FAILED)])
-    assert await store.jobs.states_in(first) == ["queued", "failed", "queued"]
+    assert [member.state for member in await store.jobs.members_of(first)] == ["queued", "failed", "queued"]
     assert (await store.jobs.count_waiting("ada"), await store.jobs.live_groups("ada")) == ({1: 2, None: 1}, {1})
     assert await store.jobs.submission_times("ada", since=0) == [jobs[0].submitted_at, single.submitted_at]
 
     await store.jobs.request_cancel_of(first)
     stored = [await store.jobs.get(job.id) for job in (*jobs, stranger, single)]
     assert [job.cancel_requested for job in stored] == [True, False, True, False, False]
+
+
+async def test_the_newest_job_with_an_index_stands_for_it_in_its_group(store):
+    failed, other = (records.job(group=1, index=index).but(state=State.FAILED) for index in range(2))
+    retry = failed.submitted_again("retry", now=0).but(state=State.RUNNING, phase="pending")
+    await store.jobs.add_many([other, retry, failed])
+    members = await store.jobs.members_of(Group(owner="ada", number=1, created_at=0))
+    assert members == [("retry", "running", True), (other.id, "failed", False)]
+
+    await store.job_metrics.put(metrics := JobMetrics(id="retry-1", owner="ada", text='{"$a.b":1}'))
+    assert await store.job_metrics.get_many(["retry-1", "retry-2"]) == [metrics]
 
 
 async def test_pages_miss_no_job_even_among_those_of_one_instant(store):

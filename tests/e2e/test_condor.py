@@ -240,9 +240,9 @@ def test_an_image_may_be_an_expression_and_its_cluster_is_not_taken_for_a_job(st
     assert json.loads(submit(student, text, "--dry-run").stdout)["jobs"][0]["image"] == f"docker://{BUSYBOX}"
     assert (submit(student, text).returncode, BUSYBOX in text_of(student, "o")) == (0, True)
     for command in "logs", "download":
-        assert "1 is a group, not a job. `rai condor q 1`" in student.rai(command, 1).stderr
+        assert "1 is a group, not a job. `rai results 1`" in student.rai(command, 1).stderr
         assert "is a group" not in student.rai(command, 2).stderr
-    assert "`rai condor q 1` shows its job's id" in student.rai("status", "1.0").stderr
+    assert "`rai results 1` shows its job's id" in student.rai("status", "1.0").stderr
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ def test_one_command_runs_in_src_word_for_word_with_or_without_a_spec(student):
     for words, cause in {
         ("--gpus", "1", "true"): "1 GPU",
         (): "name a program",
-        ("--array", "1", "ls"): "--array",
+        ("--submit", "lab", "ls"): "--submit",
     }.items():
         result = student.rai("run", *words, cwd=bare)
         assert (result.returncode, cause in result.stderr) == (125, True), result.stderr

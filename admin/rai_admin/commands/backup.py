@@ -1,8 +1,8 @@
 """`raid backup` and `raid restore`: one tar, written and read through the ports, so it fits any adapter.
 
 Its members, in order: `backup.json`, `users.jsonl`, `output/JOB/ATTEMPT/FIRST-END`, `blobs/UNTIL/KEY`,
-`images.jsonl`, `sources.jsonl`, `groups.jsonl`, `assignments.jsonl`, `jobs.jsonl`, `submissions.jsonl` and `end`, so
-that no record is there before what it names.
+`images.jsonl`, `sources.jsonl`, `groups.jsonl`, `job_metrics.jsonl`, `assignments.jsonl`, `jobs.jsonl`,
+`submissions.jsonl` and `end`, so that no record is there before what it names.
 """
 
 import argparse
@@ -26,6 +26,7 @@ from rai_shared.blobs import Blobs, MissingBlob
 from rai_shared.errors import Misconfigured
 from rai_shared.models.course import Assignment, Submission
 from rai_shared.models.fleet import SharedImage
+from rai_shared.models.job_metrics import JobMetrics
 from rai_shared.models.jobs import Group, Job
 from rai_shared.models.output import Batch
 from rai_shared.models.record import Record
@@ -126,6 +127,7 @@ class _Writer:
             self._add("sources.jsonl", sources)
             groups = [group for user in users for group in await self._store.groups.latest(_ALL, owner=user.name)]
             self._add("groups.jsonl", io.BytesIO(b"".join(map(_line, groups))))
+            await self._add_job_metrics(users, leave_out=unfinished)
             self._add("assignments.jsonl", io.BytesIO(b"".join(map(_line, assignments))))
             self._add("jobs.jsonl", jobs)
             self._add("submissions.jsonl", submissions)
@@ -137,6 +139,13 @@ class _Writer:
         while page := await self._store.jobs.history(owner, 500, before=page[-1] if page else None):
             for job in page:
                 yield job
+
+    async def _add_job_metrics(self, users: list[User], leave_out: set[str]) -> None:
+        with scratch_file(self._scratch) as lines:
+            for user in users:
+                found = await self._store.job_metrics.find(owner=user.name)
+                lines.writelines(_line(each) for each in found if each.id.partition("-")[0] not in leave_out)
+            self._add("job_metrics.jsonl", lines)
 
     async def _add_output(self, leave_out: set[str]) -> None:
         for job_id, attempt in await self._store.output.attempts():
@@ -173,6 +182,7 @@ class _Reader:
             "images.jsonl": (SharedImage, store.shared_images.put),
             "sources.jsonl": (Source, store.sources.put),
             "groups.jsonl": (Group, store.groups.add),
+            "job_metrics.jsonl": (JobMetrics, store.job_metrics.put),
             "assignments.jsonl": (Assignment, store.assignments.add),
             "jobs.jsonl": (Job, store.jobs.add),
             "submissions.jsonl": (Submission, store.submissions.add),

@@ -16,6 +16,7 @@ from rai_client.profile import Profile, load_profile
 from rai_client.reporter import SILENT, Reporter
 
 if TYPE_CHECKING:
+    from rai_client.api.grid import Grid
     from rai_client.api.group import Group
     from rai_client.api.parents import Parent
     from rai_client.project.folder import Project, Spec
@@ -71,6 +72,33 @@ class Client:
         limits = self.check(chosen, options)["limits"]  # first, so that a typo costs no upload
         return self.start(self.upload(project, limits), chosen, options)
 
+    @file_errors_as_failures()
+    def sweep(
+        self,
+        folder: str | Path,
+        grid: Grid,
+        spec: str | Path | None = None,
+        env: Mapping[str, str] | None = None,
+        *,
+        name: str | None = None,
+        architecture: str | None = None,
+        queue: str | None = None,
+        keep_going: bool = False,
+    ) -> Group:
+        """Submits a job for each combination of a grid such as `{"LR": [0.1, 0.01], "BS": [16, 32]}`.
+
+        Each job gets its values as variables, in text. The rest is as for `submit`.
+        """
+        from rai_client.api.grid import check_grid
+        from rai_client.project.folder import Project
+
+        project = Project(folder)
+        options = JobOptions(architecture, queue, keep_going, folder=project.folder, name=name, environment=env or {})
+        chosen = project.spec(spec)
+        limits = self.check(chosen, options)["limits"]
+        check_grid(grid, options.environment, limits["max_group"])
+        return self.start_sweep(self.upload(project, limits), chosen, options, grid)
+
     def job(self, job_id: str) -> Job:
         """By its id, by the start of that, or as `last`. A whole id asks the service nothing until the job is used."""
         job = Job(self.transport, job_id)
@@ -116,10 +144,19 @@ class Client:
 
     # Groups
 
-    def open_group(self, name: str) -> Group:
+    def start_sweep(self, source: str, spec: Spec, options: JobOptions, grid: Grid, **instead: object) -> Group:
+        """As `start`, for a grid that has been checked."""
+        from rai_client.api.grid import members_of
+
+        request, origin = request_for(source, spec, options, self.profile) | instead, origin_of(options)
+        group = self.open_group(request.get("name") or origin.get("project", ""), list(grid))
+        group.submit(request, members_of(grid), origin)
+        return group
+
+    def open_group(self, name: str, variables: Sequence[str] = ()) -> Group:
         """An empty one, so that its number is known before its jobs are made."""
-        opened = self.transport.post("/v1/groups", {"name": name.encode(errors="replace").decode()[:200]})
-        return self.group(opened["number"])
+        request = {"name": name.encode(errors="replace").decode()[:200], "variables": variables}
+        return self.group(self.transport.post("/v1/groups", request)["number"])
 
     def group(self, number: int) -> Group:
         from rai_client.api.group import Group

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from argparse import Namespace
 from pathlib import Path
-from typing import Callable
+from typing import TYPE_CHECKING, Callable
 
 from rai_client.api import Json
 from rai_client.api.client import Client
@@ -15,10 +15,13 @@ from rai_client.cli.console import Console
 from rai_client.cli.parser import all_given
 from rai_client.errors import Failure
 
+if TYPE_CHECKING:
+    from rai_client.api.group import Group
+
 
 def with_client(command: Callable[[Client, Namespace, Console], int]) -> Callable[[Namespace, Console], int]:
     def handler(arguments: Namespace, console: Console) -> int:
-        if arguments.output and not arguments.array:
+        if arguments.output and not asks_for_a_group(arguments):
             from rai_client.project.local_build import warn_of_local_build
 
             warn_of_local_build(Path(arguments.output), console)
@@ -68,6 +71,21 @@ def refuse_flags(arguments: Namespace, command: str, *flags: str) -> None:
         name = flag.removeprefix("--")
         if getattr(arguments, name) not in (None, []) or getattr(arguments, f"later_{name}", None):
             raise Failure(f"{flag} cannot be used with {command}. Leave it out.")
+
+
+def asks_for_a_group(arguments: Namespace) -> bool:
+    return bool(arguments.array or all_given(arguments, "sweep"))
+
+
+def group_named(client: Client, name: str) -> Group:
+    """By its number, or by one of its jobs. `last` is also found if single jobs have run since."""
+    if not isinstance(found := client.job_or_group(name), Job):
+        return found
+    if number := found.record["group"]:
+        return client.group(number)
+    if name == "last" and (groups := client.groups()):
+        return client.group(groups[0]["number"])
+    raise Failure(f"Job {found.id} is in no group. `rai --sweep NAME=A,B` makes one.")
 
 
 def with_warnings(job: Job, console: Console) -> Job:

@@ -38,7 +38,9 @@ COMMANDS = {
     ),
     "init": Command("write a starter rai_build.yml", lambda: commands.init.init, "--path"),
     "run": Command(
-        "run one command in /src, with no spec needed", lambda: commands.run.run_program, f"--detach {_STARTING}"
+        "run one command in /src, with no spec needed",
+        lambda: commands.run.run_program,
+        f"--detach --array --sweep {_STARTING}",
     ),
     "shell": Command("open a shell in a job's sandbox", lambda: commands.shell.shell, f"--detach {_STARTING}"),
     "exec": Command("run one more command in your running job", lambda: commands.running_job.execute, _TALKING),
@@ -61,6 +63,10 @@ COMMANDS = {
         lambda: commands.run.download,
         f"--output {_ASKING}",
     ),
+    "results": Command(
+        "print a group's jobs with their variables and metrics.json", lambda: commands.results.results, _ASKING
+    ),
+    "retry": Command("run a group's failed jobs again", lambda: commands.sweep.retry, f"--detach --output {_ASKING}"),
     "history": Command("list your jobs", lambda: commands.queries.history, _ASKING),
     "queue": Command("show the fleet and what waits for it", lambda: commands.queries.queue, _ASKING),
     "submitted": Command("list what you and your team have submitted", lambda: commands.course.submitted, _ASKING),
@@ -112,8 +118,8 @@ def parse(words: list[str]) -> argparse.Namespace:
     ours = [_with_value(word, following) for word, following in zip(words[:cut], [*words[1:], ""])]
     parser, _ = grammar(ours)
     if not _TAKE_A_PROGRAM.intersection(ours):
-        return parser.parse_args(ours + words[cut:])
-    arguments = parser.parse_args(ours)  # argparse would drop each `--` among the program's words
+        ours += words[cut:]
+    arguments = parser.parse_args(ours)  # argparse would drop each `--` among a program's words
     if "program" in arguments:
         arguments.program += words[cut + 1 :]
         if not arguments.program:
@@ -167,6 +173,8 @@ def _add_common_flags(parser: argparse.ArgumentParser, used: Container[str] | No
     flag("--detach", action="store_true", help="print the job's id and return")
     flag("--submit", metavar="ASSIGNMENT", help="hand the project in")
     flag("--array", metavar="RANGE", help="run the spec once for each RAI_ARRAY_INDEX, such as 0-99")
+    meaning = "run once for each value; with several of these, for each combination"
+    repeatable("--sweep", type=_swept, metavar="NAME=A,B", help=meaning)
     flag("--name", metavar="TEXT", help="what the history and the page call the job")
     repeatable("-e", "--env", type=_variable, metavar="NAME=VALUE", help="set a variable; NAME alone passes on yours")
     repeatable("--after", type=_job_id, metavar="ID", help="start once that job or group has succeeded")
@@ -195,6 +203,15 @@ def _add_own_arguments(name: str, parser: argparse.ArgumentParser) -> None:
         parser.add_argument("id", nargs="?", default="last", type=_job_id, metavar="ID", help=meaning)
     if name in _TAKE_A_PROGRAM:
         parser.add_argument("program", nargs="*", metavar="-- PROGRAM", help="with its arguments; no shell reads them")
+    if name in ("results", "retry"):
+        meaning = "a group's number (default: last)"
+        parser.add_argument("group", nargs="?", default="last", type=_job_id, metavar="GROUP", help=meaning)
+    if name == "results":
+        parser.add_argument("--sort", default="index", metavar="COLUMN", help="sort by this column, lowest first")
+        parser.add_argument("-r", "--reverse", action="store_true", help="highest first")
+        parser.add_argument("--csv", action="store_true", help="print CSV, for a spreadsheet")
+    if name == "retry":
+        parser.add_argument("--cancelled", action="store_true", help="also those that were cancelled")
     if name == "shell":
         meaning = "in that job's image, with its /src and /build (default: last)"
         parser.add_argument("--from", dest="base", nargs="?", const="last", type=_job_id, metavar="ID", help=meaning)
@@ -288,6 +305,14 @@ def _variable(text: str) -> tuple[str, str]:
     return name, value if equals else os.environ[name]
 
 
+def _swept(text: str) -> tuple[str, list[str]]:
+    name, _, values = text.partition("=")
+    if "" in values.split(","):
+        lack = "an empty value" if values else "no values"
+        raise argparse.ArgumentTypeError(f"{text[:80]!r} has {lack}; write it like LR=0.1,0.01")
+    return name, values.split(",")
+
+
 def _ports(text: str) -> tuple[int, int]:
     found = re.fullmatch(r"(?:([0-9]{1,5}):)?([1-9][0-9]{0,4})", text)
     if not found or max(ports := (int(found[1] or found[2]), int(found[2]))) > 65535:
@@ -297,7 +322,7 @@ def _ports(text: str) -> tuple[int, int]:
 
 def _job_id(text: str) -> str:
     if member := re.fullmatch(r"([0-9]+)\.[0-9]+", text):
-        raise argparse.ArgumentTypeError(f"{text} is a place in a group; `rai condor q {member[1]}` shows its job's id")
+        raise argparse.ArgumentTypeError(f"{text} is a place in a group; `rai results {member[1]}` shows its job's id")
     if not re.fullmatch(r"[A-Za-z0-9]+", text):
         raise argparse.ArgumentTypeError(f"{text!r} is not a job's id; `rai history` lists yours")
     return text.lower()

@@ -11,6 +11,7 @@ from prometheus_client import Counter, Gauge
 from pydantic import BaseModel
 
 from rai_archiver.expiry import Expiry
+from rai_archiver.job_metrics import metrics_of
 from rai_archiver.log_archiving import LogArchiving
 from rai_archiver.sources.storage import Sources
 from rai_archiver.space import Space
@@ -202,6 +203,8 @@ class Archiver:
         await self._store.expiry.keep([key], time.time() + life_of_zip(job, self._settings))
         most = job.work.limits.disk * job.needs.nodes + GIB
         await self._space.put_result(key, body_blocks(request, most, "The zip"))
+        if job.group and (metrics := await metrics_of(job, self._blobs)):
+            await self._store.job_metrics.put(metrics)
         RECEIVED.labels("build").inc(request.content.total_bytes)
         log.debug("zip stored", size=request.content.total_bytes)
         return web.Response(status=204)

@@ -1,4 +1,4 @@
-"""Single files out of a job's zip, for the web page. The zip is read where it lies."""
+"""Single files out of a job's zip, which is read where it lies."""
 
 import asyncio
 import contextlib
@@ -18,9 +18,9 @@ _LONGEST_TARGET = 4 * KIB
 
 
 @contextlib.asynccontextmanager
-async def opened_zip(blobs: Blobs, key: str) -> AsyncIterator[zipfile.ZipFile]:
+async def opened_zip(blobs: Blobs, key: str, max_listing: int = _MAX_LISTING) -> AsyncIterator[zipfile.ZipFile]:
     def open_it() -> zipfile.ZipFile:
-        metered = Metered(blobs.open(key), _MAX_LISTING)
+        metered = Metered(blobs.open(key), max_listing)
         archive = zipfile.ZipFile(metered)
         metered.budget = float("inf")
         return archive

@@ -72,7 +72,7 @@ class Gateway:
                 JobRoutes(store, bus, archiver, watcher, show),
                 TunnelRoutes(settings, store, watcher, self._relay),
                 DownloadRoutes(archiver),
-                GroupRoutes(settings, store, intake, show),
+                GroupRoutes(settings, store, intake, archiver, show),
                 VolumeRoutes(settings, store, archiver),
                 CourseRoutes(store, key),
                 FleetRoutes(store, watcher),

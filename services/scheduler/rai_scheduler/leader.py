@@ -181,7 +181,7 @@ class SchedulerLoop:
         if isinstance(parent.id, str):
             return [job.state for job in await self._store.jobs.get_many([parent.id])]
         group = await self._store.groups.get(owner=parent.owner, number=parent.id)
-        return await self._store.jobs.states_in(group) if group else []
+        return [member.state for member in await self._store.jobs.members_of(group)] if group else []
 
     def _starts(self, now: float) -> Iterator[Change]:
         active, registry = self._jobs, self._executors

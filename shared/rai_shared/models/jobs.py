@@ -1,7 +1,7 @@
 """A job: what to run, what it needs, and how far it has come. Times are seconds since the epoch."""
 
 from enum import StrEnum
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 from pydantic import Field
 
@@ -208,7 +208,16 @@ class Group(Record):
     owner: str
     number: int  # from 1 for each owner
     name: str = ""
+    variables: tuple[str, ...] = ()  # the names of those that it sweeps
     created_at: float
+
+
+class Member(NamedTuple):
+    """Where one job of a group stands."""
+
+    id: str
+    state: State
+    is_pending: bool
 
 
 class Parent(Record):
@@ -282,6 +291,12 @@ class Job(Record):
 
     def queued_again(self) -> Self:
         return self.but(state=State.QUEUED, phase=None, holdup=None, placements=(), started_at=None)
+
+    def submitted_again(self, job_id: str, now: float) -> Self:
+        """A new job that asks for the same. It is the newer of the two, whatever the gateways' clocks say."""
+        fresh = {"revision": 0, "cancel_requested": False, "attempt": 1, "setbacks": (), "outcome": None}
+        submitted_at = max(now, self.submitted_at + 1e-6)
+        return self.queued_again().but(id=job_id, submitted_at=submitted_at, unblocked_at=None, ended_at=None, **fresh)
 
     def is_running(self, attempt: int) -> bool:
         return self.state is State.RUNNING and self.attempt == attempt

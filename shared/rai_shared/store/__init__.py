@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from rai_shared.models.course import Assignment
 from rai_shared.models.fleet import Drain, Sample, SharedImage
+from rai_shared.models.job_metrics import JobMetrics
 from rai_shared.models.jobs import Group
 from rai_shared.models.record import Record
 from rai_shared.models.secrets import Secret
@@ -32,6 +33,7 @@ class Store:
         collection = database.collection
         self.users = collection(Schema("users", User, key=("name",), unique=("access_key",)))
         self.groups = collection(Schema("groups", Group, key=("owner", "number")))
+        self.job_metrics = collection(Schema("job_metrics", JobMetrics, key=("id",), indexes=(("owner",),)))
         self.assignments = collection(Schema("assignments", Assignment, key=("name",)))
         self.sources = collection(
             Schema(

@@ -1,7 +1,7 @@
 """Records of one kind. Each adapter implements this once, so a new kind needs only its `Schema`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -49,6 +49,10 @@ class Collection(ABC, Generic[R]):
     @abstractmethod
     async def get(self, **identity: object) -> R | None:
         """By its key, or by a unique field."""
+
+    @abstractmethod
+    async def get_many(self, keys: Sequence[str]) -> list[R]:
+        """Those that exist, in any order. Only where the key is one field."""
 
     @abstractmethod
     async def find(self, **equal: object) -> list[R]:

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from rai_shared.models.course import PendingSubmission, Submission
 from rai_shared.models.fleet import Address, FleetSnapshot
-from rai_shared.models.jobs import Group, Job, State
+from rai_shared.models.jobs import Group, Job, Member, State
 from rai_shared.models.output import Batch
 from rai_shared.store.collection import Collection, R, Schema
 
@@ -46,8 +46,8 @@ class JobStore(Protocol):
 
     async def live_groups(self, owner: str) -> set[int]: ...
 
-    async def states_in(self, group: Group) -> list[State]:
-        """By index."""
+    async def members_of(self, group: Group) -> list[Member]:
+        """By index. Of the jobs that a retry has left with one index, the newest."""
 
     async def history(
         self,

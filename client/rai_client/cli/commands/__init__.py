@@ -13,9 +13,11 @@ if TYPE_CHECKING:
         course,
         init,
         queries,
+        results,
         run,
         running_job,
         shell,
+        sweep,
     )
 else:
 

@@ -16,7 +16,7 @@ from rai_client.api import Json
 from rai_client.api.client import Client
 from rai_client.api.group import Group, summary
 from rai_client.cli.console import GREEN, RED, YELLOW, Console
-from rai_client.cli.handlers import job_options, print_answer, with_client
+from rai_client.cli.handlers import asks_for_a_group, job_options, print_answer, with_client
 from rai_client.condor.parse.submit_file import ASSIGNMENT, Cluster, read_cluster
 from rai_client.condor.run import submission
 from rai_client.condor.run.collector import Outcome, cluster_numbered, collect, collect_removed, plan_to_collect
@@ -37,8 +37,10 @@ def dry_run(arguments: Namespace, console: Console) -> int:
 
 @with_client
 def submit(client: Client, arguments: Namespace, console: Console) -> int:
-    if arguments.output or arguments.spec or arguments.array:
-        raise Failure("--output, -f and --array are for rai_build.yml. A submit file says those things itself.")
+    if arguments.output or arguments.spec or asks_for_a_group(arguments):
+        raise Failure(
+            "--output, -f, --array and --sweep are for rai_build.yml. A submit file says those things itself."
+        )
     user = client.whoami()
     plans = Plans(client.url, user["username"])
     client.profile = client.profile._replace(path=client.profile.path and client.profile.path.absolute())
@@ -127,6 +129,8 @@ def _jobs_of(group: Group, console: Console) -> list[Json]:
 def _row(cluster: Json) -> list[object]:
     counts = cluster["counts"]
     done, running, idle, removed = (counts.get(state, 0) for state in ("succeeded", "running", "queued", "cancelled"))
+    pending = cluster.get("pending", 0)  # an older service sends none
+    running, idle = running - pending, idle + pending
     total = sum(counts.values())
     numbers = (done, running, idle, total - done - running - idle - removed, removed, total)
     submitted = datetime.fromisoformat(cluster["created_at"].replace("Z", "+00:00")).astimezone()

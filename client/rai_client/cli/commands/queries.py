@@ -7,7 +7,7 @@ from argparse import Namespace
 from rai_client import formatting
 from rai_client.api import Json
 from rai_client.api.client import Client
-from rai_client.api.group import LIVE, Group, summary
+from rai_client.api.group import LIVE, Group
 from rai_client.cli.console import Console
 from rai_client.cli.handlers import job_options, print_answer, with_client
 from rai_client.cli.job_output import waiting_text
@@ -16,8 +16,9 @@ from rai_client.cli.job_output import waiting_text
 @with_client
 def status(client: Client, arguments: Namespace, console: Console) -> int:
     found = client.job_or_group(arguments.id)
-    describe = _group_text if isinstance(found, Group) else _job_text
-    return print_answer(arguments, found.record, describe(found.record))
+    return print_answer(
+        arguments, found.record, _group_text(found) if isinstance(found, Group) else _job_text(found.record)
+    )
 
 
 @with_client
@@ -108,9 +109,10 @@ def _history_row(job: Json) -> dict[str, str]:
     }
 
 
-def _group_text(group: Json) -> str:
-    facts = {"group": group["number"], "name": group["name"], "submitted": formatting.local_time(group["created_at"])}
-    return formatting.facts(facts | {"jobs": summary(group["states"])})
+def _group_text(group: Group) -> str:
+    record = group.record
+    facts = {"group": group.number, "name": record["name"], "submitted": formatting.local_time(record["created_at"])}
+    return formatting.facts(facts | {"sweeps": ", ".join(record.get("variables", ())), "jobs": group.summary()})
 
 
 def _job_text(job: Json) -> str:

@@ -10,8 +10,17 @@ from typing import Callable
 from rai_client.api.client import Client
 from rai_client.api.job import Job
 from rai_client.api.job_request import JobOptions
+from rai_client.cli import commands
 from rai_client.cli.console import Console, is_terminal
-from rai_client.cli.handlers import check_output, job_options, print_answer, refuse_flags, with_client, with_warnings
+from rai_client.cli.handlers import (
+    asks_for_a_group,
+    check_output,
+    job_options,
+    print_answer,
+    refuse_flags,
+    with_client,
+    with_warnings,
+)
 from rai_client.cli.interrupts import CancelOnInterrupt
 from rai_client.cli.job_output import conclude, follow, say_how_it_ended, show_output
 from rai_client.errors import Failure
@@ -25,10 +34,8 @@ def run(client: Client, arguments: Namespace, console: Console) -> int:
         from rai_client.cli.commands.submission import hand_in
 
         return hand_in(client, options, arguments, console)
-    if arguments.array:
-        from rai_client.cli.commands.array import run_array
-
-        return run_array(client, options, arguments, console)
+    if asks_for_a_group(arguments):
+        return commands.sweep.run_sweep(client, options, arguments, console)
     project = Project(arguments.path, arguments.output)
     spec = project.spec(arguments.spec)
     source = client.upload(project, client.check(spec, options)["limits"])
@@ -37,8 +44,11 @@ def run(client: Client, arguments: Namespace, console: Console) -> int:
 
 @with_client
 def run_program(client: Client, arguments: Namespace, console: Console) -> int:
-    refuse_flags(arguments, "`rai run`", "--submit", "--array")
-    options, project = _options_of(client, arguments), Project(arguments.path, arguments.output)
+    refuse_flags(arguments, "`rai run`", "--submit")
+    options = _options_of(client, arguments)
+    if asks_for_a_group(arguments):
+        return commands.sweep.run_sweep(client, options, arguments, console, command=arguments.program)
+    project = Project(arguments.path, arguments.output)
     spec, source = client.upload_without_commands(project, arguments.spec)
 
     def start() -> Job:
@@ -60,9 +70,7 @@ def attach(client: Client, arguments: Namespace, console: Console) -> int:
     with CancelOnInterrupt(client) as interrupt:
         interrupt.guard(found.id if isinstance(found, Job) else str(found.number))
         if not isinstance(found, Job):
-            from rai_client.cli.commands.array import follow_group
-
-            return follow_group(found, arguments, console)
+            return commands.sweep.follow_group(found, arguments, console)
         follow(found, arguments, console)
     return conclude(found, arguments, console)
 
@@ -108,4 +116,4 @@ def _job_named(client: Client, name: str, advice_for_a_group: str) -> Job:
     found = client.job(name) if name == "last" else client.job_or_group(name)
     if isinstance(found, Job):
         return found
-    raise Failure(f"{name} is a group, not a job. `rai condor q {name}` lists its jobs' ids, and {advice_for_a_group}.")
+    raise Failure(f"{name} is a group, not a job. `rai results {name}` lists its jobs' ids, and {advice_for_a_group}.")

@@ -20,7 +20,7 @@ from rai_client.errors import ConnectionLost, NotRunning
 
 @with_client
 def shell(client: Client, arguments: Namespace, console: Console) -> int:
-    refuse_flags(arguments, "`rai shell`", "--submit", "--array")
+    refuse_flags(arguments, "`rai shell`", "--submit", "--array", "--sweep")
     check_output(arguments)
     options = job_options(client, arguments)
     request = {"terminal": own_terminal() or ({} if arguments.detach else None)}

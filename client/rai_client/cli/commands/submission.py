@@ -10,15 +10,14 @@ from rai_client.api.client import Client
 from rai_client.api.course import Course
 from rai_client.api.job_request import JobOptions
 from rai_client.cli.console import GREEN, YELLOW, Console
-from rai_client.cli.handlers import print_answer
+from rai_client.cli.handlers import print_answer, refuse_flags
 from rai_client.cli.job_output import conclude, follow
 from rai_client.errors import Failure
 from rai_client.project.folder import Project
 
 
 def hand_in(client: Client, options: JobOptions, arguments: Namespace, console: Console) -> int:
-    if arguments.array:
-        raise Failure("--array cannot be used with --submit: a submission is one job.")
+    refuse_flags(arguments, "--submit, since a submission is one job", "--array", "--sweep")
     course = Course(client)
     assignment = course.assignment(arguments.submit)
     job = course.hand_in(assignment, Project(arguments.path, arguments.output), arguments.spec, options)

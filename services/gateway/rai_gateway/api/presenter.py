@@ -36,7 +36,7 @@ class Presenter:
         build_url, expires_at = self._build_link(job, call.request)
         variables = dict(job.work.environment)
         return responses.Job(
-            **dict(job) | {"phase": _phase_of(job)},
+            **dict(job) | {"phase": phase_of(job)},
             **dict(job.labels),
             command=_command_of(job.work),
             shell=job.work.shell and ("terminal" if job.work.shell.terminal else "pipe"),
@@ -89,14 +89,14 @@ class Presenter:
         return self.public_url(request) + link, now + lifetime
 
 
-def picture_type(name: str) -> str | None:
-    return _PICTURES.get(name.rpartition(".")[2].lower()) if "." in name else None
-
-
-def _phase_of(job: Job) -> str | None:
+def phase_of(job: Job) -> str | None:
     if job.state is State.RUNNING:
         return job.phase or Phase.RUNNING
     return Phase.BLOCKED if job.is_blocked else None
+
+
+def picture_type(name: str) -> str | None:
+    return _PICTURES.get(name.rpartition(".")[2].lower()) if "." in name else None
 
 
 def _volumes_of(job: Job) -> list[responses.JobsVolume]:

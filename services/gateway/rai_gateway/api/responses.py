@@ -116,7 +116,9 @@ class GroupSummary(BaseModel):
     number: int
     name: str
     created_at: Instant
-    counts: dict[State, int] = _about("Of its jobs by state.")
+    variables: tuple[str, ...] = _about("The names of those that it sweeps.")
+    counts: dict[State, int] = _about("Of its jobs by state. A job that was retried counts by its newest run.")
+    pending: int = _about("Those of the running ones that wait in a pool's engine.")
 
 
 class Group(GroupSummary):
@@ -125,6 +127,21 @@ class Group(GroupSummary):
 
 class Groups(BaseModel):
     groups: list[GroupSummary]
+
+
+class Result(BaseModel):
+    index: int
+    id: str = _about("Of its newest run.")
+    state: State
+    phase: str | None
+    variables: dict[str, str] = _about("Those that the group sweeps.")
+    metrics: dict[str, Any] = _about("Its `/build/metrics.json` once it has ended, with NaN and Infinity as text.")
+    problem: str | None = _about("Why that file could not be used.")
+
+
+class Results(BaseModel):
+    results: list[Result] = _about("By index.")
+    next: int | None = _about("For `start`, if there are more.")
 
 
 # On the way to a job

@@ -114,16 +114,24 @@ class Intake:
         """A repeated request adds those that the group still lacks."""
         await self.provide(source, jobs)
         async with self.turn_of(user):
-            if (present := len(await self._store.jobs.states_in(group))) >= len(jobs):
+            if (present := len(await self._store.jobs.members_of(group))) >= len(jobs):
                 return
             if not present:
                 await self._check_rate(user)
-            await self._check_waiting(user, group.number, len(jobs) - present)
-            await volume_mounts.create_missing(self._store, jobs)
-            for start in range(0, len(jobs), _WRITTEN_AT_ONCE):
-                await self._store.jobs.add_many(batch := jobs[start : start + _WRITTEN_AT_ONCE])
-                await self._bus.tell_scheduler(JobsChanged(jobs=tuple(job.id for job in batch)))
-        ACCEPTED.inc(len(jobs) - present)
+            await self._add_to_group(group, jobs, user, new=len(jobs) - present)
+
+    async def accept_retries(self, group: Group, jobs: Sequence[Job], user: User) -> None:
+        async with self.turn_of(user):
+            await self._check_rate(user)
+            await self._add_to_group(group, jobs, user, new=len(jobs))
+
+    async def _add_to_group(self, group: Group, jobs: Sequence[Job], user: User, new: int) -> None:
+        await self._check_waiting(user, group.number, new)
+        await volume_mounts.create_missing(self._store, jobs)
+        for start in range(0, len(jobs), _WRITTEN_AT_ONCE):
+            await self._store.jobs.add_many(batch := jobs[start : start + _WRITTEN_AT_ONCE])
+            await self._bus.tell_scheduler(JobsChanged(jobs=tuple(job.id for job in batch)))
+        ACCEPTED.inc(new)
         log.info("group accepted", owner=user.name, group=group.number, jobs=len(jobs))
 
     async def terms(

@@ -60,6 +60,9 @@ class JobRequest(RunOptions):
     environment: Variables = Field({}, description="Variables, which win over the spec's `env`.")
     image: ImageName | None = Field(None, description="In place of the spec's.")
     gpus: int | None = Field(None, ge=0, le=1000, description="In place of the spec's count.")
+    command: Command | None = Field(
+        None, description="A program and its arguments, in place of the spec's commands. It starts in /src."
+    )
     after: tuple[JobOrGroup, ...] = Field(
         (), max_length=MAX_PARENTS, description="It starts once these have succeeded."
     )
@@ -69,7 +72,7 @@ class JobRequest(RunOptions):
 
     @property
     def runs_the_specs_commands(self) -> bool:
-        return True
+        return not self.command
 
     def sent_from(self, origin: Origin) -> Self:
         return self.model_copy(update=origin.model_dump(exclude_unset=True))
@@ -83,7 +86,7 @@ class JobRequest(RunOptions):
         return spec if self.runs_the_specs_commands else _without_commands(spec)
 
     def applied_to_work(self, work: Work, settings: Settings) -> Work:
-        return work
+        return with_program(work.but(folder="/src"), Program(argv=self.command)) if self.command else work
 
 
 class SubmitOptions(RunOptions):
@@ -112,9 +115,8 @@ class ReopeningRequest(ShellRequest):
 
 
 class SingleJobRequest(JobRequest, SubmitOptions):
-    """Unlike a group, one job may be a submission. Or it may have a command or a shell in place of the spec's."""
+    """Unlike a group, one job may be a submission. Or it may have a shell in place of the spec's commands."""
 
-    command: Command | None = Field(None, description="A program and its arguments. It starts in /src.")
     shell: ShellRequest | None = None
 
     @model_validator(mode="after")
@@ -132,9 +134,9 @@ class SingleJobRequest(JobRequest, SubmitOptions):
         return super().applied_to_spec(spec.but(time=None, grace=None) if self.shell else spec)
 
     def applied_to_work(self, work: Work, settings: Settings) -> Work:
-        if self.command:
-            return with_program(work.but(folder="/src"), Program(argv=self.command))
-        return self.shell.applied_to(work.but(folder="/src"), settings) if self.shell else work
+        if self.shell:
+            return self.shell.applied_to(work.but(folder="/src"), settings)
+        return super().applied_to_work(work, settings)
 
 
 def with_program(work: Work, program: Program) -> Work:

@@ -53,6 +53,6 @@ async def _parent_named(name: str | int, owner: str, store: Store) -> Parent:
     if isinstance(name, str):
         return Parent(id=(await own_job_named(store, owner, name)).id)
     # A group with no jobs yet could be filled with jobs that wait for themselves.
-    if not ((group := await store.groups.get(owner=owner, number=name)) and await store.jobs.states_in(group)):
+    if not ((group := await store.groups.get(owner=owner, number=name)) and await store.jobs.members_of(group)):
         raise Refusal(404, f"You have no group {name} with jobs in it. `rai condor q` lists yours.")
     return Parent(id=name)

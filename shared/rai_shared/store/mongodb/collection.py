@@ -1,6 +1,6 @@
 """A collection in MongoDB. A key of one field is the document's `_id`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -41,6 +41,9 @@ class MongoCollection(Collection[R]):
     async def get(self, **identity: object) -> R | None:
         (field, value), *others = identity.items()
         return next(iter(await self.find(**identity)), None) if others else await self._loaders[field].load(value)
+
+    async def get_many(self, keys: Sequence[str]) -> list[R]:
+        return await self._select({"_id": {"$in": keys}})
 
     async def find(self, **equal: object) -> list[R]:
         return await self._select(self._query(equal), sort=[(self._order, 1)])

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from operator import itemgetter
 from typing import Any
 
 import bson
@@ -10,7 +11,7 @@ from pymongo import UpdateOne
 from pymongo.errors import BulkWriteError
 
 from rai_shared.errors import Unavailable
-from rai_shared.models.jobs import Group, Job, State
+from rai_shared.models.jobs import Group, Job, Member, Phase, State
 from rai_shared.store.mongodb.batch_loader import BatchLoader
 from rai_shared.store.mongodb.calls import Document, Documents, found, sent
 from rai_shared.store.mongodb.migrations import JOBS_BY_STATE, JOBS_BY_SUBMISSION
@@ -78,11 +79,14 @@ class MongoJobs:
     async def live_groups(self, owner: str) -> set[int]:
         return set(await sent(self._documents.distinct("group", {"owner": owner, **_LIVE}))) - {None}
 
-    async def states_in(self, group: Group) -> list[State]:
+    async def members_of(self, group: Group) -> list[Member]:
         documents = await found(
-            self._documents, _members(group), projection={"state": 1, "_id": 0}, sort=[("index", 1)]
+            self._documents, _members(group), projection=["index", "submitted_at", "state", "phase"]
         )
-        return [State(document["state"]) for document in documents]
+        newest = {each["index"]: each for each in sorted(documents, key=itemgetter("index", "submitted_at"))}
+        return [
+            Member(each["_id"], State(each["state"]), each.get("phase") == Phase.PENDING) for each in newest.values()
+        ]
 
     async def history(
         self,

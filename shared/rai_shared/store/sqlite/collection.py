@@ -1,6 +1,7 @@
 """A collection as a table: a column for each field that its schema names, and the whole record as JSON."""
 
-from collections.abc import Iterable
+import json
+from collections.abc import Iterable, Sequence
 from itertools import chain
 
 from rai_shared.models.record import Revised
@@ -39,6 +40,9 @@ class Table(Collection[R]):
 
     async def get(self, **identity: object) -> R | None:
         return next(iter(await self._select(_matching(identity), *identity.values())), None)
+
+    async def get_many(self, keys: Sequence[str]) -> list[R]:
+        return await self._select(f"{_listed(self._schema.key)} IN (SELECT value FROM json_each(?))", json.dumps(keys))
 
     async def find(self, **equal: object) -> list[R]:
         return await self._select(f"{_matching(equal)} ORDER BY {self._order}", *equal.values())

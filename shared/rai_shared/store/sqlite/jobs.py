@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import Any
 
-from rai_shared.models.jobs import Group, Job, State
+from rai_shared.models.jobs import Group, Job, Member, Phase, State
 from rai_shared.store.sqlite.connection import Connection
 
 _LIVE = "state IN ('queued', 'running')"
@@ -56,9 +56,12 @@ class SqliteJobs:
         query = f"SELECT DISTINCT grp FROM jobs INDEXED BY live_jobs WHERE owner = ? AND {_LIVE} AND grp IS NOT NULL"
         return {number for (number,) in await self._sql.run(query, owner)}
 
-    async def states_in(self, group: Group) -> list[State]:
-        query = "SELECT state FROM jobs WHERE owner = ? AND grp = ? ORDER BY idx"
-        return [State(state) for (state,) in await self._sql.run(query, group.owner, group.number)]
+    async def members_of(self, group: Group) -> list[Member]:
+        # Beside max(), SQLite takes the other columns from the row that has the maximum.
+        query = """SELECT id, state, iif(state = 'running', json_extract(record, '$.phase'), NULL), max(submitted_at)
+                   FROM jobs INDEXED BY members WHERE owner = ? AND grp = ? GROUP BY idx ORDER BY idx"""
+        rows = await self._sql.run(query, group.owner, group.number)
+        return [Member(job_id, State(state), phase == Phase.PENDING) for job_id, state, phase, _ in rows]
 
     async def history(
         self,
