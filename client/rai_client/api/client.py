@@ -79,7 +79,10 @@ class Client:
         grid: Grid,
         spec: str | Path | None = None,
         env: Mapping[str, str] | None = None,
+        after: Parent | Sequence[Parent] | None = None,
         *,
+        inputs: Mapping[str, Parent] | None = None,
+        resume: Job | str | None = None,
         name: str | None = None,
         architecture: str | None = None,
         queue: str | None = None,
@@ -90,10 +93,12 @@ class Client:
         Each job gets its values as variables, in text. The rest is as for `submit`.
         """
         from rai_client.api.grid import check_grid
+        from rai_client.api.parents import parents_for
         from rai_client.project.folder import Project
 
         project = Project(folder)
         options = JobOptions(architecture, queue, keep_going, folder=project.folder, name=name, environment=env or {})
+        options = options._replace(parents=parents_for(self, after, inputs, resume))
         chosen = project.spec(spec)
         limits = self.check(chosen, options)["limits"]
         check_grid(grid, options.environment, limits["max_group"])
@@ -149,7 +154,7 @@ class Client:
         from rai_client.api.grid import members_of
 
         request, origin = request_for(source, spec, options, self.profile) | instead, origin_of(options)
-        group = self.open_group(request.get("name") or origin.get("project", ""), list(grid))
+        group = self.open_group(str(request.get("name") or origin.get("project", "")), list(grid))
         group.submit(request, members_of(grid), origin)
         return group
 

@@ -75,7 +75,8 @@ class Group(Resource):
 
     def summary(self) -> str:
         """As in "3 running, 2 pending", by the service's last answer."""
-        counts, pending = Counter(self.record["states"]), self.record.get("pending", 0)  # an older service has none
+        counts: Counter[str] = Counter(self.record["states"])
+        pending = self.record.get("pending", 0)  # an older service has none
         counts.update(running=-pending, pending=pending)
         return summary(counts.elements())
 

@@ -8,6 +8,8 @@ export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ?
 
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
+export const shortened = (text, most = 40) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
+
 export const secondsBetween = (start, end) =>
   Math.max(0, ((end ? Date.parse(end) : now()) - Date.parse(start)) / 1000);
 

@@ -9,6 +9,7 @@ import { insist } from "./polling.js";
 import { allSubmissions } from "./views/all-submissions.js";
 import { client } from "./views/client.js";
 import { fleet } from "./views/fleet.js";
+import { group } from "./views/group/index.js";
 import { job } from "./views/job/index.js";
 import { jobs } from "./views/jobs.js";
 import { leaderboard } from "./views/leaderboard.js";
@@ -103,14 +104,16 @@ const routesOf = () => (user ? ROUTES.filter(({ role }) => !role || role === use
 function routeTo(path) {
   const id = user && /^jobs\/([a-z0-9]{1,64})$/.exec(path)?.[1];
   if (id) return { path: "jobs", title: `Job ${id}`, open: (view) => job(view, id) };
+  const number = user && /^groups\/([0-9]{1,9})$/.exec(path)?.[1];
+  if (number) return { path: "jobs", title: `Group ${number}`, open: (view) => group(view, number) };
   return routesOf().find((route) => route.path === path) ?? (user ? NOWHERE : SIGN_IN);
 }
 
 function drawFrame(route, view) {
   const tab = ({ path, tab }) => el("a", { href: `#/${path}`, "aria-current": path === route.path && "page" }, tab);
   update(byId("nav"), routesOf().map(tab));
-  const group = user?.role === "staff" ? "staff" : user?.team;
-  update(byId("who"), user?.username, group && quiet(` · ${group}`));
+  const team = user?.role === "staff" ? "staff" : user?.team;
+  update(byId("who"), user?.username, team && quiet(` · ${team}`));
   byId("account").hidden = !user;
   const wanted = [route.title, view.query.from, view.query.to].join();
   if (wanted === shown) return; // a tab within the view, which keeps its focus

@@ -11,9 +11,9 @@ const TONES = {
   bad: ["failed", "timed_out", "out_of_memory", "out_of_disk", "error", "sick", "silent"],
 };
 
-export function badge(state) {
+export function badge(state, before = "") {
   const tone = Object.keys(TONES).find((name) => TONES[name].includes(state)) ?? "";
-  return el("span", { class: `badge ${tone}` }, sentence(state.replaceAll("_", " ")));
+  return el("span", { class: `badge ${tone}` }, sentence(before + state.replaceAll("_", " ")));
 }
 
 export const jobBadge = (job) => badge(job.cancel_requested && !job.ended_at ? "cancelling" : (job.phase ?? job.state));

@@ -2,20 +2,32 @@
 
 import { now } from "./clock.js";
 import { el, svg } from "./dom.js";
-import { number } from "./format.js";
+import { number, shortened } from "./format.js";
 
 const share = (value, { low, high }) => (100 * (value - low)) / (high - low);
 
-/** An axis that holds zero and all the values, and ends on round numbers. */
-export function valueAxis(values, label, { isWhole = false } = {}) {
-  const [least, most] = [Math.min(0, ...values), Math.max(0, ...values)];
-  const rough = Math.max((most - least || 1) / 5, isWhole ? 1 : 0);
+/** An axis that holds all the values, and ends on round numbers. */
+export function valueAxis(values, label, { isWhole = false, holdsZero = true } = {}) {
+  const held = holdsZero ? [0, ...values] : values;
+  const [least, most] = [Math.min(...held), Math.max(...held)];
+  const size = Math.max(-least, most, 1e-300);
+  const rough = Math.max((most - least || Math.abs(most) || 1) / 5, size / 1e4, isWhole ? 1 : 0);
   const step = [1, 2, 5, 10].map((each) => each * 10 ** Math.floor(Math.log10(rough))).find((each) => each >= rough);
   const first = Math.floor(least / step);
   const last = Math.max(first + 1, Math.ceil(most / step));
   const marks = Array.from({ length: last - first + 1 }, (_, index) => (first + index) * step);
-  const short = (value) => value.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 3 });
+  const notation = step < 1e-4 || step > 1e14 ? "scientific" : "compact";
+  const short = (value) => value.toLocaleString("en", { notation, maximumSignificantDigits: 5 });
   return { label, low: first * step, high: last * step, ticks: marks.map((value) => [value, short(value)]) };
+}
+
+/** Evenly spaced, which suits words, and the powers of ten that are often swept. A name's place is its index. */
+export function categoryAxis(names, label) {
+  const short = names.map((name) => shortened(name, 12));
+  const width = short.reduce((most, name) => Math.max(most, name.length), 0) + 2;
+  const stride = Math.ceil((names.length * width) / Math.min(innerWidth / 10, 100));
+  const ticks = short.map((name, index) => [index, name]).filter(([index]) => index % stride === 0);
+  return { label, low: -0.5, high: names.length - 0.5, ticks };
 }
 
 export function timeAxis(hours) {
@@ -52,6 +64,15 @@ export function linePlot({ lines, x, y, ...rest }) {
     svg("path", { class: `line ${style}`, d: runs.map(trace).join("") }),
   ]);
   return plot({ x, y, marks, legend: lines, ...rest });
+}
+
+/** `dots` holds a `name`, a `value`, the place on the x axis that it is `at` and a `style` for each. */
+export function dotPlot({ dots, x, y, ...rest }) {
+  const marks = dots.map(({ name, at, value, style }) => {
+    const d = `M${share(at, x).toFixed(2)} ${(100 - share(value, y)).toFixed(2)}h0`; // a circle would be stretched
+    return svg("path", { class: `line dot ${style}`, d }, svg("title", {}, `${name}: ${number(value)}`));
+  });
+  return plot({ x, y, marks, ...rest });
 }
 
 function plot({ x, y, marks, legend, summary }) {

@@ -11,7 +11,11 @@ export const waited = (job) => span(job.submitted_at, job.started_at ?? job.ende
 export const ran = (job) =>
   job.started_at && (job.run_seconds === null ? span(job.started_at, job.ended_at) : duration(job.run_seconds));
 
-export const groupOf = (job) => job.group && `group ${job.group}, job ${job.index}`;
+/** Each user numbers their own groups, so the number leads only its owner to it. */
+export function groupOf({ group, index }, isOwn = true) {
+  const name = `group ${group}`;
+  return group && [isOwn ? el("a", { href: `#/groups/${group}` }, name) : name, `, job ${index}`];
+}
 
 export const commitOf = ({ commit }) =>
   commit && el("code", { title: commit }, commit.replace(/^([0-9a-f]{7})[0-9a-f]{33,}/, "$1"));

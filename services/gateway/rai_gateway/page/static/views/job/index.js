@@ -41,7 +41,7 @@ export async function job(view, idOrPrefix) {
     loss.hidden = !notice;
     update(loss, notice);
     update(status, statusOf(latest));
-    update(about, section("Details", details(latest)));
+    update(about, section("Details", details(latest, view.user)));
     steps.draw(latest);
     cancel.draw(latest);
   }
@@ -118,7 +118,7 @@ function overflowNotice({ limit, cut }, job) {
   return el("p", { class: "notice warn" }, text, " To keep it all, write it to a file in ", code("/build"), ".");
 }
 
-const details = (job) =>
+const details = (job, user) =>
   facts("card details", {
     Job: job.name && code(job.id),
     Project: job.project,
@@ -126,7 +126,7 @@ const details = (job) =>
     Command: !job.shell && code(job.command),
     Submitted: time(job.submitted_at),
     By: job.owner,
-    For: job.assignment ?? groupOf(job),
+    For: job.assignment ?? groupOf(job, job.owner === user.username),
     Waited: waited(job),
     Ran: ran(job),
     "Exit status": job.exit_code,
