@@ -9,12 +9,13 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from rai_shared.errors import Refusal
+from rai_shared.handover import handover_for
 from rai_shared.models.features import Feature, features_for
-from rai_shared.models.fleet import FleetSnapshot, Machine, Pool, describe, most_nodes
+from rai_shared.models.fleet import FleetSnapshot, Machine, Pool, describe, most_nodes, would_fit
 from rai_shared.models.hardware import architecture_named
 from rai_shared.models.images import canonical, matches, namespace_of, registry_of
-from rai_shared.models.jobs import ImageBuild, Limits, Needs, Work
-from rai_shared.models.users import User
+from rai_shared.models.jobs import ImageBuild, Limits, Needs, Setup, Work
+from rai_shared.models.users import STAFF, User
 from rai_shared.settings import Name, Settings
 from rai_shared.spec import SPEC_NAME, Spec
 from rai_shared.units import counted, duration_text, exact_size_text
@@ -61,6 +62,7 @@ def terms_for(spec: Spec, options: Options, user: User, settings: Settings, buil
         image_is_own=bool(built_on),
         namespace=namespace_of(user.name),
         build=_image_build(spec, image, allowed) if spec.builds_image else None,
+        setup=Setup(steps=spec.setup, network=allowed.build_network) if spec.setup else None,
         profiling=allowed.profiling and bool(needs.gpus),
         steps=spec.build,
         launch=spec.launch or (),
@@ -100,6 +102,11 @@ def _contradictions(work: Work) -> Iterator[str]:
         yield f"{cause}, and {duration_text(limits.grace)} would leave no time before it. Make it shorter."
 
 
+def with_staffs_setup(work: Work) -> Work:
+    """One image serves an assignment's submissions and its grader, so nothing of a student's may go into it."""
+    return work.but(setup=work.setup.but(sees_source=False), namespace=namespace_of(STAFF)) if work.setup else work
+
+
 def advice_on(spec: Spec) -> Iterator[str]:
     """For a check alone, since the spec may be as it was meant: compiling needs no GPU."""
     commands = _COMMENT.sub("", "\n".join(step.text for step in (*spec.build, *(spec.launch or ()))))
@@ -113,9 +120,9 @@ def fleet_objection(needs: Needs, snapshot: FleetSnapshot, settings: Settings) -
     machines = [row.machine for row in snapshot.executors]
     if not machines or any(kind.could_run(needs) for kind in settings.on_demand):
         return None
-    if _would_fit(needs, machines):
+    if would_fit(needs, machines) or handover_for(needs, machines):
         return None
-    if _would_fit(plain := needs.but(features=()), machines):
+    if would_fit(plain := needs.but(features=()), machines):
         return Refusal(422, _why_lacking(needs.features, [each for each in machines if each.could_run(plain)]))
     if any(machine.could_run(plain) for machine in machines):
         most = most_nodes(plain, machines)
@@ -138,6 +145,10 @@ def _cause_of_lack(feature: str, pool: Pool | None) -> str:
     or_docker = "or have the operator add a Docker executor"
     if pool and feature == Feature.BUILD_IMAGE:
         return f"The {pool.title} cannot build images. Name an image that is in a registry, {or_docker}."
+    if pool and feature == Feature.SETUP:
+        setting = " and RAID_SETUP_REPOSITORY on both" * (pool.engine == "kubernetes")
+        cause = f"For {feature}, the {pool.title} needs a Docker executor of its CPU architecture{setting}."
+        return f"{cause} Name an image that has what you need, or ask the operator."
     if pool and feature == Feature.PUBLISHED_IMAGE:
         cause = f"The {pool.title} cannot take an image from `raid image publish`."
         return f"{cause} Name one that is in a registry, {or_docker}."
@@ -148,12 +159,6 @@ def _cause_of_lack(feature: str, pool: Pool | None) -> str:
         return f"{cause}. Do without {feature}, {or_docker}."
     cause = f"The executors that could run this job are too old for {feature}."
     return f"{cause} Do without it, or have the operator upgrade them."
-
-
-def _would_fit(needs: Needs, machines: Sequence[Machine]) -> bool:
-    if needs.nodes == 1:
-        return any(machine.could_run(needs) for machine in machines)
-    return needs.nodes <= most_nodes(needs, machines)
 
 
 def _image_build(spec: Spec, image: str, allowed: Settings) -> ImageBuild:
@@ -218,6 +223,8 @@ def beyond_grants(work: Work, needs: Needs, user: User, allowed: Settings) -> It
         yield f"You have no grant for the network. Set `network: false`, or have the operator run `{grant} --network`."
     if work.build and not allowed.build:
         yield f"You have no grant to build images. Have the operator run `{grant} --build`."
+    if work.setup and not allowed.build:
+        yield f"commands.setup needs the grant to build images. Have the operator run `{grant} --build`."
     if work.build and work.build.push_as == canonical(_UNNAMED):
         yield "An image needs a name to be pushed. Add `image_name:` under `build_image:`."
     if not (work.build or work.image_is_own or _is_allowed(work.image, allowed)):

@@ -11,7 +11,7 @@ from yarl import URL
 
 from rai_shared.models.fleet import OnDemand
 from rai_shared.models.hardware import GpuKind, architecture_named, generation_named
-from rai_shared.models.images import STOCK_IMAGE, image_named
+from rai_shared.models.images import STOCK_IMAGE, image_named, version_of
 from rai_shared.models.jobs import MIN_SIZE, MIN_TIME
 from rai_shared.units import DAY, GIB, HOUR, KIB, MIB, MINUTE, parse_duration, parse_size
 
@@ -35,6 +35,18 @@ def _web_address(text: str) -> str:
     if URL(text).scheme not in ("http", "https") or not URL(text).host:
         raise ValueError(f"{text!r} is not a URL; write it like https://rai.example.edu")
     return text.rstrip("/")
+
+
+def _repository(text: str) -> str:
+    if version_of(image_named(text)):
+        raise ValueError(f"{text!r} has a tag or a digest; write it like registry.example.edu/rai/setups")
+    return text
+
+
+def _login(text: SecretStr) -> SecretStr:
+    if ":" not in text.get_secret_value():
+        raise ValueError("write it as USER:PASSWORD")
+    return text
 
 
 def _items(text: str) -> list[str]:
@@ -96,8 +108,8 @@ class Settings(BaseSettings):
     default_image: ImageName = _setting(STOCK_IMAGE, "for specs that name none")
     allowed_images: Annotated[tuple[str, ...], Listed] = _setting((), "patterns such as nvidia/*; none allows all")
     network: bool = _setting(False, "let jobs ask for the network")
-    build: bool = _setting(False, "let jobs build and push images")
-    build_network: bool = _setting(True, "give image builds the network")
+    build: bool = _setting(False, "let jobs build and push images, and use `commands.setup`")
+    build_network: bool = _setting(True, "give image builds and `commands.setup` the network")
     profiling: bool = _setting(False, "give GPU jobs the capabilities that profilers need, which weakens the sandbox")
     shell: bool = _setting(True, "let users into their own running jobs: `rai shell`, `exec`, `cp` and `forward`")
     max_shell_idle: Seconds = _setting(15 * MINUTE, "how long a shell lasts with no key and no output")
@@ -161,6 +173,10 @@ class Settings(BaseSettings):
     runtime: str | None = _setting(None, "an OCI runtime other than the engine's default, such as runsc")
     job_network: str = _setting("bridge", "the Docker network of jobs that are granted one")
     datasets: Annotated[dict[Name, FullPath], Paired] = _setting({}, "name=folder; read-only at /data/name")
+    setup_repository: Annotated[str, AfterValidator(_repository)] | None = _setting(
+        None, "such as registry.example.edu/rai/setups; by it the images of `commands.setup` reach Kubernetes"
+    )
+    setup_login: Annotated[SecretStr, AfterValidator(_login)] | None = _setting(None, "USER:PASSWORD for it")
     pool_size: int | None = _setting(None, "containers that wait for jobs; by default 2 a slot and 2", ge=0, le=1000)
     keep_pool: Seconds = _setting(10 * MINUTE, "how long a container waits for a job")
     source_cache: Size = _setting(4 * GIB, "recent projects' files, kept so that they are not fetched again")

@@ -1,4 +1,4 @@
-"""`commands.build_image`: building, owning, pushing and sharing images."""
+"""`commands.build_image` and `commands.setup`: building, owning, pushing and sharing images."""
 
 import base64
 import os
@@ -9,11 +9,14 @@ from cryptography.hazmat.decrepit.ciphers.modes import CFB
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms
 
 from tests.harness.clients import zip_of
+from tests.harness.course import hand_in, marked, publish
 from tests.harness.images import BASH, BUSYBOX, import_image, root_tar
 from tests.harness.processes import eventually, free_port
 from tests.harness.servers import REGISTRY_LOGIN
 
 USERNAME, PASSWORD = REGISTRY_LOGIN
+SETTINGS = {"job_network": "host"}  # so that a setup reaches a server of the test's
+MARK = "cat /proc/sys/kernel/random/uuid > /mark"
 
 
 @pytest.fixture
@@ -230,3 +233,48 @@ def test_the_operator_shares_a_new_version_of_a_tag_and_a_users_image(service, b
     assert f"--user {builder.name}" in service.raid("image", "publish", published, check=False).stderr
     service.raid("image", "publish", published, "--user", builder.name)
     assert student.log(student.finish("cat /mark", image=published)) == b"staff\n"
+
+
+def test_a_setup_has_the_network_and_runs_again_only_for_what_it_names(service, builder, student, registry):
+    fetch = f"wget -qO /opt/fetched http://{registry.host}/v2/"
+    setup = [f"export FETCH='{fetch}'", "$FETCH && echo fetched", 'test -z "$TOKEN"; sh setup.sh']
+    files = {"setup.sh": f"cp list.txt /opt; {MARK}", "list.txt": "1", "train.py": "1"}
+    project = builder.project(f"cat /opt/fetched; ! {fetch} 2>/dev/null", "cp /mark .", setup=setup, files=files)
+
+    def mark(user=builder, **changes):
+        return user.log(user.finish("cat /mark", setup=setup, files=files | changes)).splitlines()[-1]
+
+    sweep = builder.rai("-p", project, "--array", 4, "-e", "TOKEN=t", "-o", builder.home / "out")
+    assert sweep.returncode == 0, sweep.stderr
+    [first] = {path.read_bytes().strip() for path in (builder.home / "out").rglob("mark")}
+    assert mark(**{"train.py": "2"}) == first
+    assert builder.rai("run", "-p", project, "--", "cat", "/mark").stdout.strip() == first.decode()
+    assert builder.rai("shell", "--from", "last", input="cat /mark").stdout.strip() == first.decode()
+    assert len({first, mark(**{"list.txt": "2"}), mark(service.student(build=True))}) == 3
+    assert f"`raid user set {student.name} --build`" in student.post("true", setup=setup).detail
+
+
+def test_a_setup_that_fails_names_its_command_and_its_files_and_is_not_kept(builder):
+    files = {"a": "", "unnamed": ""}
+    project = builder.project("true", setup=["ls a", "cat un$()named | cat", "echo never"], files=files)
+    for result in builder.rai("-p", project), builder.rai("shell", "-p", project, input=""):
+        assert (result.returncode, result.stdout, "never" in result.stderr) == (1, "", False)
+        assert "can't open 'unnamed'" in result.stderr
+        assert "only the files that it names: 'a'." in result.stderr
+        assert "in its setup, command 2 (line 11) failed with status 1" in result.stderr
+    jobs = {
+        "timed_out": builder.submit("true", setup=["sleep 60"], limits={"time": "1s"}),
+        "out_of_memory": builder.submit(
+            "true", setup=["head -c 99000000 /dev/zero | tail"], limits={"memory": "32MiB"}
+        ),
+    }
+    assert [builder.wait(job_id)["state"] for job_id in jobs.values()] == list(jobs)
+
+
+def test_an_assignments_setup_sees_no_submission_and_serves_all_and_the_grader(service):
+    commands = f"{{setup: ['test ! -e run.sh', '{MARK}'], build: [cp /mark .]}}"
+    grade = "grade: {run: ['cmp mark /mark && echo Score: 3']}\nscore: {pattern: 'Score: (.)', best: highest}"
+    publish(service, f"name: lab1\nspec: {{commands: {commands}}}\n{grade}")
+    jobs = {(student := service.student()): hand_in(student, "") for _ in range(2)}
+    assert [marked(student, job_id)["score"] for student, job_id in jobs.items()] == [3, 3]
+    assert len({student.job(job_id)["image_id"] for student, job_id in jobs.items()}) == 1

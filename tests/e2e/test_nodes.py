@@ -16,6 +16,7 @@ from tests.harness.images import BASH, BUSYBOX, DEBIAN, MPI_EXAMPLE, import_debi
 from tests.harness.processes import eventually
 
 MPI = "rai-test/mpi:1"
+MARK = "cat /proc/sys/kernel/random/uuid > /mark"
 # As one of the images that courses use: a part of MPI that only ENV leads to, its own settings, and its own ssh key.
 # Its root is locked and has no shell, and its ssh client has settings that would lead astray.
 DOCKERFILE = f"""
@@ -208,9 +209,9 @@ def test_a_cancel_ends_all_and_leaves_nothing(hosts, student):
 
 
 @pytest.mark.both_sizes
-def test_every_node_runs_the_image_that_was_built_once(student):
-    files = {"Dockerfile": f"FROM {BASH}\nRUN cat /proc/sys/kernel/random/uuid > /mark\n"}
-    job = student.finish("cat /mark", files=files, build_image={"image_name": "marked"}, nodes=2)
+@pytest.mark.parametrize("made_by", [{"build_image": {"image_name": "marked"}}, {"setup": [MARK]}], ids=min)
+def test_every_node_runs_the_image_that_was_built_once(student, made_by):
+    job = student.finish("cat /mark", files={"Dockerfile": f"FROM {BASH}\nRUN {MARK}\n"}, nodes=2, **made_by)
     marks = re.findall(r"\[node-\d\] (\S{36})\n", student.log(job).decode())
     assert (job["state"], len(marks), len(set(marks))) == ("succeeded", 2, 1), job
 

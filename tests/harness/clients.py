@@ -53,11 +53,15 @@ def basic(access_key, secret_key):
     return {"Authorization": "Basic " + base64.b64encode(f"{access_key}:{secret_key}".encode()).decode()}
 
 
-def spec_of(*commands, image=None, keep_going=False, build_image=None, launch=None, volumes=None, **resources):
+def spec_of(
+    *commands, image=None, keep_going=False, build_image=None, launch=None, setup=None, volumes=None, **resources
+):
     spec = {"rai": {"version": "0.2", "image": image}, "resources": resources}
     spec["commands"] = {"build": list(commands), "keep_going": keep_going}
     if volumes:
         spec["volumes"] = volumes
+    if setup:
+        spec["commands"]["setup"] = setup
     if launch:
         spec["commands"]["launch"] = launch
     if build_image:

@@ -76,8 +76,9 @@ def test_an_image_that_cannot_be_pulled_or_has_no_shell_fails_once_as_the_users_
 
 
 def test_a_job_that_builds_an_image_is_refused_with_the_reason(student):
-    answer = student.post(build_image={"image_name": "lab:1"}, files={"Dockerfile": f"FROM {BUSYBOX}"})
-    assert (answer.status >= 400, "Docker" in answer.detail) == (True, True), answer.body
+    for how in {"build_image": {"image_name": "lab:1"}}, {"setup": ["true"]}:
+        answer = student.post("true", files={"Dockerfile": f"FROM {BUSYBOX}"}, **how)
+        assert (answer.status >= 400, "Docker" in answer.detail) == (True, True), answer.body
 
 
 def test_a_sweep_of_a_submit_file_runs_by_its_images_entrypoint(service, student, registry):

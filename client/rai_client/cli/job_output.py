@@ -60,10 +60,14 @@ def show_output(job: Job, console: Console, stdout: TextIO, *, follow: bool) -> 
 
 
 def steps_of(job: Job, console: Console, *, notes: bool = True) -> Iterator[Event]:
-    """As each begins. What the job waits for meanwhile is shown, and its output is not."""
+    """As each begins. What the job waits for is shown, with the output of its image's build, and its own is not."""
+    has_begun = False
     for event in _without_waits(job.events(), console):
         if event.name == "step":
+            has_begun = True
             yield event
+        elif notes and event.name == "stderr" and not has_begun:
+            console.pass_on(event.output, sys.stderr)
         elif notes:
             _show_note(event, console)
 

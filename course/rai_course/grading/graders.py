@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 
-from rai_shared.admission import Options, terms_for
+from rai_shared.admission import Options, terms_for, with_staffs_setup
 from rai_shared.bus import Bus
 from rai_shared.job_factory import job_id_from, new_job, noting_publication
 from rai_shared.models.course import Assignment, Grading, Submission
@@ -39,7 +39,7 @@ class Graders:
     ) -> Job:
         source = await self._source_from_zip_of(job, STAFF)
         work, needs, _ = terms_for(await _graders_spec(assignment, grading), Options(), _STAFF, self._settings)
-        work = await noting_publication(work, self._store)
+        work = await noting_publication(with_staffs_setup(work), self._store)
         facts = {"RAI_SUBMISSION": job.id, "RAI_SUBMISSION_STATE": job.state, "RAI_SUBMITTED_BY": submission.owner}
         grader = new_job(
             grader_id,
@@ -74,4 +74,6 @@ async def _graders_spec(assignment: Assignment, grading: Grading) -> Spec:
     spec = await asyncio.to_thread(read_spec, SPEC_NAME, assignment.spec.encode()) if assignment.spec else Spec()
     alone = {"nodes": None, "launch": None, "builds_image": False, "keep_going": False, "network": False}
     steps = tuple(Step(text=text) for text in grading.run)
-    return spec.but(image=grading.image or spec.image, build=steps, incremental=None, **alone)
+    if grading.image:
+        spec = spec.but(image=grading.image, setup=None)
+    return spec.but(build=steps, incremental=None, **alone)

@@ -25,7 +25,7 @@ from rai_shared.http.parameters import json_of
 from rai_shared.http.server import application, body_blocks, stream, whole_body
 from rai_shared.loops import alongside, every
 from rai_shared.models import output
-from rai_shared.models.blob_keys import build_key, kept_key, log_key, node_output_id, part_key
+from rai_shared.models.blob_keys import build_key, kept_key, log_key, node_output_id, part_key, setup_key
 from rai_shared.models.jobs import Job
 from rai_shared.models.messages import JobChanged
 from rai_shared.models.retention import life_of_zip
@@ -41,6 +41,7 @@ FREE_DISK = Gauge("rai_blobs_free_disk_bytes", "Free space on the disk that hold
 _ATTEMPT = "{job:[a-z0-9]+}/{attempt:[0-9]{1,3}}"
 _NODE = "nodes/{node:[0-9]{1,3}}"
 _PART = "parts/{part:image|node-[0-9]{1,3}}"
+_SETUP = "setups/{fingerprint:[a-f0-9]{64}}"
 _MAX_IMAGE_SIZE = 100 * GIB
 
 
@@ -88,6 +89,9 @@ class Archiver:
                 web.get(f"/attempts/{_ATTEMPT}/{_NODE}/output/{{start:[0-9]{{1,9}}}}", self._send_output),
                 web.put(f"/attempts/{_ATTEMPT}/{_PART}", self._add_part),
                 web.get(f"/attempts/{_ATTEMPT}/{_PART}", self._send_part),
+                web.put(f"/attempts/{_ATTEMPT}/{_SETUP}", self._add_setup),
+                web.post(f"/attempts/{_ATTEMPT}/{_SETUP}", self._renew_setup),
+                web.get(f"/attempts/{_ATTEMPT}/{_SETUP}", self._send_setup),
                 *self._volumes.routes(f"/attempts/{_ATTEMPT}"),
             ]
         )
@@ -236,6 +240,30 @@ class Archiver:
     async def _send_part(self, request: web.Request) -> web.StreamResponse:
         job = await self._running_job(request)
         return await self._send(request, part_key(job.id, job.attempt, request.match_info["part"]), "part")
+
+    # Between the jobs of one setup
+
+    async def _add_setup(self, request: web.Request) -> web.Response:
+        await self._keep_setup(key := await self._setup_in(request))
+        await self._space.put_result(key, body_blocks(request, _MAX_IMAGE_SIZE, "The image"))
+        return web.Response(status=204)
+
+    async def _renew_setup(self, request: web.Request) -> web.Response:
+        try:
+            await self._blobs.size(key := await self._setup_in(request))
+        except MissingBlob:
+            raise Refusal(410, "No such image is kept.") from None
+        await self._keep_setup(key)
+        return web.Response(status=204)
+
+    async def _send_setup(self, request: web.Request) -> web.StreamResponse:
+        return await self._send(request, await self._setup_in(request), "image")
+
+    async def _setup_in(self, request: web.Request) -> str:
+        return setup_key((await self._running_job(request)).work.namespace, request.match_info["fingerprint"])
+
+    async def _keep_setup(self, key: str) -> None:
+        await self._store.expiry.keep([key], time.time() + self._settings.keep_images)
 
     async def _running_job(self, request: web.Request) -> Job:
         job_id, attempt = _attempt_in(request)

@@ -79,6 +79,10 @@ class ArchiverLink:
     async def send_kept(self, record: bytes) -> None:
         await self.upload("kept", lambda: blocks_of(io.BytesIO(record)))
 
+    async def renew_setup(self, name: str) -> None:
+        """Counts as a use of its image."""
+        await self._request("POST", f"setups/{name}")
+
     async def _request(
         self,
         method: str,

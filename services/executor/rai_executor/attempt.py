@@ -18,6 +18,7 @@ from rai_executor.output.build_zip import LeftOut
 from rai_executor.output.results import Results
 from rai_executor.output.step_markers import MarkerReader
 from rai_executor.output.transcript import Transcript
+from rai_executor.setup.image import SetupImage
 from rai_executor.tunnels.server import TunnelServer
 from rai_executor.verdict import Evicted, JobOver
 from rai_executor.volumes.mounting import Volumes
@@ -60,6 +61,8 @@ class Attempt:
                 self.transcript.note(f"Its time limit is {duration_text(pool.max_time)}, the most in the {pool.title}.")
         self._workspace = Workspace(self._work, self.link, context.packs, self.transcript.note)
         self._volumes = Volumes(self._work, self._id.node, self.link, context, self.transcript.note)
+        setup = order.work.setup
+        self._setup = SetupImage(order, setup, context, self.link, self.transcript) if setup else None
         self.tunnels = TunnelServer(self._work)
         self.gpus = order.gpus  # until its sandbox has let go of them
         self.disk_used = 0
@@ -124,6 +127,8 @@ class Attempt:
             outcome = outcome.but(run_seconds=round(self._build.seconds + (outcome.run_seconds or 0), 3))
         if self._build.image:
             outcome = outcome.but(built_image=self._work.image, image_id=self._build.image.id)
+        if self._setup and outcome.state is State.SUCCEEDED:
+            outcome = outcome.but(handed_over=self._setup.handed_over_as)
         return outcome.but(chunks=self.transcript.chunks, reason=outcome.reason[:_LONGEST_REASON])
 
     async def _send_output(self, sent: asyncio.Event) -> None:
@@ -191,6 +196,11 @@ class Attempt:
             self._context.on_change()
 
     async def _image(self) -> Image:
+        if not self._setup:
+            return await self._named_image()
+        return await self._setup.taken_over() or await self._setup.derived_from(await self._named_image())
+
+    async def _named_image(self) -> Image:
         work, context = self._work, self._context
         if work.build:
             with contextlib.ExitStack() as packs:

@@ -20,6 +20,7 @@ from rai_executor.context import ExecutorContext
 from rai_executor.drivers import Driver
 from rai_executor.drivers.factory import open_driver
 from rai_executor.nodes import Node, node_for
+from rai_executor.setup_registry import SetupRegistry
 from rai_executor.shared_images import SharedImages
 from rai_executor.sources.pack_cache import PackCache
 from rai_executor.volumes.cache import EARLIER_BOOT, VolumeCache
@@ -61,6 +62,7 @@ class Executor:
             session,
             ExecutorKey(),
             self._changed.set,
+            SetupRegistry.of(settings),
         )
         self._shared = SharedImages(driver, session, directory.folder / "shared", self._changed.set)
         self._heard, self._lease = 0.0, 0.0

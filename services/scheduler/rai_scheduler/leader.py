@@ -21,6 +21,8 @@ from rai_scheduler.state.executors import ExecutorRegistry
 from rai_scheduler.state.reports import outcome_of
 from rai_shared.bus import Bus
 from rai_shared.crypto.links import Signer
+from rai_shared.handover import handover_for
+from rai_shared.models.features import Feature
 from rai_shared.models.fleet import FleetSnapshot
 from rai_shared.models.jobs import Job, Outcome, Placement, State
 from rai_shared.models.messages import AttemptId, FleetChanged, ForScheduler, Heartbeat, JobChanged, JobsChanged, Orders
@@ -76,6 +78,7 @@ class SchedulerLoop:
         await self._record(self._withdrawals(reconcile, time.time()))
         if reconcile or self._changed or not routine:  # a large fleet sends hundreds of idle heartbeats a second
             await self._unblock_children()
+            await self._record(self._handovers(time.time()))
             await self._record(self._starts(time.time()))
         if reconcile or newcomers:  # a gateway must know of a machine before that machine calls itself ready
             await self._post_snapshot()
@@ -183,6 +186,15 @@ class SchedulerLoop:
         group = await self._store.groups.get(owner=parent.owner, number=parent.id)
         return [member.state for member in await self._store.jobs.members_of(group)] if group else []
 
+    def _handovers(self, now: float) -> Iterator[Change]:
+        if not (lanes := list(self._jobs.lanes_needing(Feature.SETUP))):
+            return
+        machines = [offer.machine for offer in self._executors.offers(now)]
+        self._orders.shares_setups = len({each.host for each in machines if Feature.SETUP in each.features}) > 1
+        for needs, lane in lanes:
+            if handover := handover_for(needs, machines):
+                yield from ((job, partial(lifecycle.arrange, handover=handover)) for job in lane if not job.handover)
+
     def _starts(self, now: float) -> Iterator[Change]:
         active, registry = self._jobs, self._executors
         held_up = ([job] for job in active.held_up(now))
@@ -257,6 +269,8 @@ def _observe(before: Job, job: Job) -> None:
         log.info("job ended", job=job.id, state=job.state, reason=job.outcome.reason)
     elif before.is_blocked:
         log.info("parent ended", job=job.id, remaining=len(job.after))
+    elif job.handover != before.handover:
+        log.info("setup's handover arranged" if job.is_handing_over else "setup handed over", job=job.id)
     elif job.state is State.QUEUED:
         metrics.RETRIED.inc()
         log.warning("job queued again", job=job.id, attempt=job.attempt, reason=job.setbacks[-1].reason)

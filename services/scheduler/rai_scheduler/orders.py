@@ -7,7 +7,7 @@ from rai_scheduler.state.reports import attempt_of
 from rai_shared.crypto.links import Signer
 from rai_shared.crypto.sealing import open_for_user, seal_for_executor
 from rai_shared.models.fleet import SharedImage
-from rai_shared.models.jobs import Job, Login, Needs
+from rai_shared.models.jobs import Job, Login, Needs, Work
 from rai_shared.models.messages import AttemptId, Heartbeat, ImageOrder, Orders, Report, StartOrder
 from rai_shared.settings import Settings
 from rai_shared.units import DAY, MIB
@@ -19,6 +19,7 @@ class OrderBuilder:
     def __init__(self, settings: Settings, signer: Signer) -> None:
         self._settings, self._signer = settings, signer
         self.shared_images: list[SharedImage] = []
+        self.shares_setups = False
 
     def orders_for(self, heartbeat: Heartbeat, running: Iterable[Job], peers: Iterable[Report] = ()) -> Orders:
         due = {
@@ -44,6 +45,8 @@ class OrderBuilder:
         )
 
     def _start_order(self, attempt: AttemptId, job: Job, heartbeat: Heartbeat) -> StartOrder:
+        if job.is_handing_over:
+            job = job.but(work=_setup_alone(job.work))
         placement = job.placements[attempt.node]
         longest_wait = self._settings.max_wait if placement.pooled else 0
         return StartOrder(
@@ -54,6 +57,8 @@ class OrderBuilder:
             needs=job.needs if placement.pooled else Needs(),
             resumed=placement.adopted,
             login=self._login(job, heartbeat.public_key),
+            handover=job.handover,
+            shares_setup=self.shares_setups,
             spans_engines=len({each.host for each in job.placements}) > 1,
             sealed_ssh_seed=self._ssh_seed(job, heartbeat.public_key) if job.work.nodes else "",
             # The archiver honours the link only while this attempt runs; the day is for pulls and transfers.
@@ -73,6 +78,10 @@ class OrderBuilder:
 
     def _link(self, path: str, lifetime: float) -> str:
         return self._settings.archiver_url + self._signer.link(path, lifetime)
+
+
+def _setup_alone(work: Work) -> Work:
+    return Work(**work.model_dump(include={"image", "image_is_own", "namespace", "limits", "setup"}), steps=())
 
 
 def _as_many_as_fit(orders: Iterable[StartOrder]) -> Iterator[StartOrder]:

@@ -19,6 +19,11 @@ def part_key(job_id: str, attempt: int, name: str) -> str:
     return f"parts/{job_id}-{attempt}-{name}"
 
 
+def setup_key(namespace: str, fingerprint: str) -> str:
+    """Of the exported image of a setup, which is no one attempt's."""
+    return f"setups/{namespace}-{fingerprint}"
+
+
 def node_output_id(job_id: str, node: str) -> str:
     """Stands for a job's id in the store, for the output of a node other than 0."""
     return f"{job_id}.{node}"

@@ -20,6 +20,9 @@ class Feature(StrEnum):
     VOLUMES = "volumes"
     GRACE = "resources.limits.grace"
     RESUME = "--resume"
+    SETUP = "commands.setup"
+    SETUP_BY_ARCHIVER = "a setup's image"  # these two are needed only for a handover
+    SETUP_BY_REGISTRY = "RAID_SETUP_REPOSITORY"
     RUN = "rai run"
     SHELL = "rai shell"  # and each other way into a running job
 
@@ -38,7 +41,8 @@ def features_for(work: Work) -> tuple[str, ...]:
         Feature.VOLUMES: work.volumes,
         Feature.GRACE: work.limits.grace,
         Feature.RESUME: work.base and work.base.is_resumed,
+        Feature.SETUP: work.setup,
         Feature.RUN: work.program and work.folder != "/build",
         Feature.SHELL: work.shell,
     }
-    return tuple(feature for feature in Feature if is_used[feature])
+    return tuple(feature for feature in Feature if is_used.get(feature))

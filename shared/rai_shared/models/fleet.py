@@ -170,6 +170,12 @@ def most_nodes(needs: Needs, machines: Sequence[Machine]) -> int:
     return max(rooms, default=0)
 
 
+def would_fit(needs: Needs, machines: Sequence[Machine]) -> bool:
+    if needs.nodes == 1:
+        return any(machine.could_run(needs) for machine in machines)
+    return needs.nodes <= most_nodes(needs, machines)
+
+
 class OnDemand(Record):
     """A kind of machine that an autoscaler starts when jobs wait for it. It is taken to have every feature."""
 

@@ -68,6 +68,14 @@ class ImageBuild(Record):
     push_as: str | None = None
 
 
+class Setup(Record):
+    """Commands that derive the image in which a job runs from the one that it names."""
+
+    steps: tuple[Step, ...]
+    network: bool = True
+    sees_source: bool = True  # those of its files that the commands name
+
+
 class Login(Record):
     """For a registry. The password is sealed: in a job to its owner, in a start order to the executor."""
 
@@ -115,6 +123,7 @@ class Work(Record):
     network: bool = False
     profiling: bool = False
     build: ImageBuild | None = None  # of `image`, before the steps
+    setup: Setup | None = None
     image_is_own: bool = False  # one that its owner has built, and not the shared one of that name
     image_is_published: bool = False  # by `raid image publish`, so no registry has it
     namespace: str = ""  # of its owner's images
@@ -159,6 +168,15 @@ class Needs(Record):
         return 0.93 * self.gpu_memory
 
 
+class Handover(Record):
+    """Of the image of a job's setup, from the attempt that gets it ready to those that run the job."""
+
+    needs: Needs  # the job's own, which it has again once it has ended
+    architecture: str
+    by: Literal["archiver", "registry"]
+    image: str | None = None  # its name there, once it is there
+
+
 class Placement(Record):
     executor: str
     boot: str
@@ -185,6 +203,7 @@ class Outcome(Record):
     peak_memory: int | None = None
     image_id: str | None = None
     built_image: str | None = None  # the name of the one that it built
+    handed_over: str | None = None  # as Handover.image
     chunks: int | None = None  # how many the output has; unknown where the executor was lost
     build_size: int | None = None  # of the zip, if there is one
     volumes: tuple[VolumeOutcome, ...] = ()  # of each of its work's, once they are mounted
@@ -254,6 +273,7 @@ class Job(Record):
     staff_source: str | None = None
     work: Work
     needs: Needs = Needs()
+    handover: Handover | None = None  # then `needs` are those of this attempt
     login: Login | None = None
     max_running: int | None = None  # it waits while its owner has this many jobs running
     retries: int = 0  # more runs that its owner wants, until it exits with `success_code`
@@ -284,6 +304,10 @@ class Job(Record):
     @property
     def in_line_since(self) -> float:
         return self.unblocked_at or self.submitted_at
+
+    @property
+    def is_handing_over(self) -> bool:
+        return bool(self.handover and not self.handover.image)
 
     def seconds_waited(self, now: float) -> float:
         """Of a job that is in line or pending: all since it got in line, but for the runs of its earlier attempts."""

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from rai_shared.models.fleet import Machine, SharedImage
-from rai_shared.models.jobs import Login, Needs, Outcome, Work
+from rai_shared.models.jobs import Handover, Login, Needs, Outcome, Work
 from rai_shared.models.record import Record
 
 
@@ -88,9 +88,15 @@ class StartOrder(Record):
     needs: Needs = Needs()  # for a pool, whose engine must meet them
     resumed: bool = False  # an earlier boot of this executor was given it, and its sandbox may still run
     login: Login | None = None
+    handover: Handover | None = None
+    shares_setup: bool = False  # the fleet has other engines, which could take its setup's image from the archiver
     spans_engines: bool = False
     sealed_ssh_seed: str = ""  # the same for all nodes of the attempt
     link: str = Field(repr=False)  # to the archiver, for this attempt alone
+
+    @property
+    def makes_its_image(self) -> bool:
+        return bool(self.work.build or (self.work.setup and not self.handover))
 
 
 class ImageOrder(Record):

@@ -32,6 +32,7 @@ class Spec(Record):
     grace: float | None = None
     memory: int | None = None
     disk: int | None = None
+    setup: tuple[Step, ...] | None = None
     build: tuple[Step, ...] = ()
     launch: tuple[Step, ...] | None = None
     keep_going: bool = False
@@ -151,6 +152,7 @@ KEYS = {
     "resources.limits.grace": Key("grace", _grace, duration_text),
     "resources.limits.memory": Key("memory", _at_least(MIN_SIZE, _size, size_text), exact_size_text),
     "resources.limits.disk": Key("disk", _at_least(MIN_SIZE, _size, size_text), exact_size_text),
+    "commands.setup": Key("setup", "commands", _texts),
     "commands.build": Key("build", "commands", _texts),
     "commands.launch": Key("launch", "commands", _texts),
     "commands.keep_going": Key("keep_going", switch),

@@ -38,6 +38,9 @@ class _Reader:
         if self._document.root:
             self._section("", self._document.root)
         fields = self._fields
+        if fields.get("builds_image") and fields.get("setup"):
+            cause = "`setup` and `build_image` each make the job's image; move these commands into the Dockerfile"
+            raise SpecError(self._document.name, self._lines["setup"], cause)
         if fields.get("builds_image"):
             fields.setdefault("dockerfile", "Dockerfile")
         elif needs_commands and not (fields.get("build") or fields.get("launch")):

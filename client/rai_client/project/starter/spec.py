@@ -20,7 +20,7 @@ resources:
   strict: true
   # Start with the /build of your last run. `rai --clean` starts with an empty one.
   incremental: true
-  # This folder is /src. The commands run in /build, which comes back to you.
+{setup}  # This folder is /src. The commands run in /build, which comes back to you.
   build:
 {commands}"""
 _DEFAULT_IMAGE = """\
@@ -37,6 +37,12 @@ _UNBUFFERED = """\
 env:
   # Python prints each line at once, also into a pipe or a log.
   PYTHONUNBUFFERED: "1"
+"""
+
+_SETUP = """\
+  # A job has no network. These commands do: they run once, and what they install is kept. Ask for the grant to build.
+  # setup:
+  #   - pip install -r requirements.txt
 """
 
 _FORGET_PATHS = r"""    # Forget, in the job's copy, the paths of your own machine.
@@ -61,6 +67,7 @@ def spec_for(found: Survey) -> str:
         image=cuda_image if found.has_cuda else _DEFAULT_IMAGE,
         gpus=int(found.has_cuda),
         env=_UNBUFFERED * found.has_python,
+        setup=_SETUP * found.has_requirements,
         commands=commands,
     )
 

@@ -19,6 +19,7 @@ class Survey(NamedTuple):
     makefile: Path | None  # never beside a CMakeLists.txt, where CMake may have written it
     has_cuda: bool
     has_python: bool
+    has_requirements: bool
     objects_without_source: list[str]  # as a course hands them out
 
 
@@ -31,6 +32,7 @@ def survey(folder: Path) -> Survey:
         makefile=None if has_cmake else _makefile_in(folder),
         has_cuda=".cu" in suffixes,
         has_python=not suffixes.isdisjoint((".py", ".ipynb")),
+        has_requirements=(folder / "requirements.txt").is_file(),
         objects_without_source=sorted(
             str(file) for file in files if file.suffix == ".o" and _stem(file) not in compiled
         ),

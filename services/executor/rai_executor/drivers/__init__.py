@@ -215,14 +215,36 @@ class BuildResult:
     image: Image | None = None
 
 
+@dataclass
+class ScriptFailed(Exception):
+    status: int
+    memory_limit: int  # under which it ran
+
+
 class ImageBuilding(Protocol):
     async def build(
         self, work: Work, build: ImageBuild, tree: Tree, auth: RegistryAuth | None, log: Transcript, result: BuildResult
     ) -> Image:
         """Under the job's limits. Pushes it if the job says so."""
 
+    async def derive(
+        self,
+        namespace: str,
+        name: str,
+        config: SandboxConfig,
+        tree: Tree,
+        script: Script,
+        show: Callable[[bytes], None],
+    ) -> Image:
+        """The config's image as the script leaves it, which runs in a /src of that tree. Raises `ScriptFailed`.
+
+        The caller keeps the time.
+        """
+
     async def own(self, namespace: str, name: str) -> Image | None:
-        """One that a user has built earlier."""
+        """One that a user has built or derived earlier."""
+
+    async def push(self, image: Image, name: str, auth: RegistryAuth | None, notify: Notify) -> None: ...
 
     # By these, an image that node 0 has built reaches the job's other nodes.
 
@@ -231,6 +253,11 @@ class ImageBuilding(Protocol):
     def export(self, image_id: str) -> AsyncIterator[bytes]: ...
 
     async def load(self, image_id: str, exported: AsyncIterable[bytes]) -> Image: ...
+
+
+class ImageImport(Protocol):
+    async def imported(self, namespace: str, name: str, exported: Callable[[], AsyncIterable[bytes]]) -> Image:
+        """A user's own, which another engine has exported. It is read only if it is not here, and expires unused."""
 
 
 class MultiNode(Protocol):
@@ -255,7 +282,10 @@ class Adoption(Protocol):
 class Driver(Protocol):
     @property
     def image_building(self) -> ImageBuilding | None:
-        """An optional ability, as are the next two. The executor lists those that jobs can ask for as features."""
+        """An optional ability, as are the next three. The executor lists those that jobs can ask for as features."""
+
+    @property
+    def image_import(self) -> ImageImport | None: ...
 
     @property
     def multi_node(self) -> MultiNode | None: ...

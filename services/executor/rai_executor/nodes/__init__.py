@@ -12,7 +12,7 @@ def node_for(order: StartOrder, context: ExecutorContext) -> Node:
     if order.attempt.node:
         # Only a share, or one node's flood would push node 0's results out of the job's output.
         own = work.but(build=None, limits=work.limits.but(output=work.limits.output // work.nodes))
-        return WorkerNode(order.but(work=own), context, runs_a_built_image=bool(work.build))
+        return WorkerNode(order.but(work=own), context, runs_a_built_image=order.makes_its_image)
     return HeadNode(order.but(work=work.but(steps=work.steps + work.launch)), context)
 
 

@@ -34,7 +34,7 @@ class HeadNode(Node):
 
     async def around_image(self, usual_image: Callable[[], Awaitable[Image]]) -> Image:
         image, attempt = await usual_image(), self.attempt
-        if self._work.build and self._order.spans_engines:
+        if self._order.makes_its_image and self._order.spans_engines:
             attempt.transcript.note("Sending the image to the other nodes. This is not counted in the job's time.")
             await attempt.link.upload("parts/image", lambda: self._context.image_building.export(image.id))
         await self._context.multi_node.create_network(self._id, self._order.spans_engines)

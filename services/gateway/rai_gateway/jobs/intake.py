@@ -15,7 +15,7 @@ from rai_gateway.jobs.job_request import JobRequest, RunOptions
 from rai_gateway.jobs.parents import NO_PARENTS, Parents, parents_named
 from rai_gateway.jobs.registry_credentials import login_for
 from rai_gateway.streaming.watcher import Watcher
-from rai_shared.admission import Options, Terms, fleet_objection, settings_for, terms_for
+from rai_shared.admission import Options, Terms, fleet_objection, settings_for, terms_for, with_staffs_setup
 from rai_shared.bus import Bus
 from rai_shared.errors import Refusal
 from rai_shared.http.rate_limits import wait_needed
@@ -142,6 +142,8 @@ class Intake:
         work, needs, objections = terms_for(spec, options, user, self._settings, built_on)
         if isinstance(options, JobRequest):
             work = options.applied_to_work(work, self._settings)
+        if is_staffs_spec:
+            work = with_staffs_setup(work)
         work = await noting_publication(parents.applied_to(work), self._store)
         work, unmountable = await volume_mounts.with_owners(work, user, self._store, self._settings)
         needs = needs.but(features=features_for(work))

@@ -18,6 +18,7 @@ def shell_in_place_of(ended: Job, job_id: str, asked: ReopeningRequest, user: Us
     work = Work(
         **earlier.model_dump(include={"image", "image_is_published", "namespace", "limits", "network", "folder"}),
         steps=(),
+        setup=earlier.setup,
         image_is_own=earlier.image_is_own or bool(earlier.build),
         profiling=earlier.profiling and allowed.profiling,
         environment=tuple((dict(earlier.environment) | asked.environment).items()),

@@ -45,6 +45,9 @@ class ActiveJobs:
     def lanes(self) -> Iterator[Iterable[Job]]:
         return (lane.values() for lane in self._lanes.values())
 
+    def lanes_needing(self, feature: str) -> Iterator[tuple[Needs, Iterable[Job]]]:
+        return ((needs, lane.values()) for (_, _, needs), lane in self._lanes.items() if feature in needs.features)
+
     def held_up(self, now: float) -> list[Job]:
         """The pending jobs that have waited long enough to take a fixed machine instead."""
         jobs = (job for job in self.pending.values() if job.holdup and now - job.holdup.since > LONGEST_HOLDUP)

@@ -1,11 +1,13 @@
 """Every change of a job's state, as pure functions. None means that the change no longer applies."""
 
+from rai_shared.handover import needs_to_give, needs_to_take
 from rai_shared.models.fleet import describe
 from rai_shared.models.jobs import (
     MAX_ATTEMPTS,
     MAX_BLOCKED,
     MAX_EVICTIONS,
     FailedAttempt,
+    Handover,
     Holdup,
     Job,
     Outcome,
@@ -24,6 +26,13 @@ def start(job: Job, attempt: int, placements: tuple[Placement, ...], now: float)
     if placements[0].pooled:
         return job.but(state=State.RUNNING, phase=Phase.PENDING, placements=placements)
     return job.but(state=State.RUNNING, phase=Phase.RUNNING, placements=placements, started_at=now)
+
+
+def arrange(job: Job, handover: Handover) -> Job | None:
+    """Its next attempt only gets the image of its setup ready."""
+    if job.state is not State.QUEUED or job.needs != handover.needs:
+        return None
+    return job.but(handover=handover, needs=needs_to_give(handover))
 
 
 def hold_up(job: Job, attempt: int, reason: str, now: float) -> Job | None:
@@ -59,6 +68,8 @@ def finish(job: Job, attempt: int, outcome: Outcome, now: float) -> Job | None:
     """Ends the job, or queues it again: if the fault was ours, or if its owner asked for retries."""
     if not job.is_running(attempt):
         return None
+    if job.handover and outcome.handed_over:
+        return _handed_over(job, job.handover.but(image=outcome.handed_over), outcome, now)
     if job.is_pending and outcome.run_seconds is not None:  # it began and ended between two heartbeats
         job = job.but(started_at=max(now - outcome.run_seconds, job.submitted_at))
     is_our_fault = outcome.state is State.ERROR
@@ -113,6 +124,14 @@ def give_up(job: Job, max_wait: float, now: float) -> Job | None:
     return _ended(job, Outcome(state=State.ERROR, reason=reason, chunks=None if job.is_pending else 0), now)
 
 
+def _handed_over(job: Job, handover: Handover, outcome: Outcome, now: float) -> Job:
+    if job.cancel_requested:
+        return _ended(job, outcome.but(state=State.CANCELLED, reason="it was cancelled", exit_code=None), now)
+    executor = job.placements[0].executor
+    setback = FailedAttempt(executor=executor, reason=f"{executor} has its setup's image ready", excuse="held up")
+    return _next_attempt(job.but(handover=handover, needs=needs_to_take(handover)), setback)
+
+
 def _next_attempt(job: Job, setback: FailedAttempt) -> Job:
     return job.queued_again().but(attempt=job.attempt + 1, setbacks=(*job.setbacks, setback))
 
@@ -122,4 +141,6 @@ def _ended_unrun(job: Job, reason: str, now: float) -> Job:
 
 
 def _ended(job: Job, outcome: Outcome, now: float) -> Job:
+    if job.handover:  # what is made from this job, such as another try, starts from its own needs
+        job = job.but(needs=job.handover.needs, handover=None)
     return job.but(state=outcome.state, phase=None, holdup=None, outcome=outcome, ended_at=now)

@@ -38,7 +38,7 @@ class DockerDriver:
         self._pool = WarmPool(partial(DockerSandbox, host), pool_size, settings.keep_pool)
         self._sandboxes: dict[AttemptId, DockerSandbox] = {}
         self.volume_caching = VolumeCaching(host.directory.folder / "volumes")
-        self.image_building = Builder(host, self._images)
+        self.image_building = self.image_import = Builder(host, self._images)
         self.multi_node = JobNetworks(host, self._sandboxes)
 
     @classmethod

@@ -39,6 +39,7 @@ _TIME_TO_ADOPT = 10  # seconds, for a boot that has come at the very end of its 
 
 class KubernetesDriver:
     image_building = None  # it takes a privileged pod
+    image_import = None  # its nodes only pull
     takes_published_images = False
     image_names: Set[str] = frozenset()  # which node has what is the cluster's matter
 

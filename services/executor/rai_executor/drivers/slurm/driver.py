@@ -51,6 +51,7 @@ class SlurmDriver:
         self._site, self._settings = site, site.settings
         self.apptainer, self.configuration = apptainer, configuration
         self._images = Images(site.settings, apptainer, site.folder / "images", architecture_named(platform.machine()))
+        self.image_import = self._images
         self._sandboxes: dict[AttemptId, BatchSandbox] = {}
         self.volume_caching = VolumeCaching(site.folder / "volumes")
         self.canary = Canary(site, self._images)

@@ -79,15 +79,15 @@ class Images:
             raise JobOver(f"the image {name} could not be pulled: {failure.said}; check its name") from None
 
     async def share(self, image: SharedImage, exported: Callable[[], AsyncIterable[bytes]]) -> None:
-        async def convert_export(into: Path) -> None:
-            with into.with_suffix(".tar").open("wb") as tar:
-                await fill(tar, exported())
-            await self._apptainer.convert(f"docker-archive:{tar.name}", into)
-
+        convert_export = functools.partial(self._convert_export, exported)
         pull = functools.partial(self._apptainer.pull, _as_apptainer_takes(image.name), None)
         with contextlib.suppress(KeyError):  # a job's pull of the old version
             await asyncio.wait([self._conversions[image.name]])
         await self._convert(image.name, convert_export if image.image_id else pull, is_kept=True)
+
+    async def imported(self, namespace: str, name: str, exported: Callable[[], AsyncIterable[bytes]]) -> Sif:
+        key = f"own {namespace} {name}"
+        return await self._stored(key) or await self._convert(key, functools.partial(self._convert_export, exported))
 
     async def of_folder(self, key: str, root: Path) -> Sif:
         return await self._convert(key, functools.partial(self._apptainer.convert, str(root)))
@@ -102,6 +102,11 @@ class Images:
         for conversion in self._conversions.values():
             conversion.cancel()
         await asyncio.gather(*self._conversions.values(), return_exceptions=True)
+
+    async def _convert_export(self, exported: Callable[[], AsyncIterable[bytes]], into: Path) -> None:
+        with into.with_suffix(".tar").open("wb") as tar:
+            await fill(tar, exported())
+        await self._apptainer.convert(f"docker-archive:{tar.name}", into)
 
     async def _digest_of(self, name: str, auth: RegistryAuth) -> str:
         try:

@@ -49,13 +49,8 @@ class BuildContext:
     def write_tar(self, file: IO[bytes], dockerfile: bytes) -> None:
         with tarfile.open(fileobj=file, mode="w", encoding="utf-8") as tar:
             # The engine drops these two from what COPY sees if they are listed as ignored.
-            for name, text in (
-                (PINNED_DOCKERFILE, dockerfile),
-                (_IGNORE_FILE, f"{PINNED_DOCKERFILE}\n{_IGNORE_FILE}".encode()),
-            ):
-                info = tarfile.TarInfo(name)
-                info.size = len(text)
-                tar.addfile(info, io.BytesIO(text))
+            add_text(tar, PINNED_DOCKERFILE, dockerfile)
+            add_text(tar, _IGNORE_FILE, f"{PINNED_DOCKERFILE}\n{_IGNORE_FILE}".encode())
             for entry in self._kept:
                 info = tarfile.TarInfo(entry.path)
                 info.type, info.mode, info.mtime = _TYPES[entry.kind], entry.mode, int(entry.mtime)
@@ -65,6 +60,12 @@ class BuildContext:
                         tar.addfile(info, content)
                 else:
                     tar.addfile(info)
+
+
+def add_text(tar: tarfile.TarFile, name: str, text: bytes) -> None:
+    info = tarfile.TarInfo(name)
+    info.size = len(text)
+    tar.addfile(info, io.BytesIO(text))
 
 
 def _rules(content: bytes) -> PathSpec:  # type: ignore[type-arg]

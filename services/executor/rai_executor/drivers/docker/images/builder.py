@@ -1,35 +1,31 @@
-"""Builds a job's image under the job's limits, and pushes it."""
+"""Makes a job's image, from a Dockerfile or by a script, and moves it."""
 
 import asyncio
-import contextlib
 import json
 import re
-import resource
 import time
-from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator
+from collections.abc import AsyncIterable, AsyncIterator, Callable
+from functools import partial
 from pathlib import Path
 
 from rai_executor import verdict
-from rai_executor.drivers import BuildResult, Image, RegistryAuth
-from rai_executor.drivers.docker.api import FINGERPRINT_LABEL, EngineRefused, Json, LocalImage, has_containerd_store
+from rai_executor.drivers import BuildResult, Image, Notify, RegistryAuth, SandboxConfig, Script, ScriptFailed
+from rai_executor.drivers.docker.api import FINGERPRINT_LABEL, EngineRefused, LocalImage
 from rai_executor.drivers.docker.host import Host
-from rai_executor.drivers.docker.images.build_context import PINNED_DOCKERFILE, BuildContext
+from rai_executor.drivers.docker.images.build_context import BuildContext
 from rai_executor.drivers.docker.images.catalog import Images
+from rai_executor.drivers.docker.images.derivation import write_context
 from rai_executor.drivers.docker.images.dockerfile import Dockerfile
+from rai_executor.drivers.docker.images.limited_build import LimitedBuild, status_in
 from rai_executor.large_files import large_file
 from rai_executor.output.transcript import Transcript
 from rai_executor.sources.tree import Tree
 from rai_executor.verdict import JobOver
 from rai_shared.errors import Unavailable
-from rai_shared.loops import alongside
-from rai_shared.models.images import matches, own_name
+from rai_shared.models.images import matches
 from rai_shared.models.jobs import ImageBuild, State, Work
 from rai_shared.models.output import Kind
-from rai_shared.scratch import blocks_of
 from rai_shared.units import size_text
-
-_CPU_PERIOD = 100_000  # microseconds
-_OPEN_FILES = 65_536  # Docker 29 would give 1,024
 
 
 class Builder:
@@ -41,8 +37,41 @@ class Builder:
     ) -> Image:
         return await _Build(work, build, auth, log, self._host, self._images).run(tree, result)
 
+    async def derive(
+        self,
+        namespace: str,
+        name: str,
+        config: SandboxConfig,
+        tree: Tree,
+        script: Script,
+        show: Callable[[bytes], None],
+    ) -> Image:
+        assert isinstance(config.image, LocalImage)
+        _check_triggers(config.image_name, config.image)
+        limited = LimitedBuild(
+            self._host, self._images, memory=config.memory, disk=config.disk, cores=config.cores, network=config.network
+        )
+        with large_file(self._host.directory.folder) as context:
+            await asyncio.to_thread(write_context, context, config, self._host.machine.architecture, tree, script)
+            try:
+                # The engine's cache is common to all users, and would outlast the image's expiry.
+                image_id = await limited.run(context, {"nocache": True}, show, shows_steps=False)
+            except EngineRefused as refusal:
+                if status := status_in(refusal):
+                    raise ScriptFailed(status, limited.memory) from None
+                raise _failure(refusal, config.image_name) from None
+        return await self._images.keep_as_own(image_id, namespace, name)
+
     async def own(self, namespace: str, name: str) -> Image | None:
         return await self._images.own(namespace, name)
+
+    async def imported(self, namespace: str, name: str, exported: Callable[[], AsyncIterable[bytes]]) -> Image:
+        if image := await self._images.own(namespace, name):
+            return image
+        return await self._images.keep_as_own(await self._engine.load_image(exported()), namespace, name)
+
+    async def push(self, image: Image, name: str, auth: RegistryAuth | None, notify: Notify) -> None:
+        await self._images.push(image, name, auth, notify)
 
     async def find(self, image_id: str) -> Image | None:
         return await self._engine.image(image_id)
@@ -63,11 +92,10 @@ class _Build:
         self, work: Work, build: ImageBuild, auth: RegistryAuth | None, log: Transcript, host: Host, images: Images
     ) -> None:
         self._work, self._build, self._auth, self._transcript = work, build, auth, log
-        self._host, self._engine, self._images = host, host.engine, images
-        self._memory = min(work.limits.memory, host.machine.memory)
-        self._container: str | None = None  # in which an instruction runs now
-        self._stage_tips: list[str] = []  # each stage's latest layer
-        self._stage_bases: list[str] = []
+        self._host, self._images, limits = host, images, work.limits
+        self._limited = LimitedBuild(
+            host, images, memory=limits.memory, disk=limits.disk, cores=limits.cores, network=build.network
+        )
 
     async def run(self, tree: Tree, result: BuildResult) -> Image:
         async with self._host.spare_folder() as folder:
@@ -108,8 +136,7 @@ class _Build:
         if not image and allowed and not any(matches(name, pattern) for pattern in allowed):
             raise JobOver(f"the image {name} is not allowed here; use one of: {', '.join(allowed)}")
         image = image or await self._images.get(name, self._transcript.note, self._auth)
-        if any("from" in re.sub(r"""["'\\`]""", "", trigger).lower() for trigger in image.on_build):
-            raise JobOver(f"the image {name} has an ONBUILD that may copy from another image, which is not run here")
+        _check_triggers(name, image)
         return image
 
     async def _build_unless_unchanged(self, context: BuildContext, dockerfile: bytes, folder: Path) -> LocalImage:
@@ -121,99 +148,37 @@ class _Build:
         self._transcript.note(f"Building the image {work.image}.")
         with large_file(folder) as tar:
             await asyncio.to_thread(context.write_tar, tar, dockerfile)
+            options = {
+                "buildargs": json.dumps(dict(self._build.args)),
+                "labels": json.dumps({FINGERPRINT_LABEL: fingerprint}),
+                "nocache": self._build.no_cache,
+            }
             try:
-                async with alongside(self._watch_disk()):
-                    image_id = await self._follow(self._engine.build(blocks_of(tar), self._options(fingerprint)))
-                await self._check_disk()
+                show = partial(self._transcript.add, Kind.STDERR)
+                image_id = await self._limited.run(tar, options, show, shows_steps=True)
             except EngineRefused as refusal:
                 raise self._failure(refusal) from None
-            finally:
-                # The layers of earlier stages, of a failed build and of the last version are its cache for a while.
-                for layer in {*self._stage_tips, *([earlier.id] if earlier else [])} - {*self._stage_bases}:
-                    self._images.collect_later(layer)
-        await self._engine.tag(image_id, own_name(work.namespace, work.image))
-        self._images.collect_later(own_name(work.namespace, work.image))
-        if not (image := await self._images.own(work.namespace, work.image)):
-            raise Unavailable("the image was gone as soon as it was built")
-        return image
-
-    def _options(self, fingerprint: str) -> Json:
-        limits, host = self._work.limits, self._host
-        # An engine that is rootless, or in a container, fails above its own hard limit. Ours is the best guess at that.
-        ulimits = {"fsize": limits.disk, "nofile": min(_OPEN_FILES, resource.getrlimit(resource.RLIMIT_NOFILE)[1])}
-        return {
-            "dockerfile": PINNED_DOCKERFILE,
-            "buildargs": json.dumps(dict(self._build.args)),
-            "labels": json.dumps({FINGERPRINT_LABEL: fingerprint}),
-            "nocache": self._build.no_cache,
-            "networkmode": host.settings.job_network if self._build.network else "none",
-            "memory": self._memory,
-            "memswap": self._memory,
-            "cpuperiod": _CPU_PERIOD,
-            "cpuquota": _CPU_PERIOD * min(limits.cores or host.cores, host.cores),
-            "ulimits": json.dumps([{"Name": name, "Soft": limit, "Hard": limit} for name, limit in ulimits.items()]),
-        }
-
-    async def _follow(self, updates: AsyncGenerator[Json, None]) -> str:
-        image_id, starts_stage = None, False
-        async with contextlib.aclosing(updates):
-            async for update in updates:
-                image_id = update.get("aux", {}).get("ID", image_id)
-                text = update.get("stream", "")
-                if running := re.fullmatch(r" ---> Running in ([0-9a-f]{12})\n", text):
-                    # The instruction's own output could name any container, but comes only after the engine's line.
-                    self._container = self._container or running[1]
-                elif (layer := re.fullmatch(r" ---> ([0-9a-f]{12})?\n", text)) and not await self._is_running():
-                    self._note_layer(f"sha256:{layer[1]}" if layer[1] else "", starts_stage)
-                    starts_stage = False
-                else:
-                    starts_stage |= bool(re.match(r"Step [0-9]+/[0-9]+ : FROM ", text)) and not self._container
-                    if not re.match(r" ?(---> )?Remov(ing|ed) intermediate container ", text):
-                        self._transcript.add(Kind.STDERR, re.sub(r"\x1b\[(91|0)m", "", text).encode())
-        if not image_id:
-            raise Unavailable("the connection to Docker broke during the build")
-        return str(image_id)
-
-    async def _is_running(self) -> bool:
-        if self._container and not await self._engine.has_container(self._container):
-            self._container = None
-        return self._container is not None
-
-    def _note_layer(self, layer: str, starts_stage: bool) -> None:
-        if starts_stage or not self._stage_tips:
-            self._stage_bases.append(layer)
-            self._stage_tips.append(layer)
-        self._stage_tips[-1] = layer
-
-    async def _watch_disk(self) -> None:
-        while True:
-            await asyncio.sleep(1)
-            with contextlib.suppress(Unavailable):  # the engine trips over files that come and go
-                await self._check_disk()
-
-    async def _check_disk(self) -> None:
-        used = await self._engine.layer_size(self._container) if self._container else 0
-        for base, tip in list(zip(self._stage_bases, self._stage_tips, strict=True)):
-            used += await self._size_of(tip) - await self._size_of(base)
-        if used >= self._work.limits.disk:
-            raise JobOver(verdict.out_of_disk(self._work.limits.disk).reason, state=State.OUT_OF_DISK)
-
-    async def _size_of(self, layer: str) -> int:
-        if layer and has_containerd_store(self._host.info):
-            return await self._engine.size_by_history(layer)
-        image = await self._engine.image(layer) if layer else None
-        return image.size if image else 0
+        if earlier:  # the last version is its cache for a while
+            self._images.collect_later(earlier.id)
+        return await self._images.keep_as_own(image_id, work.namespace, work.image)
 
     def _failure(self, refusal: EngineRefused) -> Exception:
-        status = refusal.status if "returned a non-zero code" in refusal.message else None
+        status = status_in(refusal)
         if status == 137:
-            reason = f"the build was killed, most likely at its memory limit of {size_text(self._memory)}"
+            reason = f"the build was killed, most likely at its memory limit of {size_text(self._limited.memory)}"
             return JobOver(reason, status, State.OUT_OF_MEMORY)
         if status == 153:  # SIGXFSZ
             return JobOver(verdict.out_of_disk(self._work.limits.disk).reason, status, State.OUT_OF_DISK)
-        if "no space left" in refusal.message:
-            return refusal
-        said = (
-            refusal.message if len(refusal.message) < 400 else f"{refusal.message[:200]} ... {refusal.message[-150:]}"
-        )
-        return JobOver(f"the image was not built from {self._build.dockerfile}: {said}", status)
+        return _failure(refusal, self._build.dockerfile)
+
+
+def _failure(refusal: EngineRefused, origin: str) -> Exception:
+    if "no space left" in (said := refusal.message):
+        return refusal
+    said = said if len(said) < 400 else f"{said[:200]} ... {said[-150:]}"
+    return JobOver(f"the image was not built from {origin}: {said}", status_in(refusal))
+
+
+def _check_triggers(name: str, base: LocalImage) -> None:
+    if any("from" in re.sub(r"""["'\\`]""", "", trigger).lower() for trigger in base.on_build):
+        raise JobOver(f"the image {name} has an ONBUILD that may copy from another image, which is not run here")

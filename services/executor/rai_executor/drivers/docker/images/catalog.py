@@ -15,7 +15,7 @@ from pathlib import Path
 
 import structlog
 
-from rai_executor.drivers import Notify, RegistryAuth
+from rai_executor.drivers import Image, Notify, RegistryAuth
 from rai_executor.drivers.docker.api import Engine, EngineRefused, Json, LocalImage
 from rai_executor.drivers.docker.images.stock import build_from_packages
 from rai_executor.verdict import JobOver
@@ -65,7 +65,14 @@ class Images:
             self._note_use(own_name(namespace, name))
         return image
 
-    async def push(self, image: LocalImage, name: str, auth: RegistryAuth | None, notify: Notify) -> None:
+    async def keep_as_own(self, image_id: str, namespace: str, name: str) -> LocalImage:
+        await self._engine.tag(image_id, own_name(namespace, name))
+        self.collect_later(own_name(namespace, name))
+        if not (image := await self.own(namespace, name)):
+            raise Unavailable("the image was gone as soon as it was made")
+        return image
+
+    async def push(self, image: Image, name: str, auth: RegistryAuth | None, notify: Notify) -> None:
         """The engine pushes only by name, so the image must carry that name for the while."""
         async with self._turn(name, notify):
             if await self._engine.image(name) and not self._record_of(name).exists():
