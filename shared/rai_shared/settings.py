@@ -134,6 +134,7 @@ class Settings(BaseSettings):
     max_submissions: Count = _setting(1000, "a user's submissions to one assignment")
     max_group: Count = _setting(10_000, "jobs in a group; a user's waiting groups may hold thrice as many", le=100_000)
     max_running: Count | None = _setting(None, "a user's running jobs")
+    max_gpu_hours: float | None = _setting(None, "a user's GPU-hours a week, from Monday 00:00 UTC", ge=0, le=10**9)
     max_streams: Count = _setting(256, "a user's open logs, event streams and waits on one gateway")
     max_failed_logins: Count = _setting(30, "wrong keys a minute from one address")
     idle_timeout: Seconds = _setting(MINUTE, "how long a connection may send nothing")

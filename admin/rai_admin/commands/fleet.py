@@ -43,6 +43,8 @@ async def show(store: Store, settings: Settings, arguments: argparse.Namespace) 
     for row in snapshot.executors:
         if row.trouble and row.status != "gone":
             print(f"{row.name} takes no jobs: {row.trouble}.")
+    for owner, reason in snapshot.held:
+        print(f"Each job of {owner} that needs a GPU waits: {reason}.")
     jobs = await store.jobs.live()
     running = [
         (

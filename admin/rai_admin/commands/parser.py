@@ -1,7 +1,7 @@
 """All of `raid`'s commands."""
 
 from rai_admin.bootstrap.configuration import add_setting_flags
-from rai_admin.commands import assignments, backup, fleet, roster, services, users
+from rai_admin.commands import assignments, backup, fleet, roster, services, usage, users
 from rai_admin.commands.declaration import Parser
 from rai_client import __version__
 
@@ -19,5 +19,6 @@ def new_parser() -> Parser:
     roster.add_commands(user_commands)
     assignments.add_commands(commands)
     fleet.add_commands(commands)
+    usage.add_commands(commands)
     backup.add_commands(commands)
     return parser

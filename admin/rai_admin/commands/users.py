@@ -141,7 +141,7 @@ def _grant_text(name: str, value: Any) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     shown = {"max_time": duration_text, "max_memory": size_text, "max_disk": size_text, "max_storage": size_text}
-    return shown.get(name, str)(value)
+    return shown.get(name, "{:.15g}".format)(value)
 
 
 async def _profile(store: Store, settings: Settings, user: User, secret_key: str) -> str:

@@ -11,6 +11,7 @@ import structlog
 from rai_scheduler.orders import OrderBuilder
 from rai_scheduler.placement.load import Allocation
 from rai_scheduler.placement.planner import place
+from rai_scheduler.quotas import GpuQuotas
 from rai_scheduler.reporting import metrics, samples
 from rai_scheduler.reporting.owners import OwnerNews
 from rai_scheduler.reporting.snapshot import snapshot_of
@@ -43,7 +44,7 @@ class SchedulerLoop:
     def __init__(self, settings: Settings, store: Store, bus: Bus, signer: Signer, snapshot: FleetSnapshot) -> None:
         self._settings, self._store, self._bus = settings, store, bus
         self._orders = OrderBuilder(settings, signer)
-        self._jobs = ActiveJobs()
+        self._jobs, self._quotas = ActiveJobs(), GpuQuotas(settings, store)
         self._executors = ExecutorRegistry(snapshot, settings.lease, time.time())
         self._snapshot, self._sampler = snapshot, samples.Sampler()
         self._owner_news = OwnerNews(time.time())
@@ -79,6 +80,7 @@ class SchedulerLoop:
         if reconcile or self._changed or not routine:  # a large fleet sends hundreds of idle heartbeats a second
             await self._unblock_children()
             await self._record(self._handovers(time.time()))
+            await self._apply_quotas(time.time())
             await self._record(self._starts(time.time()))
         if reconcile or newcomers:  # a gateway must know of a machine before that machine calls itself ready
             await self._post_snapshot()
@@ -168,7 +170,7 @@ class SchedulerLoop:
         max_wait = self._settings.max_wait
         for job in self._jobs.overdue(max_wait, now) if reconcile else ():
             self._owed_orders.update(placement.executor for placement in job.placements)
-            yield job, partial(lifecycle.give_up, max_wait=max_wait, now=now)
+            yield job, partial(lifecycle.give_up, max_wait=max_wait, now=now, is_held=self._jobs.is_held(job))
         for job in self._jobs.dependencies.overdue(now) if reconcile else ():
             yield job, partial(lifecycle.give_up_on_parents, now=now)
 
@@ -194,6 +196,9 @@ class SchedulerLoop:
         for needs, lane in lanes:
             if handover := handover_for(needs, machines):
                 yield from ((job, partial(lifecycle.arrange, handover=handover)) for job in lane if not job.handover)
+
+    async def _apply_quotas(self, now: float) -> None:
+        self._jobs.gpu_seconds_unused = await self._quotas.seconds_left(self._jobs.owners_waiting_for_gpus(), now)
 
     def _starts(self, now: float) -> Iterator[Change]:
         active, registry = self._jobs, self._executors
@@ -223,6 +228,7 @@ class SchedulerLoop:
             for written in await self._store.jobs.advance(list(changed.values())):
                 del changed[written.id]
                 self._jobs.note(written)
+                self._quotas.note_change(earlier[written.id], written)
                 _observe(earlier[written.id], written)
                 if written.started_at and not earlier[written.id].started_at:
                     metrics.WAIT.observe(wait := written.started_at - written.in_line_since)

@@ -304,5 +304,6 @@ class FleetSnapshot(Record):
     places: dict[str, int] = {}  # noqa: RUF012 - by job id, for the front of the queue
     # Pairs, since thousands of records would make each read of a snapshot several times slower.
     waiters: dict[str, tuple[str, int]] = {}  # noqa: RUF012 - for the same jobs: the owner, and the index in `waiting`
+    held: tuple[tuple[str, str], ...] = ()  # owners whose jobs wait for their quota of GPU-hours, and why
     changes: tuple[tuple[str, float], ...] = ()  # owners whose jobs have lately changed, and when
     leading_since: float | None = None  # `changes` may lack what happened just before

@@ -218,6 +218,7 @@ class FailedAttempt(Record):
     is_our_fault: bool = True
     excuse: Literal["evicted", "held up"] | None = None  # where its executor is not to blame
     seconds: float = 0  # that it ran
+    ended_at: float | None = None  # none in the records of earlier releases
 
 
 class Group(Record):

@@ -8,8 +8,10 @@ from typing import Literal
 from rai_shared.models.record import Record, Revised
 
 NAME_PATTERN, NAME_RULE = "[A-Za-z0-9][A-Za-z0-9._@'+-]{0,63}", "up to 64 letters, digits and . _ @ ' + -"
-# Owns the jobs that grade or rerun submissions. No user can have this name.
-STAFF = "+staff"
+# No user can have these names.
+STAFF = "+staff"  # owns the jobs that grade or rerun submissions
+REMOVED = "+removed"  # owns what a user who has been removed had handed in for a team
+SERVICE_OWNERS = STAFF, REMOVED
 
 
 class Grants(Record):
@@ -24,6 +26,7 @@ class Grants(Record):
     max_waiting: int | None = None
     max_rate: int | None = None
     max_storage: int | None = None
+    max_gpu_hours: float | None = None
     network: bool | None = None
     build: bool | None = None
     profiling: bool | None = None

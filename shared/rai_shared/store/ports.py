@@ -7,6 +7,7 @@ from rai_shared.models.course import PendingSubmission, Submission
 from rai_shared.models.fleet import Address, FleetSnapshot
 from rai_shared.models.jobs import Group, Job, Member, State
 from rai_shared.models.output import Batch
+from rai_shared.models.usage import JobUsage, Period
 from rai_shared.store.collection import Collection, R, Schema
 
 
@@ -74,6 +75,9 @@ class JobStore(Protocol):
 
     async def submission_times(self, owner: str, since: float) -> list[float]:
         """Oldest first. A group counts once."""
+
+    async def usage(self, owner: str, period: Period, *, only_with_gpus: bool = False) -> list[JobUsage]:
+        """Of the jobs that may have run in that period, in any order."""
 
 
 class SubmissionStore(Protocol):

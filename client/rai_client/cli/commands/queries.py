@@ -83,6 +83,8 @@ def whoami(client: Client, arguments: Namespace, console: Console) -> int:
         "limits": f"{formatting.duration(limits['max_time'])}, {formatting.size(limits['max_memory'])} of memory, "
         f"{formatting.size(limits['max_disk'])} of disk, {'network on request' if limits['network'] else 'no network'}",
     }
+    if "usage" in user:  # an earlier release has no quotas
+        facts |= _quota_facts(user["usage"], limits)
     return print_answer(arguments, user, formatting.facts(facts))
 
 
@@ -93,6 +95,16 @@ def check(client: Client, arguments: Namespace, console: Console) -> int:
     spec = Project(arguments.path).spec(arguments.spec)
     checked = client.check(spec, job_options(client, arguments), strict=False)
     return print_answer(arguments, checked["spec"], f"{spec.name} is valid.")
+
+
+def _quota_facts(usage: Json, limits: Json) -> dict[str, str]:
+    used, allowed = round(usage["gpu_hours"], 4), limits["max_gpu_hours"]
+    renewal = formatting.local_time(usage["week_ends_at"], with_zone=True)
+    quota = "this week, with no quota" if allowed is None else f"of {allowed:g} this week, which ends at {renewal}"
+    return {
+        "gpu_hours": f"{used:g} {quota}",
+        "storage": f"{formatting.size(usage['storage'])} of {formatting.size(limits['max_storage'])}",
+    }
 
 
 def _history_row(job: Json) -> dict[str, str]:

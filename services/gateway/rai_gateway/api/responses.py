@@ -164,6 +164,8 @@ class Limits(BaseModel):
     max_waiting: int
     max_group: int
     max_running: int | None
+    max_gpu_hours: float | None = _about("In a week.")
+    max_storage: int
 
 
 class CheckedSpec(BaseModel):
@@ -344,12 +346,19 @@ class Load(BaseModel):
 # The caller
 
 
+class Usage(BaseModel):
+    gpu_hours: float = _about("In this week, against `max_gpu_hours`.")
+    week_ends_at: Instant
+    storage: int = _about("Bytes in your volumes, against `max_storage`.")
+
+
 class Account(BaseModel):
     username: str
     team: str | None
     role: Literal["student", "staff"]
     access_key: str
     limits: Limits
+    usage: Usage
 
 
 class SignInLink(BaseModel):

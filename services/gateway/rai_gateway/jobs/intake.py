@@ -18,6 +18,7 @@ from rai_gateway.streaming.watcher import Watcher
 from rai_shared.admission import Options, Terms, fleet_objection, settings_for, terms_for, with_staffs_setup
 from rai_shared.bus import Bus
 from rai_shared.errors import Refusal
+from rai_shared.gpu_quota import check_gpu_quota
 from rai_shared.http.rate_limits import wait_needed
 from rai_shared.job_factory import new_job, noting_publication
 from rai_shared.loops import both
@@ -97,6 +98,7 @@ class Intake:
         return self._accepting.setdefault(user.name, asyncio.Lock())
 
     async def accept(self, job: Job, user: User) -> Job:
+        await check_gpu_quota(self._store, self._settings, user, [job])
         async with self.turn_of(user):
             await self.check_quota(user)
             await volume_mounts.create_missing(self._store, [job])
@@ -118,11 +120,13 @@ class Intake:
                 return
             if not present:
                 await self._check_rate(user)
+                await check_gpu_quota(self._store, self._settings, user, jobs)
             await self._add_to_group(group, jobs, user, new=len(jobs) - present)
 
     async def accept_retries(self, group: Group, jobs: Sequence[Job], user: User) -> None:
         async with self.turn_of(user):
             await self._check_rate(user)
+            await check_gpu_quota(self._store, self._settings, user, jobs)
             await self._add_to_group(group, jobs, user, new=len(jobs))
 
     async def _add_to_group(self, group: Group, jobs: Sequence[Job], user: User, new: int) -> None:

@@ -12,7 +12,11 @@ from rai_gateway.auth.sessions import Tokens
 from rai_gateway.jobs.registry_credentials import MAX_PASSWORD
 from rai_shared.crypto.sealing import seal_for_user
 from rai_shared.errors import Refusal
+from rai_shared.gpu_quota import gpu_hours_used
+from rai_shared.loops import both
+from rai_shared.models.usage import week_of
 from rai_shared.store import Store
+from rai_shared.volumes import stored_bytes
 
 
 class SealRequest(BaseModel):
@@ -25,8 +29,11 @@ class AccountRoutes:
 
     @route("GET", "/v1/whoami", Action.READ)
     async def whoami(self, call: Call) -> responses.Account:
-        """Whose keys these are, and that user's limits."""
-        return responses.Account(**dict(call.user), username=call.user.name, limits=self._show.limits(call.user))
+        """Whose keys these are, that user's limits, and what is used of the quotas."""
+        user, now = call.user, time.time()
+        hours, stored = await both(gpu_hours_used(self._store, user.name, now), stored_bytes(self._store, user.name))
+        usage = responses.Usage(gpu_hours=round(hours, 6), week_ends_at=week_of(now).end, storage=stored)
+        return responses.Account(**dict(user), username=user.name, limits=self._show.limits(user), usage=usage)
 
     @route("POST", "/v1/tickets", Action.INVITE_BROWSER, status=201)
     async def ticket(self, call: Call) -> responses.SignInLink:

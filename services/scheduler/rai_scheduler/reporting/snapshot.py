@@ -10,6 +10,7 @@ from rai_scheduler.state.executors import ExecutorRegistry
 from rai_shared.models.features import FIRST_FEATURES
 from rai_shared.models.fleet import ExecutorRow, FleetSnapshot, Machine, WaitingRow, describe
 from rai_shared.models.jobs import Needs
+from rai_shared.models.usage import renewal_text
 from rai_shared.units import counted, size_text
 
 MAX_PLACES = 3000
@@ -36,7 +37,18 @@ def snapshot_of(active: ActiveJobs, registry: ExecutorRegistry, now: float) -> F
         WaitingRow(needs=needs, jobs=jobs, reason=_reason(needs, executors, load))
         for needs, jobs in active.waiting().items()
     ]
-    return FleetSnapshot(executors=tuple(executors), waiting=tuple(waiting), places=_places(active, load))
+    held = tuple(
+        (owner, _why_held(active.gpu_seconds_unused[owner], now))
+        for owner, free in sorted(load.gpu_seconds_free.items())
+        if free <= 0
+    )
+    return FleetSnapshot(executors=tuple(executors), waiting=tuple(waiting), places=_places(active, load), held=held)
+
+
+def _why_held(unused: float, now: float) -> str:
+    if unused > 0:
+        return "its owner's running jobs could use up the week's GPU-hours, if they run to their time limits"
+    return f"its owner's GPU-hours for the week are used up, until {renewal_text(now)}"
 
 
 def _places(active: ActiveJobs, load: Load) -> dict[str, int]:

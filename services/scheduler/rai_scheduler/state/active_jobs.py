@@ -1,16 +1,30 @@
 """The scheduler's copy of the jobs that have not ended, arranged for placement. No I/O."""
 
+import math
 from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import chain, takewhile
+from typing import NamedTuple
 
 from rai_scheduler.placement.load import share_of
 from rai_scheduler.state.dependencies import Dependencies
 from rai_shared.models.jobs import Job, Needs, State
+from rai_shared.models.usage import is_subject_to_quota, most_gpu_seconds
 from rai_shared.units import MINUTE
 
 USAGE_HALF_LIFE = 15 * MINUTE
 LONGEST_HOLDUP = MINUTE
+
+
+class _Lane(NamedTuple):
+    owner: str
+    is_of_a_group: bool  # so that nobody waits behind their own sweep
+    is_subject_to_quota: bool
+    needs: Needs
+
+    @classmethod
+    def of(cls, job: Job) -> "_Lane":
+        return cls(job.owner, bool(job.index), is_subject_to_quota(job), job.needs)
 
 
 class ActiveJobs:
@@ -22,7 +36,9 @@ class ActiveJobs:
         self.to_withdraw: set[str] = set()
         self.usage: dict[str, float] = {}  # by share: seconds of slots and GPUs, fading
         self.passed_over: Counter[str] = Counter()
-        self._lanes: dict[tuple[str, bool, Needs], OrderedDict[str, Job]] = {}
+        self.gpu_seconds_unused: dict[str, float] = {}  # of the week's quota, by the owners who have one
+        self._gpu_seconds_reserved: Counter[str] = Counter()  # by owner: the most that their running jobs can use
+        self._lanes: dict[_Lane, OrderedDict[str, Job]] = {}
         self._changed_owners: set[str] = set()
 
     def note(self, job: Job) -> None:
@@ -43,7 +59,17 @@ class ActiveJobs:
         return owners
 
     def lanes(self) -> Iterator[Iterable[Job]]:
-        return (lane.values() for lane in self._lanes.values())
+        """Without those that a quota holds back, which take no place in line."""
+        return (jobs.values() for lane, jobs in self._lanes.items() if not self._is_held(lane))
+
+    def owners_waiting_for_gpus(self) -> set[str]:
+        return {lane.owner for lane in self._lanes if lane.is_subject_to_quota}
+
+    def gpu_seconds_free(self) -> dict[str, float]:
+        return {owner: self._gpu_seconds_free(owner) for owner in self.gpu_seconds_unused}
+
+    def is_held(self, job: Job) -> bool:
+        return job.state is State.QUEUED and self._is_held(_Lane.of(job))
 
     def lanes_needing(self, feature: str) -> Iterator[tuple[Needs, Iterable[Job]]]:
         return ((needs, lane.values()) for (_, _, needs), lane in self._lanes.items() if feature in needs.features)
@@ -55,18 +81,26 @@ class ActiveJobs:
 
     def overdue(self, max_wait: float, now: float) -> list[Job]:
         """The queued and the pending jobs that have waited for longer than that."""
-        fronts = (takewhile(lambda job: now - job.in_line_since > max_wait, lane) for lane in self.lanes())
+        lanes = (lane.values() for lane in self._lanes.values())
+        fronts = (takewhile(lambda job: now - job.in_line_since > max_wait, lane) for lane in lanes)
         return [job for job in chain(*fronts, self.pending.values()) if job.seconds_waited(now) > max_wait]
 
     def waiting(self) -> Counter[Needs]:
         counts: Counter[Needs] = Counter()
-        for (_, _, needs), lane in self._lanes.items():
-            counts[needs] += len(lane)
+        for lane, jobs in self._lanes.items():
+            if not self._is_held(lane):
+                counts[lane.needs] += len(jobs)
         return counts
 
     def fade_usage(self, seconds: float) -> None:
         factor = 0.5 ** (seconds / USAGE_HALF_LIFE)
         self.usage = {share: used * factor for share, used in self.usage.items() if used * factor > 0.001}
+
+    def _is_held(self, lane: _Lane) -> bool:
+        return lane.is_subject_to_quota and self._gpu_seconds_free(lane.owner) <= 0
+
+    def _gpu_seconds_free(self, owner: str) -> float:
+        return self.gpu_seconds_unused.get(owner, math.inf) - self._gpu_seconds_reserved[owner]
 
     def _charge(self, job: Job, seconds: float) -> None:
         used = seconds * (1 + job.needs.gpus) * job.needs.nodes
@@ -76,6 +110,7 @@ class ActiveJobs:
         self.jobs[job.id] = job
         self.dependencies.add(job)
         if job.state is State.RUNNING:
+            self._gpu_seconds_reserved[job.owner] += most_gpu_seconds(job)
             for placement in job.placements:
                 self.running[placement.executor][job.id] = job
             if job.is_pending:
@@ -83,22 +118,20 @@ class ActiveJobs:
         elif job.cancel_requested:
             self.to_withdraw.add(job.id)
         elif not job.is_blocked:
-            lane = self._lanes.setdefault(_lane_of(job), OrderedDict())
+            lane = self._lanes.setdefault(_Lane.of(job), OrderedDict())
             lane[job.id] = job
             lane.move_to_end(job.id, last=job.attempt == 1)  # a job that we failed has waited its turn
 
     def _remove(self, job: Job) -> None:
         del self.jobs[job.id]
         self.dependencies.remove(job)
+        if job.state is State.RUNNING:
+            self._gpu_seconds_reserved[job.owner] -= most_gpu_seconds(job)
         self.pending.pop(job.id, None)
         self.to_withdraw.discard(job.id)
         self.passed_over.pop(job.id, None)
         for placement in job.placements:
             self.running[placement.executor].pop(job.id, None)
-        lane = self._lanes.get(_lane_of(job))
+        lane = self._lanes.get(_Lane.of(job))
         if lane and lane.pop(job.id, None) and not lane:
-            del self._lanes[_lane_of(job)]
-
-
-def _lane_of(job: Job) -> tuple[str, bool, Needs]:
-    return job.owner, bool(job.index), job.needs  # so that nobody waits behind their own sweep
+            del self._lanes[_Lane.of(job)]

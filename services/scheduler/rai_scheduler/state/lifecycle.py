@@ -79,6 +79,7 @@ def finish(job: Job, attempt: int, outcome: Outcome, now: float) -> Job | None:
         is_our_fault=is_our_fault,
         excuse="evicted" if is_our_fault and outcome.evicted else None,
         seconds=now - job.started_at if job.started_at else 0,
+        ended_at=now,
     )
     earlier = sum((each.is_our_fault, each.excuse) == (is_our_fault, setback.excuse) for each in job.setbacks)
     if not is_our_fault:
@@ -115,10 +116,12 @@ def withdraw(job: Job, now: float) -> Job | None:
     return _ended_unrun(job, "it was cancelled while it waited", now)
 
 
-def give_up(job: Job, max_wait: float, now: float) -> Job | None:
+def give_up(job: Job, max_wait: float, now: float, *, is_held: bool = False) -> Job | None:
     if not (job.state is State.QUEUED or job.is_pending) or job.cancel_requested:
         return None
     reason = f"no machine with {describe(job.needs)} came free in {duration_text(max_wait)}"
+    if is_held:
+        reason = f"its owner's GPU-hours did not let it start in {duration_text(max_wait)}"
     if job.holdup:
         reason += f" ({job.holdup.reason})"
     return _ended(job, Outcome(state=State.ERROR, reason=reason, chunks=None if job.is_pending else 0), now)

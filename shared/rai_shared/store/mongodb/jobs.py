@@ -7,18 +7,21 @@ from typing import Any
 
 import bson
 from bson.raw_bson import RawBSONDocument
+from pydantic import TypeAdapter
 from pymongo import UpdateOne
 from pymongo.errors import BulkWriteError
 
 from rai_shared.errors import Unavailable
 from rai_shared.models.jobs import Group, Job, Member, Phase, State
+from rai_shared.models.usage import USAGE_PATHS, JobUsage, Period
 from rai_shared.store.mongodb.batch_loader import BatchLoader
 from rai_shared.store.mongodb.calls import Document, Documents, found, sent
-from rai_shared.store.mongodb.migrations import JOBS_BY_STATE, JOBS_BY_SUBMISSION
+from rai_shared.store.mongodb.migrations import JOBS_BY_END, JOBS_BY_STATE, JOBS_BY_SUBMISSION
 
 _DUPLICATE_KEY = 11000
 _LIVE = {"state": {"$in": ["queued", "running"]}}
 _CANCEL = {"$set": {"cancel_requested": True, "unread": True}, "$inc": {"revision": 1}}
+_USAGE = TypeAdapter(JobUsage)
 
 
 class MongoJobs:
@@ -129,6 +132,18 @@ class MongoJobs:
 
     async def submission_times(self, owner: str, since: float) -> list[float]:
         return await self._submission_times.load((owner, since))
+
+    async def usage(self, owner: str, period: Period, *, only_with_gpus: bool = False) -> list[JobUsage]:
+        query = {
+            "owner": owner,
+            "needs.gpus": {"$gte": int(only_with_gpus)},
+            "ended_at": {"$not": {"$lte": period.start}},  # which a live job's null meets too
+            "submitted_at": {"$lt": period.end},
+            "$or": [{"started_at": {"$ne": None}}, {"attempt": {"$gt": 1}}],
+        }
+        fields = {"_id": 0, "row": [f"${path}" for path in USAGE_PATHS]}
+        documents = await found(self._documents, query, projection=fields, hint=JOBS_BY_END)
+        return [_USAGE.validate_python(document["row"]) for document in documents]
 
     async def _add_each_job(self, documents: list[RawBSONDocument]) -> list[bool]:
         taken = await sent(self._insert_jobs(documents))

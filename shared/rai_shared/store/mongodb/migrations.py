@@ -11,6 +11,7 @@ from rai_shared.errors import Misconfigured
 from rai_shared.store import newer_format_message
 from rai_shared.store.mongodb.calls import MotorDatabase
 
+JOBS_BY_END = [("owner", 1), ("needs.gpus", 1), ("ended_at", 1)]
 JOBS_BY_STATE = [("state", 1), ("owner", 1), ("group", 1)]
 JOBS_BY_SUBMISSION = [("owner", 1), ("index", 1), ("submitted_at", 1)]
 
@@ -42,6 +43,7 @@ async def _index_regrades(database: MotorDatabase) -> None:
 
 async def _admit_volumes(database: MotorDatabase) -> None:
     """Collections make their own indexes. The number keeps out an earlier release, which would delete their blobs."""
+    await database.jobs.create_index(JOBS_BY_END)
 
 
 MIGRATIONS = (_create_indexes, _index_regrades, _admit_volumes)

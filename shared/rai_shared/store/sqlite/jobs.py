@@ -5,10 +5,14 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import Any
 
+from pydantic import TypeAdapter
+
 from rai_shared.models.jobs import Group, Job, Member, Phase, State
+from rai_shared.models.usage import USAGE_PATHS, JobUsage, Period
 from rai_shared.store.sqlite.connection import Connection
 
 _LIVE = "state IN ('queued', 'running')"
+_USAGE = TypeAdapter(JobUsage)
 
 
 class SqliteJobs:
@@ -105,6 +109,14 @@ class SqliteJobs:
         query = """SELECT submitted_at FROM jobs
                    WHERE owner = ? AND submitted_at > ? AND coalesce(idx, 0) = 0 ORDER BY submitted_at"""
         return [submitted_at for (submitted_at,) in await self._sql.run(query, owner, since)]
+
+    async def usage(self, owner: str, period: Period, *, only_with_gpus: bool = False) -> list[JobUsage]:
+        query = f"""SELECT json_extract(record, {", ".join(f"'$.{path}'" for path in USAGE_PATHS)})
+                    FROM jobs INDEXED BY jobs_by_end
+                    WHERE owner = ? AND (json_extract(record, '$.needs.gpus') > 0) IN (1, ?)
+                    AND coalesce(json_extract(record, '$.ended_at'), 9e999) > ? AND submitted_at < ?
+                    AND (json_extract(record, '$.started_at') OR json_extract(record, '$.attempt') > 1)"""
+        return [_USAGE.validate_json(row) for (row,) in await self._sql.run(query, owner, only_with_gpus, *period)]
 
     async def _insert(self, jobs: Sequence[Job]) -> list[Any]:
         rows = list(map(_row_of, jobs))

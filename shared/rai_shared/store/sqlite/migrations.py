@@ -53,6 +53,8 @@ MIGRATIONS = (
     """,
     """
     -- Collections make their own tables. The number keeps out an earlier release, which would delete volumes' blobs.
+    CREATE INDEX jobs_by_end ON jobs (
+        owner, json_extract(record, '$.needs.gpus') > 0, coalesce(json_extract(record, '$.ended_at'), 9e999));
     """,
 )
 
