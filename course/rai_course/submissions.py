@@ -32,7 +32,7 @@ async def check_quota(store: Store, settings: Settings, assignment: Assignment, 
 async def claim_a_place(store: Store, settings: Settings, assignment: Assignment, user: User) -> None:
     """Only one gateway gets to write a user's n-th submission. The others wait for it, and count again."""
     while True:
-        place = f"submission {assignment.name} {user.name} {await check_quota(store, settings, assignment, user)}"
+        place = f"submission {assignment.name} {user.namespace} {await check_quota(store, settings, assignment, user)}"
         if await store.claim(place, time.time(), until=time.time() + _CLAIMED_FOR):
             return
         await asyncio.sleep(0.05)

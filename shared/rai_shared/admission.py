@@ -13,9 +13,9 @@ from rai_shared.handover import handover_for
 from rai_shared.models.features import Feature, features_for
 from rai_shared.models.fleet import FleetSnapshot, Machine, Pool, describe, most_nodes, would_fit
 from rai_shared.models.hardware import architecture_named
-from rai_shared.models.images import canonical, matches, namespace_of, registry_of
+from rai_shared.models.images import canonical, matches, registry_of
 from rai_shared.models.jobs import ImageBuild, Limits, Needs, Setup, Work
-from rai_shared.models.users import STAFF, User
+from rai_shared.models.users import STAFF_USER, User
 from rai_shared.settings import Name, Settings
 from rai_shared.spec import SPEC_NAME, Spec
 from rai_shared.units import counted, duration_text, exact_size_text
@@ -60,7 +60,7 @@ def terms_for(spec: Spec, options: Options, user: User, settings: Settings, buil
     work = Work(
         image=image,
         image_is_own=bool(built_on),
-        namespace=namespace_of(user.name),
+        namespace=user.namespace,
         build=_image_build(spec, image, allowed) if spec.builds_image else None,
         setup=Setup(steps=spec.setup, network=allowed.build_network) if spec.setup else None,
         profiling=allowed.profiling and bool(needs.gpus),
@@ -104,7 +104,7 @@ def _contradictions(work: Work) -> Iterator[str]:
 
 def with_staffs_setup(work: Work) -> Work:
     """One image serves an assignment's submissions and its grader, so nothing of a student's may go into it."""
-    return work.but(setup=work.setup.but(sees_source=False), namespace=namespace_of(STAFF)) if work.setup else work
+    return work.but(setup=work.setup.but(sees_source=False), namespace=STAFF_USER.namespace) if work.setup else work
 
 
 def advice_on(spec: Spec) -> Iterator[str]:

@@ -8,7 +8,9 @@ import pytest
 from cryptography.hazmat.decrepit.ciphers.modes import CFB
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms
 
-from tests.harness.clients import zip_of
+from rai_shared.settings import Settings
+from tests.harness.clients import tar_of, zip_of
+from tests.harness.contents import blobs_of, holding, tables_of
 from tests.harness.course import hand_in, marked, publish
 from tests.harness.images import BASH, BUSYBOX, import_image, root_tar
 from tests.harness.processes import eventually, free_port
@@ -278,3 +280,29 @@ def test_an_assignments_setup_sees_no_submission_and_serves_all_and_the_grader(s
     jobs = {(student := service.student()): hand_in(student, "") for _ in range(2)}
     assert [marked(student, job_id)["score"] for student, job_id in jobs.items()] == [3, 3]
     assert len({student.job(job_id)["image_id"] for student, job_id in jobs.items()}) == 1
+
+
+@pytest.mark.both_sizes
+def test_a_removed_user_leaves_nothing_in_a_running_service_and_a_namesake_inherits_nothing(service):
+    name, private = "leaver", secrets.token_hex(8)
+    leaver = service.student_with(service.raid("user", "add", name, "--build").stdout)
+    built = leaver.finish(**building(f"ENV PRIVATE={private}"))
+    sealed = leaver.http("POST", "/v1/seal", {"text": "password"}).json["sealed"]
+    leaver.wait_for_output(running := leaver.submit(f"echo {private} | tee out", "sleep 600"), private)
+
+    def upload_that_outlasts_the_removal():
+        yield (archive := tar_of({"diary": private, "padding": bytes(1 << 16)}, "w"))[:-1024]
+        assert "Cancelling 1 job" in service.raid("user", "remove", name, "--yes").stdout
+        yield archive[-1024:]
+
+    assert "removed meanwhile" in leaver.http("POST", "/v1/sources", upload_that_outlasts_the_removal()).detail
+    assert (leaver.http("GET", "/v1/whoami").status, service.containers_of(running)) == (401, [])
+    assert service.engine.docker("image", "inspect", built["image_id"], check=False).returncode
+    settings = Settings(**service.settings)
+    eventually(lambda: not holding(blobs_of(settings), name, private, running, built["id"]))
+    assert holding(tables_of(settings), name, private, running, built["id"]) <= {"facts"}  # the snapshot's `changes`
+
+    namesake = service.student_with(service.raid("user", "add", name, "--build").stdout)
+    assert namesake.http("GET", "/v1/jobs").json["jobs"] == []
+    login = {"push": {"credentials": {"username": USERNAME, "password": sealed}}}
+    assert "sealed for another user" in namesake.post(**building(**login)).detail

@@ -131,3 +131,13 @@ async def test_what_a_deposed_scheduler_recorded_last_reaches_its_heir(world, te
     await world.round(term, beat(job_id, outcome, status="sick"))
     await world.let_pass(heir, LEASE, lambda: [beat()])
     assert [each.attempt.number for each in (await world.round(heir, beat())).start] == due
+
+
+async def test_jobs_that_are_erased_from_the_store_are_stopped_and_forgotten(world, term):
+    running, waiting = await world.start_job(term), await world.submit(needs={"gpus": 1})
+    await world.round(term, beat(running))
+    await world.store.jobs.delete([running, waiting])
+    await world.let_pass(term, PAST_THE_LEASE, lambda: [beat(running)])
+    assert (await world.round(term, beat(running))).drop == (attempt(running),)
+    snapshot = await world.store.deployment.snapshot()
+    assert (snapshot.waiting, snapshot.executors[0].running) == ((), 0)

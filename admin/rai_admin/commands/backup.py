@@ -14,7 +14,7 @@ import sys
 import tarfile
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import IO, Any
 
@@ -24,6 +24,7 @@ from rai_admin.bootstrap.adapters import open_blobs
 from rai_admin.commands.declaration import Commands, add_command, on_store
 from rai_shared.blobs import Blobs, MissingBlob
 from rai_shared.errors import Misconfigured
+from rai_shared.models.blob_keys import subject_of
 from rai_shared.models.course import Assignment, Submission
 from rai_shared.models.fleet import SharedImage
 from rai_shared.models.job_metrics import JobMetrics
@@ -31,13 +32,12 @@ from rai_shared.models.jobs import Group, Job
 from rai_shared.models.output import Batch
 from rai_shared.models.record import Record
 from rai_shared.models.sources import Source
-from rai_shared.models.users import STAFF, User
+from rai_shared.models.users import SERVICE_OWNERS, User
 from rai_shared.scratch import blocks_of, scratch_file
 from rai_shared.settings import Settings
 from rai_shared.store import FORMAT, Store
+from rai_shared.store.ports import ALL
 from rai_shared.units import counted
-
-_ALL = 2**31 - 1
 
 
 class Header(Record):
@@ -113,19 +113,19 @@ class _Writer:
             for assignment in assignments:
                 submissions.writelines(map(_line, await self._store.submissions.find(assignment=assignment.name)))
             unfinished = set()
-            for owner in (*(user.name for user in users), STAFF):
-                async for job in self._jobs_of(owner):
+            for owner in (*(user.name for user in users), *SERVICE_OWNERS):
+                async for job in self._store.jobs_of(owner):
                     if not job.state.is_final:
                         unfinished.add(job.id)
                         job = job.queued_again()
                     jobs.write(_line(job))
                     self._counts["job"] += 1
-                sources.writelines(map(_line, await self._store.sources.latest(_ALL, owner=owner)))
+                sources.writelines(map(_line, await self._store.sources.latest(ALL, owner=owner)))
             await self._add_output(leave_out=unfinished)
             await self._add_blobs(leave_out=unfinished)
             self._add("images.jsonl", io.BytesIO(b"".join(map(_line, await self._store.shared_images.find()))))
             self._add("sources.jsonl", sources)
-            groups = [group for user in users for group in await self._store.groups.latest(_ALL, owner=user.name)]
+            groups = [group for user in users for group in await self._store.groups.latest(ALL, owner=user.name)]
             self._add("groups.jsonl", io.BytesIO(b"".join(map(_line, groups))))
             await self._add_job_metrics(users, leave_out=unfinished)
             self._add("assignments.jsonl", io.BytesIO(b"".join(map(_line, assignments))))
@@ -133,12 +133,6 @@ class _Writer:
             self._add("submissions.jsonl", submissions)
         self._add("end", io.BytesIO())
         return self._counts
-
-    async def _jobs_of(self, owner: str) -> AsyncIterator[Job]:
-        page: list[Job] = []
-        while page := await self._store.jobs.history(owner, 500, before=page[-1] if page else None):
-            for job in page:
-                yield job
 
     async def _add_job_metrics(self, users: list[User], leave_out: set[str]) -> None:
         with scratch_file(self._scratch) as lines:
@@ -156,8 +150,8 @@ class _Writer:
 
     async def _add_blobs(self, leave_out: set[str]) -> None:
         """A job that was unfinished will run again, and must not find the results of this run in its place."""
-        for key, until in await self._store.expiry.due(math.inf, _ALL):
-            if until > time.time() and key.partition("/")[2].partition("-")[0] not in leave_out:
+        for key, until in await self._store.expiry.due(math.inf, ALL):
+            if until > time.time() and subject_of(key) not in leave_out:
                 with scratch_file(self._scratch) as copy:
                     try:
                         async for block in self._blobs.read(key):

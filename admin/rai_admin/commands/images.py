@@ -7,12 +7,13 @@ import time
 
 from rai_admin.bootstrap.adapters import open_blobs
 from rai_admin.commands.fleet import has_scheduler
+from rai_admin.commands.users import user_named
 from rai_executor.drivers import Image
 from rai_executor.drivers.factory import LocalImages, open_local_images
 from rai_shared.errors import Misconfigured
 from rai_shared.models.features import Feature
 from rai_shared.models.fleet import ExecutorRow, SharedImage
-from rai_shared.models.images import canonical, image_named, namespace_of, own_name
+from rai_shared.models.images import canonical, image_named, own_name
 from rai_shared.settings import Settings
 from rai_shared.store import Store
 from rai_shared.units import DAY
@@ -47,7 +48,8 @@ def _named(text: str) -> str:
 
 
 async def _find(engine: LocalImages, store: Store, name: str, user: str | None) -> Image:
-    if image := await engine.image(own_name(namespace_of(user), name) if user else name):
+    builder = await user_named(store, user) if user else None
+    if image := await engine.image(own_name(builder.namespace, name) if builder else name):
         return image
     # Never a user's image unasked: anyone who may build can take any name.
     builders = [each.name for each in await store.users.find() if await store.jobs.last_build(each.name, name)]

@@ -1,7 +1,7 @@
 """All of `raid`'s commands."""
 
 from rai_admin.bootstrap.configuration import add_setting_flags
-from rai_admin.commands import assignments, backup, fleet, roster, services, usage, users
+from rai_admin.commands import assignments, backup, fleet, removal, roster, services, usage, users
 from rai_admin.commands.declaration import Parser
 from rai_client import __version__
 
@@ -14,9 +14,10 @@ def new_parser() -> Parser:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     services.add_commands(commands)
-    user_commands = commands.add_parser("user", help="add and change users").add_subparsers(required=True)
+    user_commands = commands.add_parser("user", help="add, change and remove users").add_subparsers(required=True)
     users.add_commands(user_commands)
     roster.add_commands(user_commands)
+    removal.add_commands(user_commands)
     assignments.add_commands(commands)
     fleet.add_commands(commands)
     usage.add_commands(commands)

@@ -2,6 +2,7 @@
 
 import argparse
 import re
+import secrets
 import shlex
 import sys
 from typing import Any
@@ -69,15 +70,15 @@ async def new_user(store: Store, settings: Settings, name: str, **facts: Any) ->
     """With the profile, which is the only place where the secret key is ever written."""
     if not re.fullmatch(NAME_PATTERN, name):
         raise Misconfigured(f"{name!r} cannot be a user's name. Use {NAME_RULE}")
-    access_key, secret_key = new_keys()
-    user = User(name=name, access_key=access_key, secret_hash=hash_secret(secret_key), **facts)
+    (access_key, secret_key), salt = new_keys(), secrets.token_hex(8)
+    user = User(name=name, access_key=access_key, secret_hash=hash_secret(secret_key), salt=salt, **facts)
     return user, await _profile(store, settings, user, secret_key)
 
 
 async def rotate(store: Store, settings: Settings, arguments: argparse.Namespace) -> None:
     access_key, secret_key = new_keys()
     keys = {"access_key": access_key, "secret_hash": hash_secret(secret_key)}
-    profile = await _profile(store, settings, (await _named(store, arguments.name)).but(**keys), secret_key)
+    profile = await _profile(store, settings, (await user_named(store, arguments.name)).but(**keys), secret_key)
     user = await _changed(store, arguments.name, **keys)
     print(profile, end="")
     if user.disabled:
@@ -95,7 +96,7 @@ async def change(store: Store, settings: Settings, arguments: argparse.Namespace
         team = user.team if arguments.team is None else arguments.team or None
         return user.but(grants=_granted(user.grants, arguments), team=team, role=arguments.role or user.role)
 
-    user = await store.users.update(changed, name=arguments.name) or await _named(store, arguments.name)
+    user = await store.users.update(changed, name=arguments.name) or await user_named(store, arguments.name)
     who = f"{user.name} ({user.role}, team {user.team})" if user.team else f"{user.name} ({user.role})"
     print(f"{who} has {_grants_text(user.grants) or 'the limits that all have'}.")
 
@@ -116,10 +117,10 @@ async def show_all(store: Store, settings: Settings, arguments: argparse.Namespa
 
 
 async def _changed(store: Store, name: str, **facts: Any) -> User:
-    return await store.users.update(lambda user: user.but(**facts), name=name) or await _named(store, name)
+    return await store.users.update(lambda user: user.but(**facts), name=name) or await user_named(store, name)
 
 
-async def _named(store: Store, name: str) -> User:
+async def user_named(store: Store, name: str) -> User:
     if not (user := await store.users.get(name=name)):
         raise Misconfigured(f"There is no user {name}. `raid user list` shows who there is.")
     return user

@@ -10,12 +10,12 @@ from rai_shared.models.course import Assignment, Grading, Submission
 from rai_shared.models.jobs import Job, State, Step
 from rai_shared.models.messages import JobChanged
 from rai_shared.models.sources import Source
-from rai_shared.models.users import STAFF, User
+from rai_shared.models.users import STAFF, STAFF_USER
 from rai_shared.settings import Settings
 from rai_shared.spec import SPEC_NAME, Spec, read_spec
 from rai_shared.store import Store
 
-_STAFF = User(name=STAFF, access_key="", secret_hash="")
+SUBMISSION, SUBMITTED_BY = "RAI_SUBMISSION", "RAI_SUBMITTED_BY"  # variables of a grader
 _TRIES = 3  # graders in a row that end by our fault, before the staff are left to ask for more
 
 
@@ -38,9 +38,9 @@ class Graders:
         self, grader_id: str, submission: Submission, job: Job, assignment: Assignment, grading: Grading
     ) -> Job:
         source = await self._source_from_zip_of(job, STAFF)
-        work, needs, _ = terms_for(await _graders_spec(assignment, grading), Options(), _STAFF, self._settings)
+        work, needs, _ = terms_for(await _graders_spec(assignment, grading), Options(), STAFF_USER, self._settings)
         work = await noting_publication(with_staffs_setup(work), self._store)
-        facts = {"RAI_SUBMISSION": job.id, "RAI_SUBMISSION_STATE": job.state, "RAI_SUBMITTED_BY": submission.owner}
+        facts = {SUBMISSION: job.id, "RAI_SUBMISSION_STATE": job.state, SUBMITTED_BY: submission.owner}
         grader = new_job(
             grader_id,
             STAFF,

@@ -89,7 +89,8 @@ class Standings:
         deadline = self.assignment.deadline_for(submission.owner, submission.team)
         scores = [each.grade.score for each in (submission, *reruns) if each.grade and each.grade.score is not None]
         best = min(scores, key=lambda score: self._sign * score, default=None)
-        return Result(submission, deadline is not None and submission.submitted_at > deadline, best, reruns)
+        is_late = deadline is not None and submission.submitted_at > max(deadline, submission.extension or 0)
+        return Result(submission, is_late, best, reruns)
 
 
 def _progress(result: Result) -> tuple[bool, bool]:

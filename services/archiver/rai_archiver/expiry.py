@@ -6,8 +6,9 @@ from prometheus_client import Counter, Gauge
 
 from rai_archiver.retries import Retries
 from rai_shared.blobs import Blobs
-from rai_shared.models.sources import USABLE_FOR
+from rai_shared.models.retention import life_of_source
 from rai_shared.models.volumes import volume_id_in
+from rai_shared.settings import Settings
 from rai_shared.store import Store
 from rai_shared.units import DAY
 
@@ -17,8 +18,8 @@ _BLOBS_A_ROUND = 1000
 
 
 class Expiry:
-    def __init__(self, store: Store, blobs: Blobs) -> None:
-        self._store, self._blobs = store, blobs
+    def __init__(self, settings: Settings, store: Store, blobs: Blobs) -> None:
+        self._store, self._blobs, self._life_of_source = store, blobs, life_of_source(settings)
         self._retries = Retries("expired blobs could not be deleted; will try again")
 
     async def delete_expired(self) -> None:
@@ -26,7 +27,8 @@ class Expiry:
         expired = dict(await self._store.expiry.due(time.time(), _BLOBS_A_ROUND + len(self._retries.failed_at)))
         OVERDUE.set(time.time() - min(expired.values()) if expired else 0)
         await self._retries.for_each(expired, self._delete)
-        await self._store.sources.delete_before(time.time() - USABLE_FOR)
+        # As long as its blobs, since by the record the removal of a user finds them.
+        await self._store.sources.delete_before(time.time() - self._life_of_source)
         await self._store.earlier_versions.delete_before(time.time())
         await self._store.attempts_volumes.delete_before(time.time())
 

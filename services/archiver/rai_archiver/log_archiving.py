@@ -51,6 +51,9 @@ class LogArchiving:
             await self._blobs.put(key, self._frames(job_id, attempt))
         except _Overtaken:
             return
+        if not await self._store.jobs.get(job_id):  # its owner has been removed meanwhile
+            await self._blobs.delete(key)
+            await self._store.expiry.forget(key)
         log.debug("log archived", job=job_id)
 
     async def _frames(self, job_id: str, attempt: int) -> AsyncIterator[bytes]:

@@ -101,7 +101,7 @@ class Archiver:
         """Each has a loop of its own, so that nothing holds up what frees a full disk."""
         logs = LogArchiving(self._settings, self._store, self._blobs)
         async with alongside(every(2, logs.archive_logs), every(10 * MINUTE, self._blobs.delete_abandoned_drafts)):
-            await every(2, Expiry(self._store, self._blobs).delete_expired)
+            await every(2, Expiry(self._settings, self._store, self._blobs).delete_expired)
 
     # For gateways, and through them for users
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator, Set
 from functools import partial
 from typing import Self
 
@@ -131,7 +131,12 @@ class SchedulerLoop:
         live = await self._store.jobs.live_revisions()
         known = {job.id: job.revision for job in self._jobs.jobs.values()}
         self._reread_at = time.time() + self._settings.lease
-        return await self._store.jobs.get_many({job_id for job_id, _ in live.items() ^ known.items()})
+        return await self._read_again({job_id for job_id, _ in live.items() ^ known.items()})
+
+    async def _read_again(self, job_ids: Set[str]) -> list[Job]:
+        jobs = await self._store.jobs.get_many(job_ids)
+        self._jobs.forget(job_ids - {job.id for job in jobs})
+        return jobs
 
     def _adoptions(self, executors: Iterable[str]) -> Iterator[Change]:
         for executor in executors:
@@ -233,7 +238,7 @@ class SchedulerLoop:
                 if written.started_at and not earlier[written.id].started_at:
                     metrics.WAIT.observe(wait := written.started_at - written.in_line_since)
                     self._sampler.note_wait(wait)
-            jobs = await self._store.jobs.get_many(changed)  # someone else has written these, most likely a cancel
+            jobs = await self._read_again(changed.keys())  # someone else has written these, most likely a cancel
             for job in jobs:
                 self._jobs.note(job)
 

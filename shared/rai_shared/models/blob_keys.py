@@ -24,6 +24,11 @@ def setup_key(namespace: str, fingerprint: str) -> str:
     return f"setups/{namespace}-{fingerprint}"
 
 
+def subject_of(key: str) -> str:
+    """The job or the namespace that such a key belongs to."""
+    return key.partition("/")[2].partition("-")[0]
+
+
 def node_output_id(job_id: str, node: str) -> str:
     """Stands for a job's id in the store, for the output of a node other than 0."""
     return f"{job_id}.{node}"

@@ -70,6 +70,7 @@ class Submission(Revised):
     by_staff: bool = False
     digest: str
     submitted_at: float
+    extension: float | None = None  # its owner's own deadline, which the team keeps once that user is removed
     rerun_of: str | None = None
     grade: Grade | None = Field(None, alias="mark")
     regrade: bool = False  # it is to be graded again, and its grade stands meanwhile

@@ -307,3 +307,8 @@ class FleetSnapshot(Record):
     held: tuple[tuple[str, str], ...] = ()  # owners whose jobs wait for their quota of GPU-hours, and why
     changes: tuple[tuple[str, float], ...] = ()  # owners whose jobs have lately changed, and when
     leading_since: float | None = None  # `changes` may lack what happened just before
+
+    def without(self, owner: str) -> Self:
+        waiters = {job_id: waiter for job_id, waiter in self.waiters.items() if waiter[0] != owner}
+        held, changes = (tuple(pair for pair in pairs if pair[0] != owner) for pairs in (self.held, self.changes))
+        return self.but(waiters=waiters, held=held, changes=changes)

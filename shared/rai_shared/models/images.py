@@ -27,13 +27,13 @@ def image_named(text: str) -> str:
     return text
 
 
-def namespace_of(user: str) -> str:
-    return hashlib.sha256(user.encode()).hexdigest()[:32]
+def own_repository(namespace: str) -> str:
+    return f"localhost/rai-own/{namespace}"
 
 
 def own_name(namespace: str, name: str) -> str:
     """What the engine calls an image that a user has built. No spec can name it."""
-    return f"localhost/rai-own/{namespace}:{hashlib.sha256(name.encode()).hexdigest()[:32]}"
+    return f"{own_repository(namespace)}:{hashlib.sha256(name.encode()).hexdigest()[:32]}"
 
 
 def registry_of(reference: str) -> str:

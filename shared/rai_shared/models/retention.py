@@ -1,8 +1,15 @@
-"""How long a job's results are kept, in seconds."""
+"""How long a job's source and results are kept, in seconds."""
 
 from rai_shared.models.jobs import Job
+from rai_shared.models.sources import USABLE_FOR
 from rai_shared.models.users import STAFF
 from rai_shared.settings import Settings
+from rai_shared.units import DAY
+
+
+def life_of_source(settings: Settings) -> float:
+    """Unless a job needs it for longer."""
+    return USABLE_FOR + settings.max_wait + DAY
 
 
 def life_of_log(job: Job, settings: Settings) -> float:

@@ -43,9 +43,23 @@ class User(Revised):
     email: str = ""
     disabled: bool = False
     grants: Grants = Grants()
+    salt: str = ""  # random; none for a user whom an earlier release has added
+
+    @property
+    def identity(self) -> str:
+        """For what is derived from a user and outlasts them, so that a later user of the name inherits none of it."""
+        return f"{self.name} {self.salt}" if self.salt else self.name
+
+    @property
+    def namespace(self) -> str:
+        """Of their images."""
+        return hashlib.sha256(self.identity.encode()).hexdigest()[:32]
 
     def holds(self, secret_key: str) -> bool:
         return hmac.compare_digest(self.secret_hash, hash_secret(secret_key))
+
+
+STAFF_USER = User(name=STAFF, access_key="", secret_hash="")  # is not stored, and has the limits that all have
 
 
 def new_keys() -> tuple[str, str]:

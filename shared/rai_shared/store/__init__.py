@@ -1,12 +1,13 @@
 """The store is the truth. Every write is durable when it returns; any call may raise Unavailable."""
 
 import asyncio
+from collections.abc import AsyncIterator
 from typing import Any, Self
 
 from rai_shared.models.course import Assignment
 from rai_shared.models.fleet import Drain, Sample, SharedImage
 from rai_shared.models.job_metrics import JobMetrics
-from rai_shared.models.jobs import Group
+from rai_shared.models.jobs import Group, Job
 from rai_shared.models.record import Record
 from rai_shared.models.secrets import Secret
 from rai_shared.models.sources import Source
@@ -25,7 +26,7 @@ class _Claim(Record):
 
 class Store:
     def __init__(self, database: Database) -> None:
-        self.check = database.check
+        self.check, self.drop_journal = database.check, database.drop_journal
         self.jobs, self.submissions, self.output = database.jobs, database.submissions, database.output
         self.expiry, self.deployment = database.expiry, database.deployment
 
@@ -65,6 +66,13 @@ class Store:
         """True for the first who asks, in any process, and for nobody else until then."""
         await self._claims.delete_before(now)
         return await self._claims.add(_Claim(ticket=name, until=until))
+
+    async def jobs_of(self, owner: str) -> AsyncIterator[Job]:
+        """All of them, newest first, and only a few in memory at a time."""
+        page: list[Job] = []
+        while page := await self.jobs.history(owner, 500, before=page[-1] if page else None):
+            for job in page:
+                yield job
 
     async def draining(self) -> set[str]:
         return {drain.executor for drain in await self.drains.find()}

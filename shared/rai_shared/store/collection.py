@@ -67,7 +67,8 @@ class Collection(ABC, Generic[R]):
         """In order, from this value of the field that orders them."""
 
     @abstractmethod
-    async def delete(self, **key: object) -> None: ...
+    async def delete(self, **equal: object) -> None:
+        """All that `find` would return."""
 
     @abstractmethod
     async def delete_before(self, start: float) -> None:

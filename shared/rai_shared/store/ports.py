@@ -1,6 +1,6 @@
 """What an adapter provides: collections, and the few parts of the store that need queries of their own."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol
 
 from rai_shared.models.course import PendingSubmission, Submission
@@ -9,6 +9,8 @@ from rai_shared.models.jobs import Group, Job, Member, State
 from rai_shared.models.output import Batch
 from rai_shared.models.usage import JobUsage, Period
 from rai_shared.store.collection import Collection, R, Schema
+
+ALL = 2**31 - 1  # as a limit
 
 
 class JobStore(Protocol):
@@ -79,6 +81,14 @@ class JobStore(Protocol):
     async def usage(self, owner: str, period: Period, *, only_with_gpus: bool = False) -> list[JobUsage]:
         """Of the jobs that may have run in that period, in any order."""
 
+    async def with_variable(self, owner: str, name: str, value: str) -> list[Job]:
+        """No index serves this or the next."""
+
+    async def mounting_volumes_of(self, owner: str) -> list[Job]: ...
+
+    async def delete(self, job_ids: Sequence[str]) -> None:
+        """Up to 1,000 at a time. If it fails, some may have been deleted."""
+
 
 class SubmissionStore(Protocol):
     async def add(self, record: Submission) -> bool: ...
@@ -87,8 +97,12 @@ class SubmissionStore(Protocol):
 
     async def find(self, **equal: object) -> list[Submission]: ...
 
-    async def replace(self, record: Submission) -> bool:
-        """These four are a collection's."""
+    async def replace(self, record: Submission) -> bool: ...
+
+    async def update(self, change: Callable[[Submission], Submission], **key: object) -> Submission | None: ...
+
+    async def delete(self, **equal: object) -> None:
+        """These six are a collection's."""
 
     async def credited_to(self, member: str, assignment: str) -> list[Submission]:
         """In any order."""
@@ -162,6 +176,9 @@ class Database(Protocol):
     def collection(self, schema: Schema[R]) -> Collection[R]: ...
 
     async def check(self) -> None: ...
+
+    async def drop_journal(self) -> None:
+        """Where that is ours to do. It still holds records that have been deleted."""
 
 
 SUBMISSIONS = Schema("submissions", Submission, key=("id",), indexes=(("assignment",),))

@@ -14,11 +14,12 @@ from rai_archiver.sources.upload_index import MAX_PACKS, UploadIndex, entries_of
 from rai_archiver.space import Space
 from rai_shared.blobs import Blobs, MissingBlob
 from rai_shared.errors import Refusal
-from rai_shared.models.sources import USABLE_FOR, Entry, Examination, Source, manifest_key, pack_key, write_manifest
+from rai_shared.models.retention import life_of_source
+from rai_shared.models.sources import Entry, Examination, Source, manifest_key, pack_key, write_manifest
 from rai_shared.settings import Settings
 from rai_shared.spec import MAX_SPEC_SIZE, is_spec_name, refuse_plain_password
 from rai_shared.store import Store
-from rai_shared.units import DAY, MIB
+from rai_shared.units import MIB
 
 _MAX_SPECS = 4  # two are enough to say that there are too many
 _LARGE_UPLOAD, LARGE_UPLOADS_AT_ONCE = 4 * MIB, 4
@@ -88,7 +89,7 @@ class Sources:
             specs=contents,
             key_files=tuple(ascii(path[:200]) for path in sorted(packer.key_files)[:10]),
             created_at=now,
-            kept_until=now + USABLE_FOR + self._settings.max_wait + DAY,
+            kept_until=now + life_of_source(self._settings),
         )
         pack.seek(0)
         manifest.seek(0)

@@ -22,6 +22,10 @@ from rai_shared.settings import Settings
 class LocalImages(Protocol):
     async def image(self, name: str) -> Image | None: ...
 
+    async def image_names(self) -> list[str]: ...
+
+    async def remove_image(self, name: str) -> None: ...
+
     def export_image(self, image_id: str) -> AsyncIterator[bytes]: ...
 
 
@@ -46,7 +50,7 @@ def check_engine(settings: Settings) -> AsyncIterator[Finding]:
 
 
 def open_local_images(settings: Settings) -> AbstractAsyncContextManager[LocalImages]:
-    """Those of this machine's Docker, for the operator to publish."""
+    """Those of this machine's Docker, for the operator to publish or remove."""
     return daemon.connected_engine(settings)
 
 

@@ -165,7 +165,6 @@ class Limits(BaseModel):
     max_group: int
     max_running: int | None
     max_gpu_hours: float | None = _about("In a week.")
-    max_storage: int
 
 
 class CheckedSpec(BaseModel):

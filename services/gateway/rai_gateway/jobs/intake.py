@@ -72,7 +72,7 @@ class Intake:
             team=user.team,
             labels=request.labels,
             spec_name=None if is_staffs_spec else _spec_name(request, source),
-            login=login_for(spec, request.credentials, user.name, self._sealing_key),
+            login=login_for(spec, request.credentials, user, self._sealing_key),
             max_running=settings_for(user, self._settings).max_running,
             warnings=(
                 *spec.warnings,

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from rai_shared.crypto.sealing import SEALED, open_for_user, seal_for_user
 from rai_shared.errors import Refusal
 from rai_shared.models.jobs import Login
+from rai_shared.models.users import User
 from rai_shared.spec import Spec
 
 MAX_PASSWORD = 16_384  # some registries take a whole key file as the password
@@ -25,11 +26,11 @@ class Credentials(BaseModel):
     app_secret: str = Field("", max_length=256, description="The original service's, to open an ==AES32== value.")
 
 
-def login_for(spec: Spec, profile: Credentials, user: str, key: bytes) -> Login | None:
+def login_for(spec: Spec, profile: Credentials, user: User, key: bytes) -> Login | None:
     def opened(value: str) -> str:
         if value.startswith(_OLD):
             return _open_old(value, profile.app_secret)
-        plain = open_for_user(key, user, value) if value.startswith(SEALED) else value
+        plain = open_for_user(key, user.identity, value) if value.startswith(SEALED) else value
         if plain is None:
             raise Refusal(422, "The registry password was sealed for another user or service. Run `rai encrypt` again.")
         return plain
@@ -38,7 +39,7 @@ def login_for(spec: Spec, profile: Credentials, user: str, key: bytes) -> Login 
     if not (username and password):
         return None
     try:
-        return Login(username=opened(username), sealed_password=seal_for_user(key, user, opened(password)))
+        return Login(username=opened(username), sealed_password=seal_for_user(key, user.name, opened(password)))
     except Refusal:
         if spec.push or spec.password:
             raise

@@ -57,4 +57,4 @@ class AccountRoutes:
     @route("POST", "/v1/seal", Action.SUBMIT)
     async def seal(self, call: Call, body: SealRequest) -> responses.Sealed:
         """Seal a password, so that only this service opens it, and only for you."""
-        return responses.Sealed(sealed=seal_for_user(self._sealing_key, call.user.name, body.text))
+        return responses.Sealed(sealed=seal_for_user(self._sealing_key, call.user.identity, body.text))

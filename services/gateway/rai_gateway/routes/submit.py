@@ -24,7 +24,7 @@ from rai_shared.http.rate_limits import RateLimit
 from rai_shared.http.server import body_blocks, whole_body
 from rai_shared.job_factory import job_id_from
 from rai_shared.models.jobs import Job
-from rai_shared.models.sources import Digests, Source, most_digest_bytes
+from rai_shared.models.sources import Digests, Source, manifest_key, most_digest_bytes, pack_key
 from rai_shared.settings import Settings
 from rai_shared.spec import MAX_SPEC_SIZE
 from rai_shared.store import Store
@@ -121,7 +121,7 @@ class SubmitRoutes:
         key = call.request.headers.get("Idempotency-Key")
         if key and not re.fullmatch(r"[ -~]{1,255}", key):
             raise Refusal(400, "An Idempotency-Key has at most 255 printable ASCII characters. Use a UUID.")
-        job_id = job_id_from(call.user.name, key)
+        job_id = job_id_from(call.user.identity, key)
         structlog.contextvars.bind_contextvars(job=job_id)
         return job_id, await self._store.jobs.get(job_id) if key else None
 
@@ -147,4 +147,11 @@ class SubmitRoutes:
             raise Refusal(415, "Send the archive itself as the body, as `curl --data-binary @FILE` does.")
         self._uploads.use(call.user)
         blocks = body_blocks(call.request, self._settings.max_upload, "The upload")
-        return await self._archiver.add_source(call.user.name, blocks)
+        source = await self._archiver.add_source(call.user.name, blocks)
+        # An upload can outlast the removal of its user, which would then never find it.
+        user = await self._store.users.get(name=call.user.name)
+        if not user or user.disabled or user.identity != call.user.identity:
+            await self._store.sources.delete(id=source.id)
+            await self._store.expiry.end([manifest_key(source.id), pack_key(source.id)])
+            raise Refusal(401, f"The user {call.user.name} was disabled or removed meanwhile. Ask the operator.")
+        return source

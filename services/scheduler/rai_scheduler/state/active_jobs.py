@@ -53,6 +53,11 @@ class ActiveJobs:
         if not job.state.is_final:
             self._add(job)
 
+    def forget(self, job_ids: Iterable[str]) -> None:
+        """Those that have been erased from the store."""
+        for job_id in self.jobs.keys() & job_ids:
+            self._remove(self.jobs[job_id])
+
     def take_changed_owners(self) -> set[str]:
         """Those with a job that is new or has changed since the last call."""
         owners, self._changed_owners = self._changed_owners, set()

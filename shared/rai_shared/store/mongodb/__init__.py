@@ -47,3 +47,6 @@ class _Mongo(Database):
 
     async def check(self) -> None:
         await sent(self._database.command("ping"))
+
+    async def drop_journal(self) -> None:
+        """The server does that by itself."""

@@ -54,8 +54,8 @@ class MongoCollection(Collection[R]):
     async def since(self, start: float) -> list[R]:
         return await self._select({self._order: {"$gte": start}}, sort=[(self._order, 1)])
 
-    async def delete(self, **key: object) -> None:
-        await sent(self._documents.delete_one(self._query(key)))
+    async def delete(self, **equal: object) -> None:
+        await sent(self._documents.delete_many(self._query(equal)))
 
     async def delete_before(self, start: float) -> None:
         await sent(self._documents.delete_many({self._order: {"$lt": start}}))

@@ -145,6 +145,15 @@ class MongoJobs:
         documents = await found(self._documents, query, projection=fields, hint=JOBS_BY_END)
         return [_USAGE.validate_python(document["row"]) for document in documents]
 
+    async def with_variable(self, owner: str, name: str, value: str) -> list[Job]:
+        return await self._select({"owner": owner, "work.environment": [name, value]})
+
+    async def mounting_volumes_of(self, owner: str) -> list[Job]:
+        return await self._select({"work.volumes.owner": owner})
+
+    async def delete(self, job_ids: Sequence[str]) -> None:
+        await sent(self._documents.delete_many({"_id": {"$in": job_ids}}))
+
     async def _add_each_job(self, documents: list[RawBSONDocument]) -> list[bool]:
         taken = await sent(self._insert_jobs(documents))
         return [index not in taken for index in range(len(documents))]

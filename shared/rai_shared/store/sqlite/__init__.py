@@ -28,6 +28,7 @@ async def open_sqlite(path: Path) -> AsyncIterator[Store]:
     await asyncio.to_thread(_migrate, path)
     async with aiosqlite.connect(path, isolation_level=None, timeout=_BUSY_TIMEOUT) as connection:
         await (sql := Connection(connection)).run("PRAGMA synchronous = FULL")
+        await sql.run("PRAGMA secure_delete = ON")  # or what is erased would stay in the file
         yield await Store.on(_Sqlite(sql))
 
 
@@ -42,6 +43,9 @@ class _Sqlite(Database):
 
     async def check(self) -> None:
         await self._sql.run("SELECT 1 FROM facts LIMIT 1")
+
+    async def drop_journal(self) -> None:
+        await self._sql.run("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
 def _migrate(path: Path) -> None:

@@ -53,8 +53,8 @@ class Table(Collection[R]):
     async def since(self, start: float) -> list[R]:
         return await self._select(f"{self._order} >= ? ORDER BY {self._order}", start)
 
-    async def delete(self, **key: object) -> None:
-        await self._sql.run(f"DELETE FROM {self._name} WHERE {_matching(key)}", *key.values())
+    async def delete(self, **equal: object) -> None:
+        await self._sql.run(f"DELETE FROM {self._name} WHERE {_matching(equal)}", *equal.values())
 
     async def delete_before(self, start: float) -> None:
         await self._sql.run(f"DELETE FROM {self._name} WHERE {self._order} < ?", start)

@@ -34,7 +34,8 @@ class SqliteJobs:
 
     async def advance(self, jobs: Sequence[Job]) -> list[Job]:
         written = {job.id: job.but(revision=job.revision + 1) for job in jobs}
-        update = """UPDATE jobs SET state = json_extract(new.value, '$.state'), record = new.value
+        update = """UPDATE jobs SET state = json_extract(new.value, '$.state'), record = new.value,
+                    owner = json_extract(new.value, '$.owner')
                     FROM json_each(?) AS new WHERE jobs.id = new.key
                     AND json_extract(record, '$.revision') + 1 = json_extract(new.value, '$.revision')
                     RETURNING jobs.id"""
@@ -117,6 +118,19 @@ class SqliteJobs:
                     AND coalesce(json_extract(record, '$.ended_at'), 9e999) > ? AND submitted_at < ?
                     AND (json_extract(record, '$.started_at') OR json_extract(record, '$.attempt') > 1)"""
         return [_USAGE.validate_json(row) for (row,) in await self._sql.run(query, owner, only_with_gpus, *period)]
+
+    async def with_variable(self, owner: str, name: str, value: str) -> list[Job]:
+        query = """SELECT record FROM jobs WHERE owner = ?
+                   AND json_array(?, ?) IN (SELECT value FROM json_each(record, '$.work.environment'))"""
+        return await self._sql.all(Job, query, owner, name, value)
+
+    async def mounting_volumes_of(self, owner: str) -> list[Job]:
+        query = """SELECT record FROM jobs
+                   WHERE ? IN (SELECT json_extract(value, '$.owner') FROM json_each(record, '$.work.volumes'))"""
+        return await self._sql.all(Job, query, owner)
+
+    async def delete(self, job_ids: Sequence[str]) -> None:
+        await self._sql.run("DELETE FROM jobs WHERE id IN (SELECT value FROM json_each(?))", json.dumps(job_ids))
 
     async def _insert(self, jobs: Sequence[Job]) -> list[Any]:
         rows = list(map(_row_of, jobs))

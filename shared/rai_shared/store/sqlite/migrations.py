@@ -55,6 +55,15 @@ MIGRATIONS = (
     -- Collections make their own tables. The number keeps out an earlier release, which would delete volumes' blobs.
     CREATE INDEX jobs_by_end ON jobs (
         owner, json_extract(record, '$.needs.gpus') > 0, coalesce(json_extract(record, '$.ended_at'), 9e999));
+    CREATE TRIGGER uncredit AFTER UPDATE ON submissions BEGIN
+        DELETE FROM credits WHERE assignment = old.assignment AND id = old.id AND member IN (
+            SELECT value FROM json_each(old.record, '$.members')
+            EXCEPT SELECT value FROM json_each(new.record, '$.members'));
+    END;
+    CREATE TRIGGER uncredit_all AFTER DELETE ON submissions BEGIN
+        DELETE FROM credits WHERE assignment = old.assignment AND id = old.id AND member IN (
+            SELECT value FROM json_each(old.record, '$.members'));
+    END;
     """,
 )
 

@@ -1,4 +1,4 @@
-"""Submissions in SQLite. A trigger lists each one's members in the table `credits`."""
+"""Submissions in SQLite. Triggers list each one's members in the table `credits`."""
 
 from rai_shared.models.course import PendingSubmission, Submission
 from rai_shared.store.ports import SUBMISSIONS
