@@ -72,6 +72,7 @@ def terms_for(spec: Spec, options: Options, user: User, settings: Settings, buil
         incremental=bool(spec.incremental),
         environment=spec.env or (),
         volumes=spec.volumes or (),
+        secrets=spec.secrets or (),
         terminal=options.terminal,
         network=spec.network,
         limits=Limits(
@@ -100,6 +101,8 @@ def _contradictions(work: Work) -> Iterator[str]:
     if limits.grace >= limits.time:
         cause = f"resources.limits.grace is a part of the time limit of {duration_text(limits.time)}"
         yield f"{cause}, and {duration_text(limits.grace)} would leave no time before it. Make it shorter."
+    if twice := sorted(dict(work.environment).keys() & work.secrets):
+        yield f"{twice[0]} is a secret, and is also set by `env` or -e. Leave one out."
 
 
 def with_staffs_setup(work: Work) -> Work:

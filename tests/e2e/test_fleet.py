@@ -107,7 +107,8 @@ def test_a_backup_moves_a_course_from_embedded_to_cluster_and_back(deploy, s3, t
     old = deploy()
     student = old.student(max_memory=1 << 34)
     done = student.finish("echo result | tee note")
-    unfinished = student.submit("cat /src/input; sleep 3", files={"input": "again\n"})
+    student.set_secret("TOKEN", "hunter2")
+    unfinished = student.submit("cat /src/input; echo $TOKEN; sleep 3", files={"input": "again\n"}, secrets=["TOKEN"])
     student.wait_for_output(unfinished, "again")
     old.raid("backup", tmp_path / "one.tar")
     assert (tmp_path / "one.tar").stat().st_mode & 0o777 == 0o600
@@ -126,7 +127,9 @@ def test_a_backup_moves_a_course_from_embedded_to_cluster_and_back(deploy, s3, t
         assert (student.log(job), zip_of(job).read("note")) == (b"result\n", b"result\n")
         assert http("GET", done["build_url"].replace(old.url, service.url)).status == 200
         assert student.http("GET", "/v1/whoami").json["limits"]["max_memory"] == 1 << 34
-        assert student.log(student.wait(unfinished)) == b"again\n"
+        assert student.log(student.wait(unfinished)) == b"again\n***\n"
+        assert student.http("POST", "/v1/check", b"{secrets: [TOKEN], commands: {build: [ls]}}").json["warnings"] == []
+    assert b"hunter2" not in (tmp_path / "one.tar").read_bytes()
     embedded.raid("user", "add", "stranger")
     assert "users of its own" in embedded.raid("restore", tmp_path / "one.tar", check=False).stderr
 

@@ -108,13 +108,15 @@ def assert_right_sums(output):
 
 @pytest.mark.both_sizes
 def test_nodes_know_their_places_and_their_output_and_files_come_back_apart(student):
+    student.set_secret("TOKEN", "hunter2")
     job = student.finish(
         'echo "$(hostname) $RAI_NODE_RANK/$RAI_NODE_COUNT $MASTER_ADDR:$MASTER_PORT $(xargs < $RAI_HOSTFILE)"',
         "mkdir empty; echo $RAI_NODE_RANK > rank; chmod +x rank; ln -s rank link",
         r"""touch -d 2001-02-03 "$(printf 'odd\377')" """,
         "if [ $RAI_NODE_RANK = 0 ]; then nc -l -p $MASTER_PORT; "
         "else until echo hello | nc $MASTER_ADDR $MASTER_PORT; do sleep 0.1; done; fi",
-        "sleep $RAI_NODE_RANK; printf unfinished >&2",
+        "sleep $RAI_NODE_RANK; printf 'unfinished %s' $TOKEN >&2",
+        secrets=["TOKEN"],
         nodes=2,
         image=BUSYBOX,
     )
@@ -122,7 +124,7 @@ def test_nodes_know_their_places_and_their_output_and_files_come_back_apart(stud
     assert job["state"] == "succeeded", (job, lines)
     for node in "01":
         assert f"[node-{node}] node-{node} {node}/2 node-0:29500 node-0 slots=1 node-1 slots=1" in lines
-        assert f"[node-{node}] unfinished" in lines
+        assert f"[node-{node}] unfinished ***" in lines
     assert "[node-0] hello" in lines
     archive = zip_of(job)
     own = ["empty/", "link", "odd\xa0", "rank"]

@@ -54,7 +54,15 @@ def basic(access_key, secret_key):
 
 
 def spec_of(
-    *commands, image=None, keep_going=False, build_image=None, launch=None, setup=None, volumes=None, **resources
+    *commands,
+    image=None,
+    keep_going=False,
+    build_image=None,
+    launch=None,
+    setup=None,
+    volumes=None,
+    secrets=None,
+    **resources,
 ):
     spec = {"rai": {"version": "0.2", "image": image}, "resources": resources}
     spec["commands"] = {"build": list(commands), "keep_going": keep_going}
@@ -66,6 +74,8 @@ def spec_of(
         spec["commands"]["launch"] = launch
     if build_image:
         spec["commands"]["build_image"] = build_image
+    if secrets:
+        spec["secrets"] = secrets
     return yaml.safe_dump(spec, sort_keys=False)
 
 
@@ -150,6 +160,9 @@ class Student:
         answer = self.post(*commands, **spec)
         assert answer.status == 201, answer.body
         return answer.json["id"]
+
+    def set_secret(self, name, value):
+        assert self.http("PUT", f"/v1/secrets/{name}", {"value": value}).status == 200
 
     def job(self, job_id):
         return self.http("GET", f"/v1/jobs/{job_id}").json

@@ -8,6 +8,7 @@ from tests.harness.clients import http, tar_of, zip_of
 from tests.harness.course import hand_in, marked, publish
 from tests.harness.images import BUSYBOX, push_image, root_tar
 from tests.harness.long_runs import assert_grace_is_given
+from tests.harness.slurm.account import Account
 from tests.harness.volumes import files_in, put
 
 SETTINGS = {"build": True, "lease": "20s"}
@@ -157,3 +158,26 @@ def test_a_restarted_executor_adopts_its_jobs_with_no_byte_lost_or_doubled(servi
         expected = [f"{name} {number + 1}{ending}" for name in ("out", "err") for number in range(lines)]
         seen = re.findall(r"out \d+\s+", log) + re.findall(r"err \d+\s+", log)
         assert (seen, len(log.strip())) == (expected, len("".join(expected) + "ended"))
+
+
+def test_a_secret_is_in_no_record_of_the_cluster_and_stays_masked_when_its_job_is_adopted(service, student, gates):
+    gate, engine = gates.new(), service.engine
+    student.set_secret("KEY", f"{(line := secrets.token_hex(8))}\nsecond")
+    commands = 'echo "$KEY" up; printf %s ${KEY:0:5}', gate.command, 'echo "${KEY:5}" down'
+    plain, on_terminal = (student.submit(*commands, secrets=["KEY"], query=each) for each in ("", "?terminal=true"))
+    for job_id in (plain, on_terminal):
+        student.wait_for_output(job_id, "up")
+    if isinstance(engine, Account):
+        records = [engine.run("scontrol", "write", "batch_script", each, "-") for each in engine.job_containers()]
+        records += [path.read_bytes() for path in service.settings["data"].glob("work/*/jobs/*/*.tar")]
+    else:
+        records = [*engine.pods(), engine.kubectl("get", "secrets,configmaps", "--output=yaml").stdout]
+    assert (len(records) > 2, line in str(records)) == (True, False)
+
+    student.set_secret("KEY", "changed meanwhile")
+    (serve := service.services["serve"]).kill()
+    serve.start().wait_until_healthy()
+    gate.open()
+
+    assert [student.wait(job_id)["attempt"] for job_id in (plain, on_terminal)] == [1, 1]
+    assert (student.log(plain), student.log(on_terminal).strip()) == (b"*** up\n*** down\n", b"*** up\r\n*** down")

@@ -1,6 +1,6 @@
 """`raid backup` and `raid restore`: one tar, written and read through the ports, so it fits any adapter.
 
-Its members, in order: `backup.json`, `users.jsonl`, `output/JOB/ATTEMPT/FIRST-END`, `blobs/UNTIL/KEY`,
+Its members, in order: `backup.json`, `users.jsonl`, `secrets.jsonl`, `output/JOB/ATTEMPT/FIRST-END`, `blobs/UNTIL/KEY`,
 `images.jsonl`, `sources.jsonl`, `groups.jsonl`, `job_metrics.jsonl`, `assignments.jsonl`, `jobs.jsonl`,
 `submissions.jsonl` and `end`, so that no record is there before what it names.
 """
@@ -31,6 +31,7 @@ from rai_shared.models.job_metrics import JobMetrics
 from rai_shared.models.jobs import Group, Job
 from rai_shared.models.output import Batch
 from rai_shared.models.record import Record
+from rai_shared.models.secrets import Secret
 from rai_shared.models.sources import Source
 from rai_shared.models.users import SERVICE_OWNERS, User
 from rai_shared.scratch import blocks_of, scratch_file
@@ -104,6 +105,7 @@ class _Writer:
         header = Header(signing_key=await self._store.deployment.signing_key(secrets.token_hex(32)))
         self._add("backup.json", io.BytesIO(_line(header)))
         self._add("users.jsonl", io.BytesIO(b"".join(map(_line, users))))
+        self._add("secrets.jsonl", io.BytesIO(b"".join(map(_line, await self._store.secrets.find()))))
         assignments = await self._store.assignments.find()
         with (
             scratch_file(self._scratch) as submissions,
@@ -173,6 +175,7 @@ class _Reader:
     def __init__(self, store: Store, blobs: Blobs) -> None:
         self._store, self._blobs = store, blobs
         self._lists: dict[str, tuple[type[Record], Callable[[Any], Awaitable[object]]]] = {
+            "secrets.jsonl": (Secret, store.secrets.put),
             "images.jsonl": (SharedImage, store.shared_images.put),
             "sources.jsonl": (Source, store.sources.put),
             "groups.jsonl": (Group, store.groups.add),

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,7 +13,7 @@ from rai_client.api import Json
 from rai_client.api.job import Job
 from rai_client.api.job_request import JobOptions, origin_of, request_for
 from rai_client.api.transport import Transport
-from rai_client.errors import Refused, file_errors_as_failures
+from rai_client.errors import Failure, Refused, file_errors_as_failures
 from rai_client.profile import Profile, load_profile
 from rai_client.reporter import SILENT, Reporter
 
@@ -184,6 +186,19 @@ class Client:
         job = self.job(name)
         return self.group(job.record["group"]) if name == "last" and job.record["group"] else job
 
+    # Secrets
+
+    def set_secret(self, name: str, value: str) -> None:
+        """Later jobs whose spec lists the name under `secrets` find the value in that variable."""
+        self.transport.call("PUT", _path_of_secret(name), body=json.dumps({"value": value}).encode())
+
+    def secrets(self) -> list[Json]:
+        """The `name` of each, and its `set_at`."""
+        return list(self.transport.call("GET", "/v1/secrets")["secrets"])
+
+    def remove_secret(self, name: str) -> None:
+        self.transport.call("DELETE", _path_of_secret(name))
+
     # The account and the service
 
     def whoami(self) -> Json:
@@ -200,3 +215,10 @@ class Client:
     def seal(self, text: str) -> str:
         """A registry's password in a form that only the service can open."""
         return str(self.transport.post("/v1/seal", {"text": text})["sealed"])
+
+
+def _path_of_secret(name: str) -> str:
+    """A wrong name may be NAME=VALUE, so it goes neither into a message nor into a proxy's log."""
+    if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
+        raise Failure("A secret's name has only letters, digits and _, and no digit first. Write it like HF_TOKEN.")
+    return f"/v1/secrets/{name}"

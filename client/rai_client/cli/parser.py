@@ -79,6 +79,7 @@ COMMANDS = {
     "encrypt": Command(
         "seal a registry password, typed or piped in, for a spec or profile", lambda: commands.account.encrypt, _TALKING
     ),
+    "secret": Command("keep tokens and passwords for your jobs", None),
     "bench": Command(
         "load the service with many runs of the project, and time them",
         lambda: commands.bench.bench,
@@ -102,6 +103,11 @@ _CONDOR_COMMANDS = {
     ),
     "q": Command("list your clusters, or the jobs of one", lambda: commands.condor.q, _ASKING),
     "rm": Command("cancel a cluster, or one job of it", lambda: commands.condor.rm, _TALKING),
+}
+_SECRET_COMMANDS = {
+    "set": Command("store a secret, whose value is typed or piped in", lambda: commands.secrets.put, _TALKING),
+    "list": Command("list the names of your secrets", lambda: commands.secrets.names, _ASKING),
+    "remove": Command("remove a secret", lambda: commands.secrets.remove, _TALKING),
 }
 _TAKE_A_PROGRAM = {"run", "exec"}
 _OLD_NAMES = {"queue": ["queued"], "version": ["buildinfo"]}
@@ -238,29 +244,45 @@ def _add_own_arguments(name: str, parser: argparse.ArgumentParser) -> None:
     if name == "bench":
         _add_load_flags(parser)
     if name == "condor":
-        _add_condor_commands(parser)
+        _add_subcommands(parser, _CONDOR_COMMANDS, _add_condor_arguments)
+    if name == "secret":
+        _add_subcommands(parser, _SECRET_COMMANDS, _add_secret_arguments)
 
 
-def _add_condor_commands(parser: argparse.ArgumentParser) -> None:
+def _add_subcommands(
+    parser: argparse.ArgumentParser,
+    subcommands: dict[str, Command],
+    add_arguments: Callable[[str, argparse.ArgumentParser], None],
+) -> None:
     subparsers = parser.add_subparsers(metavar="COMMAND", title="commands", required=True)
-    for name, (summary, load_handler, flags) in _CONDOR_COMMANDS.items():
+    for name, (summary, load_handler, flags) in subcommands.items():
         command = subparsers.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         command.set_defaults(load_handler=load_handler)
-        if name == "submit":
-            command.add_argument("words", nargs="+", metavar="FILE", help="the submit file, and any NAME=VALUE macros")
-            command.add_argument(
-                "--dry-run",
-                dest="load_handler",
-                action="store_const",
-                const=lambda: commands.condor.dry_run,
-                default=load_handler,
-                help="print the jobs as JSON, and submit nothing",
-            )
-        elif name == "rm":
-            command.add_argument("targets", nargs="+", type=_cluster_or_job, metavar="CLUSTER[.PROCESS]")
-        else:
-            command.add_argument("cluster", nargs="?" if name == "q" else None, type=_cluster, metavar="CLUSTER")
+        add_arguments(name, command)
         _add_common_flags(command, flags.split())
+
+
+def _add_condor_arguments(name: str, parser: argparse.ArgumentParser) -> None:
+    if name == "submit":
+        parser.add_argument("words", nargs="+", metavar="FILE", help="the submit file, and any NAME=VALUE macros")
+        parser.add_argument(
+            "--dry-run",
+            dest="load_handler",
+            action="store_const",
+            const=lambda: commands.condor.dry_run,
+            help="print the jobs as JSON, and submit nothing",
+        )
+    elif name == "rm":
+        parser.add_argument("targets", nargs="+", type=_cluster_or_job, metavar="CLUSTER[.PROCESS]")
+    else:
+        parser.add_argument("cluster", nargs="?" if name == "q" else None, type=_cluster, metavar="CLUSTER")
+
+
+def _add_secret_arguments(name: str, parser: argparse.ArgumentParser) -> None:
+    if name != "list":
+        parser.add_argument("secret_name", type=_secret_name, metavar="NAME", help="of the variable that holds it")
+    if name == "set":  # only to say where a value goes
+        parser.add_argument("value", nargs="*", help=argparse.SUPPRESS)
 
 
 def _add_load_flags(parser: argparse.ArgumentParser) -> None:
@@ -311,6 +333,12 @@ def _swept(text: str) -> tuple[str, list[str]]:
         lack = "an empty value" if values else "no values"
         raise argparse.ArgumentTypeError(f"{text[:80]!r} has {lack}; write it like LR=0.1,0.01")
     return name, values.split(",")
+
+
+def _secret_name(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_]\w*", text, re.ASCII):
+        raise argparse.ArgumentTypeError("write only a variable's name, like HF_TOKEN; its value is typed or piped in")
+    return text
 
 
 def _ports(text: str) -> tuple[int, int]:

@@ -117,8 +117,9 @@ class _Reader:
             spec = spec_in(_document(self._folder / self._word(node)))
         else:
             spec = spec_in(dataclasses.replace(self._document, root=node))
-        if spec.volumes:
-            raise self._document.error(node, "a submission gets no volumes; put the files in the image or a data set")
+        if spec.volumes or spec.secrets:
+            cause = "a submission gets no volumes and no secrets"
+            raise self._document.error(node, f"{cause}; put what it needs in the image or a data set")
         self._warnings += spec.warnings
         return spec
 

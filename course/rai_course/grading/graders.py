@@ -76,4 +76,4 @@ async def _graders_spec(assignment: Assignment, grading: Grading) -> Spec:
     steps = tuple(Step(text=text) for text in grading.run)
     if grading.image:
         spec = spec.but(image=grading.image, setup=None)
-    return spec.but(build=steps, incremental=None, **alone)
+    return spec.but(build=steps, incremental=None, secrets=None, **alone)

@@ -15,6 +15,7 @@ from rai_executor.context import ExecutorContext
 from rai_executor.drivers import BuildResult, Exit, Image, RegistryAuth, Sandbox, SandboxConfig
 from rai_executor.hooks import Hooks
 from rai_executor.output.build_zip import LeftOut
+from rai_executor.output.masking import Masker
 from rai_executor.output.results import Results
 from rai_executor.output.step_markers import MarkerReader
 from rai_executor.output.transcript import Transcript
@@ -42,6 +43,7 @@ class Attempt:
         self._id, self._work, self._context, self._driver = order.attempt, order.work, context, context.driver
         login = order.login
         self._auth = RegistryAuth(login.username, context.key.open(login.sealed_password)) if login else None
+        self._secrets = {name: context.key.open(sealed) for name, sealed in order.sealed_secrets}
         self._needs, self._is_resumed = order.needs, order.resumed
         self._nonce = hashlib.sha256(f"{self._id.job} {self._id.number}".encode()).hexdigest()[:16]  # of its markers
         pool = self._driver.machine.pool
@@ -137,6 +139,8 @@ class Attempt:
         sent.set()
 
     async def _run_job(self) -> Outcome:
+        if lost := [name for name in self._work.secrets if name not in self._secrets]:
+            raise JobOver(f"the service's key has changed since its secret {lost[0]} was sealed; set that again")
         if not (self._work.steps or self._work.nodes):
             ready = Outcome(state=State.SUCCEEDED, reason=f"the image {self._work.image} is ready", exit_code=0)
             return ready if await unless(self._stopping, self._image()) else self._stopped_for or verdict.CANCELLED
@@ -179,7 +183,8 @@ class Attempt:
         executor = self._context.directory.name
         facts = {"RAI_JOB_ID": self._id.job, "RAI_EXECUTOR": executor, "RAI_GPUS": ",".join(self.gpus)}
         work = self._work.within(self._time_allowed)
-        return sandbox, await sandbox.start(script.for_job(work, sandbox.config.image, self._nonce, facts, node))
+        files = script.for_job(work, sandbox.config.image, self._nonce, facts, self._secrets, node)
+        return sandbox, await sandbox.start(files)
 
     async def _create_sandbox(self) -> Sandbox:
         image, _ = await both(self.hooks.around_image(self._image), self._volumes.fetch())
@@ -252,7 +257,8 @@ class Attempt:
             show(kind, data)
             results.copy(kind, data)
 
-        markers = MarkerReader(self._work, self._nonce, emit)
+        masker = Masker(self._secrets.values(), emit)
+        markers = MarkerReader(self._work, self._nonce, masker.feed)
         async with alongside(
             self._kill_when_due(sandbox, began),
             self._measure(sandbox, results),
@@ -265,6 +271,7 @@ class Attempt:
                 if results.is_due_a_flush:
                     await results.flush()
             markers.finish()
+            masker.finish()
             await results.flush()
             self.transcript.end_output()
             return markers, await sandbox.wait()

@@ -26,6 +26,7 @@ from rai_gateway.routes.downloads import DownloadRoutes
 from rai_gateway.routes.fleet import FleetRoutes
 from rai_gateway.routes.groups import GroupRoutes
 from rai_gateway.routes.jobs import JobRoutes
+from rai_gateway.routes.secrets import SecretRoutes
 from rai_gateway.routes.submit import SubmitRoutes
 from rai_gateway.routes.tunnels import TunnelRoutes
 from rai_gateway.routes.volumes import VolumeRoutes
@@ -74,6 +75,7 @@ class Gateway:
                 DownloadRoutes(archiver),
                 GroupRoutes(settings, store, intake, archiver, show),
                 VolumeRoutes(settings, store, archiver),
+                SecretRoutes(store, key),
                 CourseRoutes(store, key),
                 FleetRoutes(store, watcher),
                 ChangeRoutes(self._changes),

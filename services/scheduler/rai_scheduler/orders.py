@@ -7,7 +7,7 @@ from rai_scheduler.state.reports import attempt_of
 from rai_shared.crypto.links import Signer
 from rai_shared.crypto.sealing import open_for_user, seal_for_executor
 from rai_shared.models.fleet import SharedImage
-from rai_shared.models.jobs import Job, Login, Needs, Work
+from rai_shared.models.jobs import Job, Login, Needs, SealedSecrets, Work
 from rai_shared.models.messages import AttemptId, Heartbeat, ImageOrder, Orders, Report, StartOrder
 from rai_shared.settings import Settings
 from rai_shared.units import DAY, MIB
@@ -59,6 +59,7 @@ class OrderBuilder:
             login=self._login(job, heartbeat.public_key),
             handover=job.handover,
             shares_setup=self.shares_setups,
+            sealed_secrets=self._secrets(job, heartbeat.public_key),
             spans_engines=len({each.host for each in job.placements}) > 1,
             sealed_ssh_seed=self._ssh_seed(job, heartbeat.public_key) if job.work.nodes else "",
             # The archiver honours the link only while this attempt runs; the day is for pulls and transfers.
@@ -66,10 +67,17 @@ class OrderBuilder:
         )
 
     def _login(self, job: Job, public_key: str) -> Login | None:
-        password = job.login and open_for_user(self._signer.sealing_key, job.owner, job.login.sealed_password)
-        if not (job.login and password and public_key):
-            return None
-        return job.login.but(sealed_password=seal_for_executor(public_key, password))
+        password = job.login and self._resealed(job.login.sealed_password, job.owner, public_key)
+        return job.login.but(sealed_password=password) if job.login and password else None
+
+    def _secrets(self, job: Job, public_key: str) -> SealedSecrets:
+        resealed = ((name, self._resealed(value, job.owner, public_key)) for name, value in job.sealed_secrets)
+        return tuple((name, value) for name, value in resealed if value)
+
+    def _resealed(self, sealed: str, owner: str, public_key: str) -> str | None:
+        """To the executor in place of the owner. None if the signing key has changed."""
+        value = open_for_user(self._signer.sealing_key, owner, sealed)
+        return seal_for_executor(public_key, value) if value and public_key else None
 
     def _ssh_seed(self, job: Job, public_key: str) -> str:
         """Derived, so that it is stored nowhere and every scheduler arrives at the same one."""

@@ -1,4 +1,4 @@
-"""Passwords at rest and in transit: sealed to one user of this service, or to one executor."""
+"""Secrets and registry passwords, at rest and in transit: sealed to one user of this service, or to one executor."""
 
 import base64
 
@@ -9,8 +9,8 @@ from nacl.secret import Aead
 SEALED = "==RAI1=="
 
 
-def seal_for_user(key: bytes, user: str, password: str) -> str:
-    return SEALED + base64.urlsafe_b64encode(Aead(key).encrypt(password.encode(), user.encode())).decode()
+def seal_for_user(key: bytes, user: str, value: str) -> str:
+    return SEALED + base64.urlsafe_b64encode(Aead(key).encrypt(value.encode(), user.encode())).decode()
 
 
 def open_for_user(key: bytes, user: str, sealed: str) -> str | None:
@@ -21,8 +21,8 @@ def open_for_user(key: bytes, user: str, sealed: str) -> str | None:
         return None
 
 
-def seal_for_executor(public_key: str, password: str) -> str:
-    return SealedBox(PublicKey(bytes.fromhex(public_key))).encrypt(password.encode()).hex()
+def seal_for_executor(public_key: str, value: str) -> str:
+    return SealedBox(PublicKey(bytes.fromhex(public_key))).encrypt(value.encode()).hex()
 
 
 class ExecutorKey:

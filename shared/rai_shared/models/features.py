@@ -23,6 +23,7 @@ class Feature(StrEnum):
     SETUP = "commands.setup"
     SETUP_BY_ARCHIVER = "a setup's image"  # these two are needed only for a handover
     SETUP_BY_REGISTRY = "RAID_SETUP_REPOSITORY"
+    SECRETS = "secrets"
     RUN = "rai run"
     SHELL = "rai shell"  # and each other way into a running job
 
@@ -42,6 +43,7 @@ def features_for(work: Work) -> tuple[str, ...]:
         Feature.GRACE: work.limits.grace,
         Feature.RESUME: work.base and work.base.is_resumed,
         Feature.SETUP: work.setup,
+        Feature.SECRETS: work.secrets,
         Feature.RUN: work.program and work.folder != "/build",
         Feature.SHELL: work.shell,
     }

@@ -18,6 +18,8 @@ MAX_GRACE = HOUR
 MAX_BLOCKED = 30 * DAY  # for which a job waits for its parents, and its source is kept for that
 VARIABLE_NAME = "[A-Za-z_][A-Za-z0-9_]{0,255}"
 
+SealedSecrets = tuple[tuple[str, str], ...]  # names and values, which are sealed as the password of a `Login` is
+
 
 class State(StrEnum):
     QUEUED = "queued"
@@ -128,6 +130,7 @@ class Work(Record):
     image_is_published: bool = False  # by `raid image publish`, so no registry has it
     namespace: str = ""  # of its owner's images
     environment: tuple[tuple[str, str], ...] = ()
+    secrets: tuple[str, ...] = ()  # the names of more variables
     program: Program | None = None  # is the only step
     inputs: tuple[tuple[str, str], ...] | None = None  # parts of the source, and where in /build they go
     outputs: tuple[str, ...] | Literal["changed"] | None = None  # what the zip holds, if not all of /build
@@ -276,6 +279,7 @@ class Job(Record):
     needs: Needs = Needs()
     handover: Handover | None = None  # then `needs` are those of this attempt
     login: Login | None = None
+    sealed_secrets: SealedSecrets = ()  # as they were when it was submitted; none once it has ended
     max_running: int | None = None  # it waits while its owner has this many jobs running
     retries: int = 0  # more runs that its owner wants, until it exits with `success_code`
     success_code: int = 0

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from rai_shared.models.fleet import Machine, SharedImage
-from rai_shared.models.jobs import Handover, Login, Needs, Outcome, Work
+from rai_shared.models.jobs import Handover, Login, Needs, Outcome, SealedSecrets, Work
 from rai_shared.models.record import Record
 
 
@@ -90,6 +90,7 @@ class StartOrder(Record):
     login: Login | None = None
     handover: Handover | None = None
     shares_setup: bool = False  # the fleet has other engines, which could take its setup's image from the archiver
+    sealed_secrets: SealedSecrets = ()
     spans_engines: bool = False
     sealed_ssh_seed: str = ""  # the same for all nodes of the attempt
     link: str = Field(repr=False)  # to the archiver, for this attempt alone

@@ -40,6 +40,7 @@ class Spec(Record):
     incremental: bool | None = None
     env: tuple[tuple[str, str], ...] | None = None
     volumes: tuple[VolumeMount, ...] | None = None
+    secrets: tuple[str, ...] | None = None
     builds_image: bool = False
     image_name: str | None = None
     dockerfile: str | None = None
@@ -67,7 +68,7 @@ class Spec(Record):
 
 class Key(NamedTuple):
     field: str
-    read: Callable[[str], object] | Literal["commands", "arguments", "variables", "volumes"]
+    read: Callable[[str], object] | Literal["commands", "arguments", "variables", "volumes", "secrets"]
     show: Callable[[Any], object] = lambda value: value
 
 
@@ -169,6 +170,7 @@ KEYS = {
     "commands.build_image.push.credentials.password": Key("password", _encrypted),
     "env": Key("env", "variables", dict),
     "volumes": Key("volumes", "volumes", _mounts),
+    "secrets": Key("secrets", "secrets", list),
 }
 
 # Other names that real specs use.

@@ -103,6 +103,8 @@ class _Reader:
             value = self._assignments(path, node, VARIABLE_NAME)
         elif read == "volumes":
             value = volumes_in(self._document, node)
+        elif read == "secrets":
+            value = self._secrets(node)
         elif isinstance(node, yaml.ScalarNode):
             try:
                 value = read(self._text(node).strip())
@@ -135,6 +137,15 @@ class _Reader:
                 raise self._document.error(parts[0], f"{name[:80]!r} is no name; use letters, digits and _")
             variables[name] = value
         return tuple(variables.items())
+
+    def _secrets(self, node: yaml.Node) -> tuple[str, ...]:
+        """A wrong name is not quoted, since it may hold the value."""
+        items = node.value if isinstance(node, yaml.SequenceNode) else [node]
+        for item in items:
+            if not (isinstance(item, yaml.ScalarNode) and re.fullmatch(VARIABLE_NAME, item.value)):
+                rule = "`secrets` lists names of letters, digits and _, as in `secrets: [HF_TOKEN]`"
+                raise self._document.error(item, f"{rule}; `rai secret set NAME` gives one its value")
+        return tuple(dict.fromkeys(item.value for item in items))
 
     def _command(self, node: yaml.Node) -> str:
         typed = self._document.as_typed(node)

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
         results,
         run,
         running_job,
+        secrets,
         shell,
         sweep,
     )

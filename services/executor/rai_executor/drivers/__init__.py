@@ -112,7 +112,7 @@ class Script(NamedTuple):
     """Files by their names in /.rai, which a job can only read. /bin/sh runs `supervisor`, as root in /build."""
 
     files: Mapping[str, str]
-    private_files: Mapping[str, str] = {}  # of mode 600
+    private_files: Mapping[str, str] = {}  # of mode 600, and kept in no place that outlasts the sandbox
 
 
 class Exit(NamedTuple):

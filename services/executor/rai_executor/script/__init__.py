@@ -4,7 +4,7 @@ import functools
 import math
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from importlib.resources import files
 from typing import NamedTuple
 
@@ -31,10 +31,13 @@ class NodeSetup(NamedTuple):
     hold_before: int | None = None  # the index of the step before which it waits for the others
 
 
-def for_job(work: Work, image: Image, nonce: str, facts: Mapping[str, str], node: NodeSetup) -> Script:
+def for_job(
+    work: Work, image: Image, nonce: str, facts: Mapping[str, str], secrets: Mapping[str, str], node: NodeSetup
+) -> Script:
     facts = {**facts, **node.variables}
     commands = render(work, image, facts, len(work.steps) if work.shell else node.hold_before)
-    return Script({**node.files, **support_files(work, nonce, facts), "commands": commands}, node.private_files)
+    private_files = {**node.private_files, **({"secrets": _exports(secrets.items())} if secrets else {})}
+    return Script({**node.files, **support_files(work, nonce, facts), "commands": commands}, private_files)
 
 
 def support_files(work: Work, nonce: str, facts: Mapping[str, str]) -> dict[str, str]:
@@ -48,7 +51,7 @@ def support_files(work: Work, nonce: str, facts: Mapping[str, str]) -> dict[str,
         has_pipelines=any(_PIPE.search(step.text) for step in work.steps),
     )
     return {
-        "variables": "".join(f"command export {name}={shlex.quote(value)} 2>/dev/null\n" for name, value in variables),
+        "variables": (". /.rai/secrets\n" if work.secrets else "") + _exports(variables),
         "supervisor": supervisor + _shell_file("supervisor"),
         "prelude": prelude + _shell_file("steps") + _shell_file("strict" if work.strict else "lenient"),
     }
@@ -73,6 +76,10 @@ def render(work: Work, image: Image, facts: Mapping[str, str], hold_before: int 
 @functools.cache
 def _shell_file(name: str) -> str:
     return files(__package__).joinpath(f"{name}.sh").read_text()
+
+
+def _exports(variables: Iterable[tuple[str, str]]) -> str:
+    return "".join(f"command export {name}={shlex.quote(value)} 2>/dev/null\n" for name, value in variables)
 
 
 def _shell_variables(**values: object) -> str:

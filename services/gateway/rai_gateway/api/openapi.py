@@ -13,6 +13,7 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode, models_json
 from rai_gateway.api.responses import Problem
 from rai_gateway.api.route import Content, Route
 from rai_gateway.auth.policy import Action
+from rai_shared.models.jobs import VARIABLE_NAME
 from rai_shared.models.volumes import VOLUME_NAME
 
 Json = dict[str, Any]
@@ -24,6 +25,7 @@ _PATH_SCHEMAS = {
     "name": {"type": "string", "pattern": "^[a-z0-9][a-z0-9._-]*$"},
     "volume": {"type": "string", "pattern": f"^{VOLUME_NAME}$"},
     "pack": {"type": "string", "pattern": "^[a-f0-9]+$"},
+    "secret": {"type": "string", "pattern": f"^{VARIABLE_NAME}$"},
     "group": {"type": "integer", "minimum": 1, "maximum": 999_999_999},
     "index": {"type": "integer", "minimum": 0, "maximum": 999_999},
     "attempt": {"type": "integer", "minimum": 1, "maximum": 999},

@@ -230,6 +230,18 @@ class Received(BaseModel):
     """It is stored."""
 
 
+# Secrets
+
+
+class Secret(BaseModel):
+    name: str
+    set_at: Instant
+
+
+class Secrets(BaseModel):
+    secrets: list[Secret]
+
+
 # The course
 
 

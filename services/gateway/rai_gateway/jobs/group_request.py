@@ -19,8 +19,8 @@ from rai_shared.units import MIB, size_text
 MAX_REQUEST = 32 * MIB
 _MAX_STORED, _MAX_STORED_JOB = 64 * MIB, MIB
 _TOO_LARGE = (
-    f"The commands, variables and names exceed {size_text(_MAX_STORED_JOB)} a job and {size_text(_MAX_STORED)} in all. "
-    "Move some into a file."
+    f"The commands, variables, secrets and names exceed {size_text(_MAX_STORED_JOB)} a job and "
+    f"{size_text(_MAX_STORED)} in all. Move some into a file."
 )
 _OBJECTS_IN_A_JOB = 3  # itself, its program and its variables
 

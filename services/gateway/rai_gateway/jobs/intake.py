@@ -14,6 +14,7 @@ from rai_gateway.jobs import volume_mounts
 from rai_gateway.jobs.job_request import JobRequest, RunOptions
 from rai_gateway.jobs.parents import NO_PARENTS, Parents, parents_named
 from rai_gateway.jobs.registry_credentials import login_for
+from rai_gateway.jobs.secrets import sealed_secrets_of
 from rai_gateway.streaming.watcher import Watcher
 from rai_shared.admission import Options, Terms, fleet_objection, settings_for, terms_for, with_staffs_setup
 from rai_shared.bus import Bus
@@ -24,7 +25,17 @@ from rai_shared.job_factory import new_job, noting_publication
 from rai_shared.loops import both
 from rai_shared.models.features import features_for
 from rai_shared.models.images import canonical
-from rai_shared.models.jobs import MAX_ATTEMPTS, MAX_BLOCKED, MAX_EVICTIONS, Base, Group, Job, Needs
+from rai_shared.models.jobs import (
+    MAX_ATTEMPTS,
+    MAX_BLOCKED,
+    MAX_EVICTIONS,
+    Base,
+    Group,
+    Job,
+    Needs,
+    SealedSecrets,
+    Work,
+)
 from rai_shared.models.messages import JobChanged, JobsChanged
 from rai_shared.models.sources import USABLE_FOR, Source
 from rai_shared.models.users import User
@@ -57,6 +68,8 @@ class Intake:
         self, job_id: str, source: Source, request: JobRequest, user: User, *, is_staffs_spec: bool = False
     ) -> Job:
         spec = request.applied_to_spec(await _spec_of(request, source))
+        if spec.secrets and (is_staffs_spec or request.is_submission):  # the staff run it again, as their own job
+            spec = spec.but(secrets=None, warnings=(*spec.warnings, "a submission gets no secrets"))
         parents = await parents_named(request, user.name, self._store, self._settings)
         work, needs, objections = await self.terms(spec, request, user, parents, is_staffs_spec=is_staffs_spec)
         for objection in objections:
@@ -73,6 +86,7 @@ class Intake:
             labels=request.labels,
             spec_name=None if is_staffs_spec else _spec_name(request, source),
             login=login_for(spec, request.credentials, user, self._sealing_key),
+            sealed_secrets=await self.secrets_for(work, user),
             max_running=settings_for(user, self._settings).max_running,
             warnings=(
                 *spec.warnings,
@@ -80,6 +94,9 @@ class Intake:
                 *(f"{path} was left out, as it holds someone's keys" for path in source.key_files),
             ),
         )
+
+    async def secrets_for(self, work: Work, user: User) -> SealedSecrets:
+        return await sealed_secrets_of(user.name, work.secrets, self._store, self._sealing_key)
 
     async def after_last_run(self, job: Job, options: RunOptions) -> Job:
         """Links an incremental job to the last one from its folder. Its executor judges whether that /build fits."""

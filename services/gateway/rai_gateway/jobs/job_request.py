@@ -74,6 +74,10 @@ class JobRequest(RunOptions):
     def runs_the_specs_commands(self) -> bool:
         return not self.command
 
+    @property
+    def is_submission(self) -> bool:
+        return False
+
     def sent_from(self, origin: Origin) -> Self:
         return self.model_copy(update=origin.model_dump(exclude_unset=True))
 
@@ -128,6 +132,10 @@ class SingleJobRequest(JobRequest, SubmitOptions):
     @property
     def runs_the_specs_commands(self) -> bool:
         return not (self.command or self.shell)
+
+    @property
+    def is_submission(self) -> bool:
+        return bool(self.assignment)
 
     def applied_to_spec(self, spec: Spec) -> Spec:
         """The spec's time limit is for its commands, and may be far too short for a person."""

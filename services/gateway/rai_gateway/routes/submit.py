@@ -82,6 +82,7 @@ class SubmitRoutes:
             draft = shell_in_place_of(ended, job_id, asked, call.user, self._settings)
             if objections := await self._intake.objections_of_the_fleet(draft.needs):
                 raise objections[0]
+            draft = draft.but(sealed_secrets=await self._intake.secrets_for(draft.work, call.user))
             await self._archiver.keep_source(draft.source, self._intake.needed_until([draft]))
             job = await self._intake.accept(draft, call.user)
         return self._show.job(job, call)
@@ -98,6 +99,11 @@ class SubmitRoutes:
             raise terms.objections[0]
         warnings = [*spec.warnings, *map(str, terms.objections), *(() if query.strict else advice_on(spec))]
         warnings += surprises(spec, terms.work, call.user)
+        if not query.strict:  # which precedes a submission too, and that needs none
+            try:
+                await self._intake.secrets_for(terms.work, call.user)
+            except Refusal as lack:
+                warnings.append(str(lack))
         return responses.CheckedSpec(spec=spec.as_document(), warnings=warnings, limits=self._show.limits(call.user))
 
     @route("POST", "/v1/sources", Action.SUBMIT, status=201, accepts=_ARCHIVE)

@@ -101,7 +101,11 @@ class BatchSandbox:
     async def start(self, script: Script) -> float:
         if not self.is_adopted:
             await self._submit(script)
-        overdue, ordered = int((await self._until("ready")).words[0]) / 100, time.monotonic()
+        overdue = int((await self._until("ready")).words[0]) / 100
+        if script.private_files:  # only now, or they would lie in the shared folder for as long as it is pending
+            await self._write_tar("private", tar_of_texts({}, script.private_files))
+            await self._order("take", self._tar_sizes["private"])
+        ordered = time.monotonic()
         await self._order("begin", time.time() - overdue)
         await self._until("began")
         self._began = max(ordered, time.monotonic() - 1) - overdue  # an order is quick, unless its file is late
@@ -164,9 +168,7 @@ class BatchSandbox:
 
     async def _submit(self, script: Script) -> None:
         site, config = self._site, self.config
-        await self._write_tar(
-            "control", tar_of_texts({**script.files, **container.control_files(config)}, script.private_files)
-        )
+        await self._write_tar("control", tar_of_texts({**script.files, **container.control_files(config)}, {}))
         text = batch_script.batch_script(
             config, self._folder.path, self._tar_sizes, site.operators_folders, site.settings.slurm_setup, site.lease
         )

@@ -114,7 +114,7 @@ enforce_the_lease() {
 }
 
 prepare() {
-  mkdir "${folders[@]}" control overlay shm cgroup temporary || return
+  mkdir "${folders[@]}" control writable-control overlay shm cgroup temporary || return
   mkfifo stdin stdout stderr started idle control/requests || return
   mount -t tmpfs shm shm && echo 0 >/proc/sys/user/max_user_namespaces && await "$image" 1 || return
   for name in "${!tar_sizes[@]}"; do
@@ -124,7 +124,7 @@ prepare() {
   # Where a job sees all of a node's GPUs, only this says which are its own.
   [ -z "$has_gpus" ] || printf 'export CUDA_VISIBLE_DEVICES=%q\n' "$CUDA_VISIBLE_DEVICES" >>control/environment
   keep_own_cgroup
-  protect && measure
+  mount --bind control writable-control && protect && measure
 }
 
 # Of cgroup v1 or else v2, and none if Slurm has made none.
@@ -184,12 +184,18 @@ look_for_orders() {
 obey() {
   case $1 in
     lease) echo $((now + $2 * 100)) >deadline.new && mv deadline.new deadline ;;
+    take) take_private_files "$2" || exit ;;
     begin) began=$((now - overdue)) && echo >&3 && tell began ;;
     resume) echo >&3 ;;
     read) segments_read=$2 ;;
     kill) kill -9 -1 ;;
     stop) touch abandoned && kill -9 -1 ;;
   esac
+}
+
+# take_private_files SIZE moves them off the shared folder.
+take_private_files() {
+  await "$folder/private.tar" "$1" && tar -xopf "$folder/private.tar" -C writable-control && rm "$folder/private.tar"
 }
 
 relay_output() {
