@@ -61,7 +61,7 @@ def profile_of(path: Path | None, fields: dict[str, Any]) -> Profile:
 
 
 def built_in_address() -> dict[str, Any]:
-    """The `url`, and any `certificate`, of the gateway that served this rai.pyz."""
+    """The `url`, and any `certificate`, of the gateway that served this rai.pyz or wheel."""
     import json
     import pkgutil
 

@@ -31,7 +31,7 @@ async def site(tmp_path):
                 await store.users.add(User(name=name, access_key=name, secret_hash=hash_secret("secret")))
             world = World(settings, store, Signer("key"))
             await world.round(term := await world.new_term())
-            gateway = Gateway(settings, store, MemoryBus(), Signer("key"), session, lambda url: b"")
+            gateway = Gateway(settings, store, MemoryBus(), Signer("key"), session, client=None)
             async with alongside(gateway.run()), TestClient(TestServer(gateway.app())) as client:
                 yield SimpleNamespace(world=world, term=term, store=store, client=client)
 

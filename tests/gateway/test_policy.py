@@ -29,7 +29,7 @@ SUBMISSION = Submission(
     id=JOB.id, assignment="lab", owner="ada", entrant="team t", members=("ada", "bo"), digest="", submitted_at=1
 )
 IN_PATHS = {"job": JOB.id, "name": "lab", "group": "1", "index": "0", "attempt": "1", "volume": "data", "pack": "0"}
-IN_PATHS |= {"secret": "TOKEN"}
+IN_PATHS |= {"secret": "TOKEN", "wheel": "a.whl"}
 REFUSED = 418
 
 
@@ -44,7 +44,7 @@ async def gateway(tmp_path):
         await store.submissions.add(SUBMISSION)
         settings = Settings(data=tmp_path, archiver_url=str(archiver.make_url("")))
         async with aiohttp.ClientSession() as session:
-            app = Gateway(settings, store, MemoryBus(), Signer("key"), session, lambda url: b"").app()
+            app = Gateway(settings, store, MemoryBus(), Signer("key"), session, client=None).app()
             async with TestClient(TestServer(app), headers=basic("ada", "secret")) as client:
                 yield client
 

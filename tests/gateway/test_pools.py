@@ -58,7 +58,7 @@ async def lab(tmp_path):
         async with open_store(settings) as store:
             await store.users.add(User(name="ada", access_key="ada", secret_hash=hash_secret("secret")))
             await store.deployment.lead("scheduler", time.time(), until=time.time() + 600)
-            gateway = Gateway(settings, store, bus, signer, session, lambda url: b"")
+            gateway = Gateway(settings, store, bus, signer, session, client=None)
             client = TestClient(TestServer(gateway.app()), headers=basic("ada", "secret"))
             async with client, alongside(gateway.run()):
                 yield Lab(settings, store, await SchedulerLoop.begin(settings, store, bus, signer), client)

@@ -10,7 +10,8 @@ from importlib.resources import files
 from importlib.resources.abc import Traversable
 
 # And who distributes each.
-_PACKAGES = {"rai_client": "rai-service", "yaml": "pyyaml", "pathspec": "pathspec", "websocket": "websocket-client"}
+LIBRARIES = {"yaml": "pyyaml", "pathspec": "pathspec", "websocket": "websocket-client"}
+_PACKAGES = {"rai_client": "rai-service", **LIBRARIES}
 
 # Any Python must be able to read this, Python 2 included.
 _MAIN = """\
@@ -28,17 +29,21 @@ main()
 
 
 def client_for(url: str, certificate: str | None = None) -> bytes:
-    """With the address that it uses when neither RAI_URL nor the profile has one."""
+    return extended(plain_client(), address_file(url, certificate))
+
+
+def address_file(url: str, certificate: str | None) -> dict[str, bytes]:
+    """The address that the client uses when neither RAI_URL nor the profile has one."""
     address = {"url": url} | ({"certificate": certificate} if certificate else {})
-    return _extended(plain_client(), {"rai_client/address.json": json.dumps(address).encode()})
+    return {"rai_client/address.json": json.dumps(address).encode()}
 
 
 @functools.cache
 def plain_client() -> bytes:
     entries = {"__main__.py": _MAIN.encode(), "LICENSES.txt": licenses().encode()}
     for package in _PACKAGES:
-        entries |= _sources(files(package), package)
-    return _extended(b"#!/usr/bin/env python3\n", entries)
+        entries |= sources_of(package)
+    return extended(b"#!/usr/bin/env python3\n", entries)
 
 
 def licenses() -> str:
@@ -50,6 +55,10 @@ def licenses() -> str:
     )
 
 
+def sources_of(package: str) -> dict[str, bytes]:
+    return dict(_sources(files(package), package))
+
+
 def _sources(folder: Traversable, prefix: str) -> Iterator[tuple[str, bytes]]:
     """Without PyYAML's compiled part, which fits one CPU and which it can do without."""
     for entry in sorted(folder.iterdir(), key=lambda entry: entry.name):
@@ -59,7 +68,7 @@ def _sources(folder: Traversable, prefix: str) -> Iterator[tuple[str, bytes]]:
             yield f"{prefix}/{entry.name}", entry.read_bytes()
 
 
-def _extended(start: bytes, entries: dict[str, bytes]) -> bytes:
+def extended(start: bytes, entries: dict[str, bytes]) -> bytes:
     buffer = io.BytesIO(start)
     with zipfile.ZipFile(buffer, "a") as archive:
         for name, content in entries.items():

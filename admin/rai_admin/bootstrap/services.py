@@ -20,6 +20,7 @@ from yarl import URL
 
 from rai_admin.bootstrap.adapters import make_data_folder, open_blobs, open_bus, open_signer, open_store
 from rai_admin.bootstrap.client_file import client_for, plain_client
+from rai_admin.bootstrap.client_wheel import WHEEL_NAME, unfinished_wheel, wheel_for
 from rai_admin.bootstrap.collector import long_lived_objects
 from rai_admin.bootstrap.listeners import address_of, bind, default_address, public_address, tls_context
 from rai_archiver.sources.storage import LARGE_UPLOADS_AT_ONCE
@@ -119,11 +120,17 @@ async def start(settings: Settings, services: Collection[str]) -> AsyncIterator[
             if alone:
                 await enter(serving(running.executor.app(), listener))
         if "gateway" in services:
+            from rai_gateway.routes.client import ClientFiles
             from rai_gateway.service import Gateway
 
             address = public_address(settings, address_of(listener))
             plain_client()  # now, so that an upgrade of the files on disk cannot reach a running gateway's users
-            client = functools.partial(client_for, certificate=address.certificate)
+            unfinished_wheel()
+            client = ClientFiles(
+                pyz_for=functools.partial(client_for, certificate=address.certificate),
+                wheel_for=functools.partial(wheel_for, certificate=address.certificate),
+                wheel_name=WHEEL_NAME,
+            )
             gateway = Gateway(settings, store, bus, signer, session, client, address.certificate)
             await enter(alongside(gateway.run()))
             await enter(serving(gateway.app(*([running.executor.check] if running.executor else [])), listener, tls))

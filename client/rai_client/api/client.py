@@ -36,6 +36,9 @@ class Client:
         self.transport = Transport(self.profile, reporter)
         self.url = self.transport.url
 
+    def __repr__(self) -> str:
+        return f"<Client of {self.url}>"
+
     def __enter__(self) -> Client:
         return self
 

@@ -14,6 +14,7 @@ from rai_client.api.job_request import JobOptions, name_and_variables
 from rai_client.api.resource import Resource
 from rai_client.api.transport import SILENCE, Transport
 from rai_client.errors import INTERRUPTED, REFUSED, file_errors_as_failures
+from rai_client.formatting import printable
 
 if TYPE_CHECKING:
     from rai_client.api.download import BuildZip
@@ -35,7 +36,13 @@ class Job(Resource):
         return cls(transport, record["id"], record)
 
     def __repr__(self) -> str:
-        return f"<Job {self.id}>"
+        """Asks the service nothing."""
+        if not self._record:
+            return f"<Job {self.id}>"
+        state, reason = self._record["state"], self._record["reason"]
+        if not self._has_ended():
+            return f"<Job {self.id}, last seen {state}>"
+        return f"<Job {self.id} {state}>" if state == "succeeded" else f"<Job {self.id} {state}: {printable(reason)}>"
 
     @property
     def state(self) -> str:
@@ -45,6 +52,12 @@ class Job(Resource):
     def exit_code(self) -> int | None:
         code: int | None = self._current()["exit_code"]
         return code
+
+    @property
+    def reason(self) -> str | None:
+        """Why it waits, or why it ended."""
+        reason: str | None = self._current()["reason"]
+        return reason
 
     def wait(self) -> Job:
         """Until it has ended, well or not."""

@@ -79,8 +79,9 @@ class Transport:
         self.close()  # `Client().submit(...)` leaves nobody to do it
 
     def close(self) -> None:
-        while self._idle:
-            self._idle.pop().close()
+        with contextlib.suppress(IndexError):
+            while True:
+                self._idle.pop().close()
 
     def post(
         self, path: str, document: Json, *, query: Json | None = None, headers: Headers = None, silence: float = SILENCE
@@ -171,7 +172,10 @@ class Transport:
 
     @contextlib.contextmanager
     def _connection(self, silence: float) -> Iterator[http.client.HTTPConnection]:
-        connection = self._idle.pop() if self._idle else self._new_connection()
+        try:
+            connection = self._idle.pop()  # in one step, since threads may share us
+        except IndexError:
+            connection = self._new_connection()
         try:
             if connection.sock is None:
                 connection.connect()

@@ -1,7 +1,6 @@
 """The gateway: its routes, the loop that keeps its waiting requests informed, and the loop that grades."""
 
 import functools
-from collections.abc import Callable
 from typing import NoReturn
 
 import aiohttp
@@ -21,6 +20,7 @@ from rai_gateway.jobs.intake import Intake
 from rai_gateway.routes.about import AboutRoutes
 from rai_gateway.routes.account import AccountRoutes
 from rai_gateway.routes.changes import ChangeRoutes
+from rai_gateway.routes.client import ClientFiles, ClientRoutes
 from rai_gateway.routes.course import CourseRoutes
 from rai_gateway.routes.downloads import DownloadRoutes
 from rai_gateway.routes.fleet import FleetRoutes
@@ -52,11 +52,11 @@ class Gateway:
         bus: Bus,
         signer: Signer,
         session: aiohttp.ClientSession,
-        client_for: Callable[[str], bytes],
+        client: ClientFiles,
         certificate: str | None = None,
     ) -> None:
         self._relay = Relay(settings, bus, certificate)
-        self._client_for = client_for  # rai.pyz, given the address to build in
+        self._client = client
         self._settings, self._store, self._bus, self._signer = settings, store, bus, signer
         self._watcher = Watcher(store, settings.max_streams)
         self._changes = ChangeFeed(self._watcher)
@@ -80,7 +80,8 @@ class Gateway:
                 FleetRoutes(store, watcher),
                 ChangeRoutes(self._changes),
                 AccountRoutes(store, tokens, key, show),
-                AboutRoutes(self._client_for, openapi, (store.check, bus.check, *checks), show),
+                ClientRoutes(self._client, show),
+                AboutRoutes(openapi, (store.check, bus.check, *checks)),
             ),
             *page.routes(),
         ]

@@ -26,6 +26,7 @@ _PATH_SCHEMAS = {
     "volume": {"type": "string", "pattern": f"^{VOLUME_NAME}$"},
     "pack": {"type": "string", "pattern": "^[a-f0-9]+$"},
     "secret": {"type": "string", "pattern": f"^{VARIABLE_NAME}$"},
+    "wheel": {"type": "string", "pattern": r"^[\w.-]+\.whl$"},
     "group": {"type": "integer", "minimum": 1, "maximum": 999_999_999},
     "index": {"type": "integer", "minimum": 0, "maximum": 999_999},
     "attempt": {"type": "integer", "minimum": 1, "maximum": 999},
