@@ -46,7 +46,7 @@ class OrderBuilder:
 
     def _start_order(self, attempt: AttemptId, job: Job, heartbeat: Heartbeat) -> StartOrder:
         if job.is_handing_over:
-            job = job.but(work=_setup_alone(job.work))
+            job = job.but(work=_setup_alone(job.work), sealed_secrets=())
         placement = job.placements[attempt.node]
         longest_wait = self._settings.max_wait if placement.pooled else 0
         return StartOrder(

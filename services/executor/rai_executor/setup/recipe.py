@@ -43,7 +43,7 @@ class Recipe:
         work, nonce = self.work.but(strict=True, terminal=True), secrets.token_hex(8)  # a terminal is one stream
         markers = MarkerReader(work, nonce, show)
         config = SandboxConfig.of(work, self.base, Needs())
-        commands = script.for_job(work, self.base, nonce, _VARIABLES, script.NodeSetup())
+        commands = script.for_job(work, self.base, nonce, _VARIABLES, secrets={}, node=script.NodeSetup())
         try:
             async with asyncio.timeout(work.limits.time):
                 return await builder.derive(

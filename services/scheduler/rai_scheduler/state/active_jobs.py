@@ -77,7 +77,7 @@ class ActiveJobs:
         return job.state is State.QUEUED and self._is_held(_Lane.of(job))
 
     def lanes_needing(self, feature: str) -> Iterator[tuple[Needs, Iterable[Job]]]:
-        return ((needs, lane.values()) for (_, _, needs), lane in self._lanes.items() if feature in needs.features)
+        return ((lane.needs, jobs.values()) for lane, jobs in self._lanes.items() if feature in lane.needs.features)
 
     def held_up(self, now: float) -> list[Job]:
         """The pending jobs that have waited long enough to take a fixed machine instead."""
