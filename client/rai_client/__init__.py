@@ -12,17 +12,19 @@ import importlib
 from typing import TYPE_CHECKING
 
 from rai_client.errors import Failure, Refused
+from rai_client.reporter import Reporter
 from rai_client.version import __version__
 
-__all__ = ["Client", "Event", "Failure", "Group", "Job", "Refused", "__version__"]
+__all__ = ["Client", "Event", "Failure", "Group", "Job", "Refused", "Reporter", "Result", "__version__"]
 
 if TYPE_CHECKING:
     from rai_client.api.client import Client
     from rai_client.api.events import Event
     from rai_client.api.group import Group
     from rai_client.api.job import Job
+    from rai_client.api.results import Result
 else:
-    _MODULES = {"Client": "client", "Event": "events", "Group": "group", "Job": "job"}
+    _MODULES = {"Client": "client", "Event": "events", "Group": "group", "Job": "job", "Result": "results"}
 
     def __getattr__(name):
         if name not in _MODULES:

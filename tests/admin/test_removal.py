@@ -17,9 +17,10 @@ from rai_shared import volumes
 from rai_shared.blobs import Blobs
 from rai_shared.crypto.sealing import open_for_user, seal_for_user
 from rai_shared.errors import Misconfigured
-from rai_shared.models.blob_keys import build_key, kept_key, log_key, part_key
+from rai_shared.models.blob_keys import build_key, kept_key, log_key, part_key, setup_key
 from rai_shared.models.course import Assignment, Extension, Grade, Submission
 from rai_shared.models.fleet import FleetSnapshot
+from rai_shared.models.job_metrics import JobMetrics
 from rai_shared.models.jobs import Group, Labels, State
 from rai_shared.models.output import Batch
 from rai_shared.models.secrets import Secret
@@ -50,6 +51,8 @@ class Lab:
         await store.deployment.post_snapshot(FleetSnapshot(changes=((NAME, 1),), waiters={"job": (NAME, 0)}))
         await store.secrets.put(Secret(owner=NAME, name="TOKEN", sealed=PRIVATE, set_at=1))
         await store.groups.add(Group(owner=NAME, number=1, created_at=1))
+        await store.job_metrics.put(JobMetrics(id="herjob1-1", owner=NAME, text=PRIVATE))
+        await self.put([setup_key((await store.users.get(name=NAME)).namespace, "0")], PRIVATE)
         await self.upload(NAME, {"never-run": PRIVATE})
         draft = await self.upload(NAME, {"diary": PRIVATE, "report": REPORT, "notes": PRIVATE + "!"})
         await self.job("herjob1", NAME, draft, PRIVATE, group=1, index=0)

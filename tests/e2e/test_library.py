@@ -6,9 +6,7 @@ import warnings
 
 import pytest
 
-from rai_client import Client
-from rai_client.errors import Failure, Refused
-from rai_client.reporter import Reporter
+from rai_client import Client, Failure, Refused, Reporter
 from tests.harness.clients import spec_of
 from tests.harness.processes import eventually
 

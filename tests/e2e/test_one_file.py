@@ -1,5 +1,6 @@
-"""`rai.pyz` as the gateway serves it, on a Python that has nothing installed."""
+"""`rai.pyz` and the wheel as the gateway serves them, on a Python that has nothing installed."""
 
+import ensurepip
 import io
 import json
 import os
@@ -8,6 +9,7 @@ import subprocess
 import sys
 import zipfile
 from importlib import metadata
+from pathlib import Path
 
 import pytest
 import trustme
@@ -31,6 +33,25 @@ profile:
   dockerhub:
     username: ada
     password: unused
+"""
+
+NOTEBOOK = """
+import asyncio, pkgutil, sys
+import rai_client
+from rai_client import Client
+
+async def cell():
+    client = Client()
+    client.set_secret("TOKEN", "hunter2")
+    job = client.submit(sys.argv[1], env={"LR": 0.1}).wait()
+    await asyncio.to_thread(job.download, "~/out")
+    print(job, await asyncio.to_thread(job.log))
+
+asyncio.run(cell())
+for module in pkgutil.walk_packages(rai_client.__path__, "rai_client."):
+    if "._" not in module.name:
+        __import__(module.name)
+assert all(getattr(rai_client, name) for name in rai_client.__all__)
 """
 
 
@@ -78,6 +99,26 @@ def test_a_windows_project_runs_with_a_profile_of_the_original_which_has_no_addr
     assert (result.returncode, result.stdout) == (0, "done\n"), result.stderr
     assert "Sending b.sh, go with Unix line ends" in result.stderr
     assert (student.home / "out/seen").read_text().split() == ["b.sh", "go", "rai_build.yml"]
+
+
+def test_pip_installs_the_library_alone_and_it_works_within_an_event_loop(python, service, student, tmp_path):
+    (student.home / ".rai_profile").write_text(ORIGINAL_PROFILE.format(**student.profile))
+    site, index = tmp_path / "site", f"{service.url}/python"
+
+    def run(*words):
+        env = student.env | {"PYTHONPATH": str(site), "PIP_CONFIG_FILE": os.devnull, "no_proxy": "*"}
+        return subprocess.check_output([python[0], *words], env=env, cwd=tmp_path, text=True)
+
+    pip = next(Path(ensurepip.__file__).parent.glob("_bundled/pip-*.whl")) / "pip"
+    flags = "--isolated", "--disable-pip-version-check", "--no-cache-dir", "--no-compile"
+    run(pip, "install", *flags, "--target", site, "--index-url", index, "rai-client")
+    project = student.project("echo $LR $TOKEN; touch model", secrets=["TOKEN"])
+
+    assert run("-S", "-c", NOTEBOOK, project) == f"<Job {student.job('last')['id']} succeeded> b'0.1 ***\\n'\n"
+    assert (student.home / "out/model").exists()
+    assert student.name in run("-S", site / "bin/rai", "whoami")
+    assert {path.name.partition("-")[0] for path in site.iterdir()} == {"bin", "rai_client"}
+    assert (site / "rai_client/py.typed").exists()
 
 
 def test_every_module_of_the_client_can_be_imported_from_the_file(python, pyz):

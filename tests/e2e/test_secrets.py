@@ -66,9 +66,11 @@ def test_each_kind_of_job_gets_it_but_a_submission_and_nobody_elses(service, stu
     count, length = "echo ${#TOKEN}", f"{len(token)}\n"
     project = student.project(count, secrets=["TOKEN"])
     assert student.rai("run", "-p", project, "--", "sh", "-c", count).stdout == length
-    student.rai("-p", project, "--array", "0")
+    student.rai("-p", student.project(count, "false", secrets=["TOKEN"]), "--array", "0")
     assert student.log("last").decode() == length
     student.set_secret("TOKEN", "renewed")
+    student.rai("retry", "1")
+    assert student.log("last") == b"7\n"
     assert student.rai("shell", "--from", input="echo $TOKEN").stdout == "renewed\n"
     assert "You have no secret TOKEN" in service.student().post(count, secrets=["TOKEN"]).detail
 

@@ -38,7 +38,7 @@ class Belongings:
     def add(self, job: Job) -> None:
         self.jobs.add(job.id)
         self.sources.add(job.source)
-        self.has_images |= bool(job.work.build)
+        self.has_images |= bool(job.work.build or job.work.setup)
         if not job.state.is_final:
             self.live_jobs.add(job.id)
         if job.work.volumes:

@@ -83,7 +83,7 @@ class Job(Resource):
     @file_errors_as_failures()
     def download(self, folder: str | Path) -> None:
         """Unpacks /build into the folder. Files of the same name are replaced, and others are left alone."""
-        self.build_zip().download(Path(folder))
+        self.build_zip().download(Path(folder).expanduser())
 
     def build_zip(self) -> BuildZip:
         from rai_client.api.download import BuildZip

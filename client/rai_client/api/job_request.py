@@ -24,7 +24,7 @@ class JobOptions(NamedTuple):
     app_secret: str | None = None  # the original service's, which opens its ==AES32== values
     folder: Path | None = None  # of its project
     name: str | None = None
-    environment: Mapping[str, str] = {}
+    environment: Mapping[str, object] = {}
     clean: bool = False
     image: str | None = None
     gpus: int | None = None
@@ -48,7 +48,8 @@ def request_for(source: str, spec: Spec, options: JobOptions, profile: Profile) 
 
 
 def name_and_variables(options: JobOptions) -> Json:
-    return _given(name=options.name and as_label(options.name), environment=dict(options.environment) or None)
+    variables = {name: str(value) for name, value in options.environment.items()}
+    return _given(name=options.name and as_label(options.name), environment=variables or None)
 
 
 def origin_of(options: JobOptions) -> Json:

@@ -96,7 +96,7 @@ class Intake:
         )
 
     async def secrets_for(self, work: Work, user: User) -> SealedSecrets:
-        return await sealed_secrets_of(user.name, work.secrets, self._store, self._sealing_key)
+        return await sealed_secrets_of(user, work.secrets, self._store, self._sealing_key)
 
     async def after_last_run(self, job: Job, options: RunOptions) -> Job:
         """Links an incremental job to the last one from its folder. Its executor judges whether that /build fits."""
@@ -141,6 +141,10 @@ class Intake:
             await self._add_to_group(group, jobs, user, new=len(jobs) - present)
 
     async def accept_retries(self, group: Group, jobs: Sequence[Job], user: User) -> None:
+        """With today's secrets, since a job that has ended holds none."""
+        works = {job.work.secrets: job.work for job in jobs}
+        sealed = {names: await self.secrets_for(work, user) for names, work in works.items()}
+        jobs = [job.but(sealed_secrets=sealed[job.work.secrets]) for job in jobs]
         async with self.turn_of(user):
             await self._check_rate(user)
             await check_gpu_quota(self._store, self._settings, user, jobs)

@@ -42,7 +42,7 @@ class SecretRoutes:
         _check_value(body.value)
         if len({secret.name for secret in await self._secrets.find(owner=owner)} - {name}) >= MAX_SECRETS:
             raise Refusal(409, f"You have {MAX_SECRETS} secrets, which is the limit. Run `rai secret remove NAME`.")
-        sealed = seal_for_user(self._sealing_key, owner, body.value)
+        sealed = seal_for_user(self._sealing_key, call.user.identity, body.value)
         await self._secrets.put(secret := Secret(owner=owner, name=name, sealed=sealed, set_at=time.time()))
         return responses.Secret(**dict(secret))
 
