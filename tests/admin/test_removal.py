@@ -25,7 +25,7 @@ from rai_shared.models.jobs import Group, Labels, State
 from rai_shared.models.output import Batch
 from rai_shared.models.secrets import Secret
 from rai_shared.models.users import REMOVED, STAFF
-from rai_shared.models.volumes import AttemptsVolume, EarlierVersion, Mounted, Pack, Share, VolumeMount
+from rai_shared.models.volumes import AttemptsVolume, EarlierVersion, Pack, Share, VolumeMount
 from rai_shared.store.sqlite.connection import Connection
 from tests.harness import records
 from tests.harness.contents import blobs_of, holding, tables_of
@@ -77,7 +77,7 @@ class Lab:
             await store.volumes.put(volume.but(current=version))
             await store.earlier_versions.put(EarlierVersion(**dict(version), volume=volume.id, kept_until=LATER))
             await store.shares.put(Share(volume=volume.id, kind="user", grantee=other, write=True))
-        mount = AttemptsVolume(job="herjob2", attempt=1, index=0, volume=volume.id, mounted=Mounted(), kept_until=LATER)
+        mount = AttemptsVolume(job="herjob2", attempt=1, index=0, volume=volume.id, mounted=version, kept_until=LATER)
         await store.attempts_volumes.put(mount)
 
     async def hand_in(self, job_id, assignment, source, content, *members):

@@ -4,6 +4,7 @@ What comes out depends on the bytes alone, never on how they were cut or when th
 in two parts with a pause between is found, and an adopted job's output, which is read anew, has the length that it had.
 """
 
+import re
 from collections.abc import Callable, Iterable
 
 from rai_shared.models.output import Kind
@@ -54,7 +55,7 @@ def _ways_to_print(secrets: list[bytes]) -> list[bytes]:
     """The longest first, or a secret that holds another would show around that one's mask."""
     whole = {secret.strip() for secret in secrets}
     on_a_terminal = {secret.replace(b"\n", b"\r\n") for secret in whole}
-    unquoted = {b" ".join(secret.split()) for secret in whole}  # as `echo $NAME` has it
+    unquoted = {re.sub(rb"[ \t\n]+", b" ", secret) for secret in whole}  # as `echo $NAME` has it
     lines = {line.strip() for secret in whole for line in secret.splitlines()} - whole
     long_lines = [line for line in _longest_first(lines)[:_MAX_LINES] if len(line) >= _SHORTEST_LINE]
     return _longest_first({*whole, *on_a_terminal, *unquoted, *long_lines} - {b""})
