@@ -110,6 +110,9 @@ def test_a_backup_moves_a_course_from_embedded_to_cluster_and_back(deploy, s3, t
     student.set_secret("TOKEN", "hunter2")
     unfinished = student.submit("cat /src/input; echo $TOKEN; sleep 3", files={"input": "again\n"}, secrets=["TOKEN"])
     student.wait_for_output(unfinished, "again")
+    for text in "first", "second":
+        volumes.put(student, "data", {"kept": "1", "note": text})
+    student.http("PUT", f"/v1/volumes/data/shares?user={student.name}")
     old.raid("backup", tmp_path / "one.tar")
     assert (tmp_path / "one.tar").stat().st_mode & 0o777 == 0o600
 

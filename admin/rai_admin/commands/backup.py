@@ -1,8 +1,9 @@
 """`raid backup` and `raid restore`: one tar, written and read through the ports, so it fits any adapter.
 
 Its members, in order: `backup.json`, `users.jsonl`, `secrets.jsonl`, `output/JOB/ATTEMPT/FIRST-END`, `blobs/UNTIL/KEY`,
-`images.jsonl`, `sources.jsonl`, `groups.jsonl`, `job_metrics.jsonl`, `assignments.jsonl`, `jobs.jsonl`,
-`submissions.jsonl` and `end`, so that no record is there before what it names.
+`volumes.jsonl`, `versions.jsonl`, `shares.jsonl`, `images.jsonl`, `sources.jsonl`, `groups.jsonl`,
+`job_metrics.jsonl`, `assignments.jsonl`, `jobs.jsonl`, `submissions.jsonl` and `end`, so that no record is there before
+what it names.
 """
 
 import argparse
@@ -34,11 +35,12 @@ from rai_shared.models.record import Record
 from rai_shared.models.secrets import Secret
 from rai_shared.models.sources import Source
 from rai_shared.models.users import SERVICE_OWNERS, User
+from rai_shared.models.volumes import EarlierVersion, Share, Volume, volume_id_in
 from rai_shared.scratch import blocks_of, scratch_file
 from rai_shared.settings import Settings
 from rai_shared.store import FORMAT, Store
 from rai_shared.store.ports import ALL
-from rai_shared.units import counted
+from rai_shared.units import DAY, counted
 
 
 class Header(Record):
@@ -48,7 +50,7 @@ class Header(Record):
 
 def add_commands(commands: Commands) -> None:
     for name, summary, command in (
-        ("backup", "write users, jobs and results to a file", backup),
+        ("backup", "write users, jobs, results and volumes to a file", backup),
         ("restore", "read such a file", restore),
     ):
         add_command(commands, name, summary, on_store(command)).add_argument("file", type=Path, metavar="FILE")
@@ -125,6 +127,7 @@ class _Writer:
                 sources.writelines(map(_line, await self._store.sources.latest(ALL, owner=owner)))
             await self._add_output(leave_out=unfinished)
             await self._add_blobs(leave_out=unfinished)
+            await self._add_volumes()
             self._add("images.jsonl", io.BytesIO(b"".join(map(_line, await self._store.shared_images.find()))))
             self._add("sources.jsonl", sources)
             groups = [group for user in users for group in await self._store.groups.latest(ALL, owner=user.name)]
@@ -153,16 +156,32 @@ class _Writer:
     async def _add_blobs(self, leave_out: set[str]) -> None:
         """A job that was unfinished will run again, and must not find the results of this run in its place."""
         for key, until in await self._store.expiry.due(math.inf, ALL):
-            if until > time.time() and subject_of(key) not in leave_out:
-                with scratch_file(self._scratch) as copy:
-                    try:
-                        async for block in self._blobs.read(key):
-                            copy.write(block)
-                    except MissingBlob:
-                        self._counts["missing"] += 1
-                        continue
-                    self._add(f"blobs/{math.ceil(until)}/{key}", copy)
-                    self._counts["blob"] += 1
+            if until > time.time() and subject_of(key) not in leave_out and not volume_id_in(key):
+                await self._add_blob(key, until)
+
+    async def _add_volumes(self) -> None:
+        """Without unfinished uploads. A current version's blobs are taken also if they seem to have expired."""
+        volumes = [volume.but(parts=()) for volume in await self._store.volumes.find()]
+        earlier = [each for each in await self._store.earlier_versions.find() if each.kept_until > time.time()]
+        shares = await self._store.shares.find()
+        blobs = {key: time.time() for volume in volumes for key in volume.current.blob_keys}
+        for version in sorted(earlier, key=lambda each: each.kept_until):
+            blobs |= dict.fromkeys(version.blob_keys, version.kept_until)
+        for key, until in blobs.items():
+            await self._add_blob(key, until)
+        for name, records in ("volumes", volumes), ("versions", earlier), ("shares", shares):
+            self._add(f"{name}.jsonl", io.BytesIO(b"".join(map(_line, records))))
+
+    async def _add_blob(self, key: str, until: float) -> None:
+        with scratch_file(self._scratch) as copy:
+            try:
+                async for block in self._blobs.read(key):
+                    copy.write(block)
+            except MissingBlob:
+                self._counts["missing"] += 1
+                return
+            self._add(f"blobs/{math.ceil(until)}/{key}", copy)
+            self._counts["blob"] += 1
 
     def _add(self, name: str, content: IO[bytes]) -> None:
         info = tarfile.TarInfo(name)
@@ -176,6 +195,9 @@ class _Reader:
         self._store, self._blobs = store, blobs
         self._lists: dict[str, tuple[type[Record], Callable[[Any], Awaitable[object]]]] = {
             "secrets.jsonl": (Secret, store.secrets.put),
+            "volumes.jsonl": (Volume, store.volumes.add),
+            "versions.jsonl": (EarlierVersion, store.earlier_versions.put),
+            "shares.jsonl": (Share, store.shares.put),
             "images.jsonl": (SharedImage, store.shared_images.put),
             "sources.jsonl": (Source, store.sources.put),
             "groups.jsonl": (Group, store.groups.add),
@@ -199,8 +221,10 @@ class _Reader:
                     first, end = map(int, numbers.split("-"))
                     await self._store.output.add(job_id, int(attempt), Batch(first, end, content.read()))
                 case ["blobs", until, folder, name]:
-                    await self._store.expiry.keep([f"{folder}/{name}"], int(until))
-                    await self._blobs.put(f"{folder}/{name}", blocks_of(content))
+                    # A running archiver must not delete a volume's blob before the volume is there to list it.
+                    least = time.time() + DAY if volume_id_in(key := f"{folder}/{name}") else 0
+                    await self._store.expiry.keep([key], max(int(until), least))
+                    await self._blobs.put(key, blocks_of(content))
                     self._counts["blob"] += 1
                 case [name] if name in self._lists:
                     kind, add = self._lists[name]

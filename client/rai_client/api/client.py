@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from rai_client.api.grid import Grid
     from rai_client.api.group import Group
     from rai_client.api.parents import Parent
+    from rai_client.api.volumes import Volume
     from rai_client.project.folder import Project, Spec
 
 _LARGEST_PAGE = 500
@@ -201,6 +202,33 @@ class Client:
 
     def remove_secret(self, name: str) -> None:
         self.transport.call("DELETE", _path_of_secret(name))
+
+    # Volumes, each by its name or as OWNER/NAME
+
+    @file_errors_as_failures()
+    def put_volume(self, name: str, folder: str | Path) -> int:
+        """Makes the folder the volume's next version, and returns its number. Only what has changed is sent."""
+        from rai_client.api.volumes.upload import Upload
+
+        private = [self.profile.path] if self.profile.path else []
+        return Upload(self.volume(name), Path(folder).expanduser(), self.whoami()["limits"], private).run()
+
+    @file_errors_as_failures()
+    def get_volume(self, name: str, folder: str | Path, version: int | None = None) -> int:
+        """Writes that version, or the current one, into the folder, whose other files stay. Returns its number."""
+        from rai_client.api.volumes.download import download
+
+        return download(self.volume(name), Path(folder).expanduser(), version)
+
+    def volume(self, name: str) -> Volume:
+        """To describe, share or remove."""
+        from rai_client.api.volumes import Volume
+
+        return Volume(self.transport, name)
+
+    def volumes(self) -> list[Json]:
+        """The user's own, and then those that are shared with them."""
+        return list(self.transport.call("GET", "/v1/volumes")["volumes"])
 
     # The account and the service
 

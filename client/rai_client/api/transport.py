@@ -101,9 +101,7 @@ class Transport:
         headers: Headers = None,
         silence: float = SILENCE,
     ) -> Json:
-        given = {name: value for name, value in (query or {}).items() if value is not None}
-        target = f"{path}?{urlencode(given, errors='replace')}" if given else path
-        answer = self.fetch(method, target, body, headers, silence)
+        answer = self.fetch(method, with_query(path, query or {}), body, headers, silence)
         try:
             return dict(json.loads(answer))
         except (ValueError, TypeError):
@@ -191,6 +189,11 @@ class Transport:
             return str(json.loads(response.read(1 << 16))["detail"])
         except (ValueError, TypeError, KeyError):
             return f"{self.url} answered {response.status}, and not as a RAI service. Check the address."
+
+
+def with_query(path: str, query: Json) -> str:
+    given = {name: value for name, value in query.items() if value is not None}
+    return f"{path}?{urlencode(given, errors='replace')}" if given else path
 
 
 def _connector_for(profile: Profile) -> tuple[Callable[[], http.client.HTTPConnection], str]:

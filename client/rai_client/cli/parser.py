@@ -68,6 +68,7 @@ COMMANDS = {
     ),
     "retry": Command("run a group's failed jobs again", lambda: commands.sweep.retry, f"--detach --output {_ASKING}"),
     "history": Command("list your jobs", lambda: commands.queries.history, _ASKING),
+    "volume": Command("keep folders of data on the service, for jobs to mount", None),
     "queue": Command("show the fleet and what waits for it", lambda: commands.queries.queue, _ASKING),
     "submitted": Command("list what you and your team have submitted", lambda: commands.course.submitted, _ASKING),
     "ranking": Command("show an assignment's leaderboard", lambda: commands.course.ranking, _ASKING),
@@ -91,6 +92,13 @@ COMMANDS = {
     "completion": Command(
         "print a script that completes rai's words in your shell", lambda: commands.completion.completion
     ),
+}
+_VOLUME_COMMANDS = {
+    "put": Command("make a folder the volume's next version", lambda: commands.volumes.put, _TALKING),
+    "get": Command("write the volume's files into a folder", lambda: commands.volumes.get, _TALKING),
+    "list": Command("list your volumes, or the versions of one", lambda: commands.volumes.show, _ASKING),
+    "share": Command("let a user or a team read the volume, or write to it", lambda: commands.volumes.share, _ASKING),
+    "remove": Command("remove the volume, with all its versions", lambda: commands.volumes.remove, _ASKING),
 }
 _CONDOR_COMMANDS = {
     "submit": Command(
@@ -241,6 +249,8 @@ def _add_own_arguments(name: str, parser: argparse.ArgumentParser) -> None:
         parser.set_defaults(whole_grammar=lambda: grammar(COMMANDS))
     if name == "history":
         parser.add_argument("-n", "--count", type=int, default=20, help="how many (default: 20)")
+    if name == "volume":
+        _add_subcommands(parser, _VOLUME_COMMANDS, _add_volume_arguments)
     if name == "bench":
         _add_load_flags(parser)
     if name == "condor":
@@ -296,6 +306,20 @@ def _add_load_flags(parser: argparse.ArgumentParser) -> None:
     count("concurrency", 100, MAX_CONCURRENCY, "jobs at a time, unless --rate is given")
     meaning = "submit N jobs a second, however many are under way"
     parser.add_argument("--rate", type=_between(0.001, 1000, float), metavar="N", help=meaning)
+
+
+def _add_volume_arguments(name: str, parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("volume", nargs="?" if name == "list" else None, metavar="NAME", help="or OWNER/NAME")
+    if name in ("put", "get"):
+        parser.add_argument("folder", metavar="DIR")
+    if name == "get":
+        parser.add_argument("--version", type=_between(1, 10**9, int), metavar="N", help="an earlier one")
+    if name == "share":
+        grantee, right = parser.add_mutually_exclusive_group(required=True), parser.add_mutually_exclusive_group()
+        grantee.add_argument("--user", metavar="NAME", help="as their `rai whoami` shows it")
+        grantee.add_argument("--team", metavar="NAME", help="whoever is in it at the time")
+        right.add_argument("--write", action="store_true", help="they may also change it")
+        right.add_argument("--revoke", action="store_true", help="take their share back")
 
 
 def _with_value(word: str, following: str) -> str:

@@ -66,7 +66,7 @@ def find_spec(folder: Path) -> Path:
 def scan(folder: Path, left_out: Collection[Path], max_files: int, reporter: Reporter) -> list[Item]:
     """Stops as soon as there are too many, so that a whole home folder is refused quickly."""
     items: list[Item] = []
-    for item in _walk(folder, {str(path) for path in left_out}, reporter):
+    for item in walk(folder, left_out, reporter):
         items.append(item)
         if len(items) > max_files:
             counts = Counter(_top(item) for item in items).most_common(5)
@@ -92,9 +92,13 @@ def _by_content(items: list[Item], reporter: Reporter) -> list[Item]:
             kept.append(item)
     if not key_files:
         return kept
-    reporter.say(f"Not sending {some_of(key_files, _MOST_NAMED)}: a profile's keys stay on this machine.")
+    say_keys_stay(key_files, reporter)
     emptied = set(map(posixpath.dirname, key_files)) - {posixpath.dirname(item.name) for item in kept}
     return [item for item in kept if item.name not in emptied]
+
+
+def say_keys_stay(names: list[str], reporter: Reporter) -> None:
+    reporter.say(f"Not sending {some_of(names, _MOST_NAMED)}: a profile's keys stay on this machine.")
 
 
 def _say_repaired(names: list[str], how: str, reporter: Reporter) -> None:
@@ -125,8 +129,9 @@ def _top(item: Item) -> str:
     return "".join(item.name.partition("/")[:2])
 
 
-def _walk(root: Path, left_out: set[str], reporter: Reporter) -> Iterator[Item]:
-    pending = [(str(root), "", IgnoreRules())]
+def walk(root: Path, left_out: Collection[Path], reporter: Reporter) -> Iterator[Item]:
+    """All that is not ignored, as it is on disk."""
+    pending, private = [(str(root), "", IgnoreRules())], set(map(str, left_out))
     while pending:
         folder, prefix, rules = pending.pop()
         with os.scandir(folder) as listing:
@@ -139,7 +144,7 @@ def _walk(root: Path, left_out: set[str], reporter: Reporter) -> Iterator[Item]:
             ):
                 continue
             is_download = _DOWNLOAD.fullmatch(name)
-            if is_download or entry.path in left_out or entry.name.lower() in KEY_FILE_NAMES:
+            if is_download or entry.path in private or entry.name.lower() in KEY_FILE_NAMES:
                 held = "an earlier job's /build" if is_folder or is_download else "your keys"
                 reporter.say(f"Not sending {name}, which holds {held}.")
                 continue
@@ -148,7 +153,7 @@ def _walk(root: Path, left_out: set[str], reporter: Reporter) -> Iterator[Item]:
                 pending.append((entry.path, name + "/", rules))
             elif entry.is_symlink():
                 if root not in (target := Path(os.path.realpath(entry))).parents and target != root:
-                    reporter.warn(f"{name} is a link to a place outside the project, which is not sent")
+                    reporter.warn(f"{name} is a link to a place outside the folder, which is not sent")
             elif not stat.S_ISREG(item.status.st_mode):
                 reporter.warn(f"{name} is not sent, because it is a socket, FIFO or device")
                 continue

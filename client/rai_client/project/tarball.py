@@ -90,19 +90,22 @@ def _link_target(item: Item) -> str:
 def content(item: Item) -> Iterator[bytes]:
     """What is sent of a file: `item.size` bytes."""
     left = item.size
-    for block in unix_text(_blocks(item)) if item.repair.dropped_bytes else _blocks(item):
+    blocks = piece_of(item, 0, item.status.st_size)
+    for block in unix_text(blocks) if item.repair.dropped_bytes else blocks:
         if (left := left - len(block)) < 0:
             break
         yield block
     if left:
-        raise Failure(f"{item.path} changed while it was being sent. Submit again.")
+        raise Failure(f"{item.path} changed while it was being sent. Try again.")
 
 
-def _blocks(item: Item) -> Iterator[bytes]:
-    left = item.status.st_size
+def piece_of(item: Item, offset: int, size: int) -> Iterator[bytes]:
+    """As it is on disk."""
+    left = size
     with _reading(item), open(item.path, "rb") as file:
+        file.seek(offset)
         while left and (block := file.read(min(left, _BLOCK))):
             left -= len(block)
             yield block
     if left:
-        raise Failure(f"{item.path} shrank while it was being sent. Submit again.")
+        raise Failure(f"{item.path} shrank while it was being sent. Try again.")

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
         secrets,
         shell,
         sweep,
+        volumes,
     )
 else:
 

@@ -136,6 +136,7 @@ def _job_text(job: Json) -> str:
             "exit code": job["exit_code"],
             "attempt": job["attempt"],
             "image": job["image"],
+            "volumes": ", ".join(map(_mount_text, job.get("volumes", ()))),
             "executor": job["executor"],
             "submitted": formatting.local_time(job["submitted_at"]),
             "run time": _run_time(job),
@@ -143,6 +144,12 @@ def _job_text(job: Json) -> str:
             "results": job["build_url"],
         }
     )
+
+
+def _mount_text(mount: Json) -> str:
+    seen = "" if mount["mounted"] is None else f" version {mount['mounted']}"
+    saved = "" if mount["saved"] in (None, mount["mounted"]) else f" (saved as {mount['saved']})"
+    return f"{mount['owner']}/{mount['name']}{seen} at {mount['path']}{saved}"
 
 
 def _state_text(job: Json) -> str:
