@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.harness import volumes
 from tests.harness.clients import http, zip_of
 from tests.harness.images import BUSYBOX
 from tests.harness.processes import eventually, free_port, running
@@ -106,13 +107,13 @@ def test_doctor_passes_a_healthy_service_and_says_how_to_mend_a_broken_one(deplo
 def test_a_backup_moves_a_course_from_embedded_to_cluster_and_back(deploy, s3, tmp_path):
     old = deploy()
     student = old.student(max_memory=1 << 34)
+    for text in "first", "second":
+        volumes.put(student, "data", {"kept": "1", "note": text})
+    student.http("PUT", f"/v1/volumes/data/shares?user={old.student().name}")
     done = student.finish("echo result | tee note")
     student.set_secret("TOKEN", "hunter2")
     unfinished = student.submit("cat /src/input; echo $TOKEN; sleep 3", files={"input": "again\n"}, secrets=["TOKEN"])
     student.wait_for_output(unfinished, "again")
-    for text in "first", "second":
-        volumes.put(student, "data", {"kept": "1", "note": text})
-    student.http("PUT", f"/v1/volumes/data/shares?user={student.name}")
     old.raid("backup", tmp_path / "one.tar")
     assert (tmp_path / "one.tar").stat().st_mode & 0o777 == 0o600
 
@@ -132,6 +133,9 @@ def test_a_backup_moves_a_course_from_embedded_to_cluster_and_back(deploy, s3, t
         assert student.http("GET", "/v1/whoami").json["limits"]["max_memory"] == 1 << 34
         assert student.log(student.wait(unfinished)) == b"again\n***\n"
         assert student.http("POST", "/v1/check", b"{secrets: [TOKEN], commands: {build: [ls]}}").json["warnings"] == []
+        student.env["RAI_URL"], volume = service.url, student.http("GET", "/v1/volumes/data").json
+        assert volumes.files_in(student, "data") == {"kept": "1", "note": "second"}
+        assert (len(volume["shares"]), student.http("GET", "/v1/volumes/data/manifest?version=1").status) == (1, 200)
     assert b"hunter2" not in (tmp_path / "one.tar").read_bytes()
     embedded.raid("user", "add", "stranger")
     assert "users of its own" in embedded.raid("restore", tmp_path / "one.tar", check=False).stderr

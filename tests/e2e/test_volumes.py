@@ -98,7 +98,7 @@ def test_a_folder_goes_up_in_parts_resumes_and_comes_back_as_it_was(student, tmp
     assert "as version 2: 1 added, 1 changed, 1 removed (401KiB, of which 1KiB had to be sent)" in said
     assert ("Not sending keys.yml" in said, "--version 1" in said) == (True, True)
     assert client.put_volume("data", data) == 2
-    assert "(2 files, 301KiB; 23 were there already)" in student.rai("volume", "get", "data", copy).stderr
+    assert "(2 files, 301KiB; 24 were there already)" in student.rai("volume", "get", "data", copy).stderr
     student.rai("volume", "get", "data", earlier := tmp_path / "earlier", "--version", "1")
     assert tree_of(earlier) == first
 
@@ -179,5 +179,5 @@ def test_bad_input_is_refused_with_the_next_step(service, student, tmp_path):
         with pytest.raises(Failure, match=message):
             attempt()
     assert not (tmp_path / "new").exists()
-    publish(service, "lab")
+    publish(service, "name: lab")
     assert "own files alone" in student.post("true", volumes={"data": "/data/it"}, query="?assignment=lab").detail

@@ -72,8 +72,8 @@ def _manifest(volume: Volume, version: int) -> list[Entry]:
 
 
 def _present(volume: Volume, entries: Sequence[Entry], root: Path) -> dict[str, int]:
-    """The files that the folder has as the volume does, with their inodes. None that lies behind a link counts."""
-    folders, alike = {""}, {}
+    """The files and links that the folder has as the volume does, with their inodes. None behind a link counts."""
+    folders, alike, links = {""}, {}, {}
     for entry in entries:
         if entry.path.rpartition("/")[0] in folders:
             with contextlib.suppress(OSError, ValueError):
@@ -82,8 +82,12 @@ def _present(volume: Volume, entries: Sequence[Entry], root: Path) -> dict[str, 
                     folders.add(entry.path)
                 elif entry.kind == "file" and stat.S_ISREG(status.st_mode) and status.st_size == entry.size:
                     alike[entry] = Item(entry.path, path, status)
+                elif entry.kind == "link" and os.readlink(path) == entry.target:
+                    links[entry.path] = status.st_ino
     digests = digests_of(alike.values(), str(root), volume.transport.reporter)
-    return {entry.path: item.status.st_ino for entry, item in alike.items() if digests[entry.path] == entry.digest}
+    return links | {
+        entry.path: item.status.st_ino for entry, item in alike.items() if digests[entry.path] == entry.digest
+    }
 
 
 class _Packs:

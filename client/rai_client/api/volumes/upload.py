@@ -62,7 +62,7 @@ class Upload:
             self._base = lacking["version"]
 
         wanted = set(lacking["missing"])
-        missing = {digest: item for item in items if (digest := digests.get(item.name)) in wanted}
+        missing = {digests[item.name]: item for item in items if digests.get(item.name) in wanted}
         # Only what is new is looked into, or each upload would open every file.
         if keys := {digest for digest, item in missing.items() if is_key_file(start_of(item.path))}:
             scanner.say_keys_stay([name for name, digest in digests.items() if digest in keys], self._reporter)
