@@ -30,7 +30,7 @@ from rai_shared.store.sqlite.connection import Connection
 from tests.harness import records
 from tests.harness.contents import blobs_of, holding, tables_of
 
-NAME, PRIVATE = "grace", "known to her alone"
+NAME, PRIVATE = "hopper", "known to her alone"
 TRACES = NAME, PRIVATE, "herjob"
 # A new table goes here only if it can hold nothing of a person. Otherwise `Lab.fill` must put something of hers in it.
 IMPERSONAL = {"draining", "images", "leader", "samples", "tickets"}

@@ -42,7 +42,8 @@ def test_it_is_masked_in_output_and_is_nowhere_in_the_clear(service, student, to
     commands = *in_halves, "set -x; : $TOKEN", "{ set +x; } 2>/dev/null; printf 50%%; sleep 600"
     job_id = student.submit(*commands, secrets=["TOKEN"], query="?terminal=true")
     student.wait_for_output(job_id, "50%")
-    assert student.rai("exec", "--", "printenv", "TOKEN", input="").stdout == f"{token}\n"
+    entered = student.rai("exec", "--", "sh", "-c", "echo $TOKEN", input="")
+    assert entered.stdout == f"{token}\n", entered.stderr
     places = [service.engine.inspect(*service.containers_of(job_id)), student.http("GET", "/v1/secrets").body]
     places += [student.job(job_id), *map(command_line, Path("/proc").glob("[0-9]*"))]
     student.cancel(job_id)

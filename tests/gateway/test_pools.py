@@ -102,9 +102,8 @@ async def test_gpu_hours_count_from_the_real_start_and_then_refuse_a_job_and_a_g
             return response.status, (await response.json()).get("detail")
 
     await lab.store.users.update(lambda ada: ada.but(grants=Grants(max_gpu_hours=1e-6)), name="ada")
-    await lab.store.sources.add(
-        Source(id="a", owner="ada", files=0, size=0, packs=(), created_at=1e10, kept_until=1e11)
-    )
+    source = Source(id="a" * 32, owner="ada", files=0, size=0, packs=(), created_at=1e10, kept_until=1e11)
+    await lab.store.sources.add(source)
     await lab.store.jobs.add(job := records.job(needs={"gpus": 4}, submitted_at=time.time() - 3600))
     await lab.hear()
     await lab.hear(job, pending=NO_NODE)
@@ -112,14 +111,14 @@ async def test_gpu_hours_count_from_the_real_start_and_then_refuse_a_job_and_a_g
 
     await lab.hear(job)
     await asyncio.sleep(0.01)
-    account, with_gpu = await lab.get("/v1/whoami"), {"source": "a", "spec": spec_of("true", gpu={"count": 1})}
+    account, with_gpu = await lab.get("/v1/whoami"), {"source": source.id, "spec": spec_of("true", gpu={"count": 1})}
     assert 0 < account["usage"]["gpu_hours"] < 0.1
     facts = queries._quota_facts(account["usage"], account["limits"])
     assert ("this week, which ends at" in facts["gpu_hours"], facts["storage"]) == (True, "0B of 200GiB")
     await post("/v1/groups")
     for status, detail in await post("/v1/jobs", **with_gpu), await post("/v1/groups/1/jobs", **with_gpu, jobs=[{}]):
         assert (status, f"lifts on Monday {account['usage']['week_ends_at'][:10]}" in detail) == (403, True)
-    assert await post("/v1/jobs", source="a", spec=spec_of("true")) == (201, None)
+    assert await post("/v1/jobs", source=source.id, spec=spec_of("true")) == (201, None)
 
 
 async def test_a_published_image_is_no_use_to_a_pool_and_a_pulled_one_is(lab, capsys):
