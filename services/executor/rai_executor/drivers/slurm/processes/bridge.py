@@ -14,7 +14,7 @@ from rai_executor.drivers.slurm.processes.process import BatchProcess
 from rai_shared.errors import Unavailable
 from rai_shared.loops import Changes, both
 from rai_shared.models.jobs import Terminal
-from rai_shared.units import MINUTE
+from rai_shared.units import MIB, MINUTE
 
 # In a process namespace of its own, it can signal no other job of the account, and leaves nothing behind.
 _STEP = ["unshare", "--map-root-user", "--pid", "--fork", "--kill-child"]
@@ -67,7 +67,7 @@ class Bridge:
             process.close()
 
     async def close(self) -> None:
-        """The step ends with its input. It would outlive a killed srun."""
+        """The step ends with its input, and then Slurm has nothing to cancel."""
         self._orders.close()
         try:
             await asyncio.wait([self._listener], timeout=_LONGEST_CLOSING)
@@ -94,7 +94,7 @@ class Bridge:
     async def _take_frames(self) -> None:
         assert self._srun.stdout
         frames = self._srun.stdout
-        with contextlib.suppress(asyncio.IncompleteReadError):
+        with contextlib.suppress(asyncio.IncompleteReadError, asyncio.LimitOverrunError, ValueError):
             while not self._has_opened:  # a site's prolog may print first
                 self._has_opened = (await frames.readuntil()).endswith(b"open 0 0\n")
             self._changes.announce()
@@ -107,6 +107,9 @@ class Bridge:
                     process.take(kind, data)
                 if not data:
                     self._send(_NUDGE)
+        self._orders.close()  # also after a frame that was cut short on the node
+        while await frames.read(MIB):
+            pass
 
     async def _take_complaints(self) -> None:
         assert self._srun.stderr
