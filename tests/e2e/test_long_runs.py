@@ -62,6 +62,21 @@ def test_a_job_and_a_group_wait_for_a_job_and_a_group_and_end_with_its_failure(s
     assert (child["state"], child["started_at"]) == ("cancelled", None)
 
 
+@pytest.mark.both_sizes
+def test_an_input_is_the_build_of_a_job_or_of_each_job_of_a_group_and_is_read_only(student):
+    parent = student.submit("mkdir d; echo model > d/file; ln -s d/file link")
+    group = detached(student, "-p", student.project("echo $RAI_ARRAY_INDEX > index"), "--array", "5-6")
+    project = student.project("cat /model/link /data/all/0/index /data/all/1/index", "! touch /model/new")
+    result = student.rai("-p", project, "--input", f"{parent}:/model/", "--input", f"{group}:/data/all")
+    assert (result.returncode, result.stdout) == (0, "model\n5\n6\n"), result.stderr
+
+
+def test_inputs_that_do_not_fit_end_the_job_before_it_begins(student):
+    parent = student.submit("head -c 40000000 /dev/zero > large")
+    result = student.rai("-p", student.project("echo began", limits={"disk": "32MiB"}), "--input", f"{parent}:/in")
+    assert (result.stdout, "its inputs are copied into it; ask for more disk" in result.stderr) == ("", True)
+
+
 def test_what_cannot_be_is_refused_with_the_reason(service, student):
     others, unrun = service.student().submit("true"), student.post("true", image="rai-test/absent:1").json["id"]
     student.cancel(unrun)
@@ -73,6 +88,8 @@ def test_what_cannot_be_is_refused_with_the_reason(service, student):
         ("--resume", unrun): "left no /build",
         ("--resume", unrun, "--clean"): "Leave out one",
         ("--input", unrun): "write it like last:/model",
+        ("--input", f"{unrun}:/src/model"): "lies inside /src",
+        ("--input", f"{unrun}:/a", "--input", f"{unrun}:/a/b"): "overlap",
     }.items():
         result = student.rai("-p", project, *words)
         assert (result.returncode, cause in result.stderr) == (125, True), result.stderr

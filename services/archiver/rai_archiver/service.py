@@ -85,6 +85,8 @@ class Archiver:
                 web.put(f"/attempts/{_ATTEMPT}/build", self._add_build),
                 web.put(f"/attempts/{_ATTEMPT}/kept", self._add_kept),
                 web.get(f"/attempts/{_ATTEMPT}/base/{{part:build|kept}}", self._send_base),
+                web.get(f"/attempts/{_ATTEMPT}/parents/jobs/{{parent:[a-z0-9]+}}", self._send_parent_build),
+                web.get(f"/attempts/{_ATTEMPT}/parents/groups/{{number:[0-9]{{1,9}}}}", self._list_parent_group),
                 web.post(f"/attempts/{_ATTEMPT}/{_NODE}/output", self._add_output),
                 web.get(f"/attempts/{_ATTEMPT}/{_NODE}/output/{{start:[0-9]{{1,9}}}}", self._send_output),
                 web.put(f"/attempts/{_ATTEMPT}/{_PART}", self._add_part),
@@ -227,6 +229,19 @@ class Archiver:
         key = build_key if request.match_info["part"] == "build" else kept_key
         return await self._send(request, key(earlier.id, earlier.attempt), "zip")
 
+    async def _send_parent_build(self, request: web.Request) -> web.StreamResponse:
+        job, parent = await self._running_job(request), await self._store.jobs.get(request.match_info["parent"])
+        if not (parent and parent.owner == job.owner and _takes_input_from(job, parent.id, parent.group)):
+            raise Refusal(410, "This job has no such input.")
+        return await self._send(request, build_key(parent.id, parent.attempt), "zip")
+
+    async def _list_parent_group(self, request: web.Request) -> web.Response:
+        job, number = await self._running_job(request), int(request.match_info["number"])
+        group = await self._store.groups.get(owner=job.owner, number=number)
+        if not (group and _takes_input_from(job, number)):
+            raise Refusal(410, "This job has no such input.")
+        return web.json_response([member.id for member in await self._store.jobs.members_of(group)])
+
     # Between the nodes of a job
 
     async def _add_part(self, request: web.Request) -> web.Response:
@@ -293,6 +308,10 @@ class Archiver:
 
 def _attempt_in(request: web.Request) -> tuple[str, int]:
     return request.match_info["job"], int(request.match_info["attempt"])
+
+
+def _takes_input_from(job: Job, *names: str | int | None) -> bool:
+    return any(build.id in names for build in job.work.parent_builds)
 
 
 def _range(request: web.Request, size: int) -> tuple[int, int]:

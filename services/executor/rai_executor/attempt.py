@@ -12,7 +12,7 @@ import structlog
 from rai_executor import grace, script, verdict
 from rai_executor.archiver_link import ArchiverLink
 from rai_executor.context import ExecutorContext
-from rai_executor.drivers import BuildResult, Exit, Image, RegistryAuth, Sandbox, SandboxConfig
+from rai_executor.drivers import BuildResult, Exit, Image, Mount, RegistryAuth, Sandbox, SandboxConfig
 from rai_executor.hooks import Hooks
 from rai_executor.output.build_zip import LeftOut
 from rai_executor.output.masking import Masker
@@ -190,10 +190,12 @@ class Attempt:
         image, _ = await both(self.hooks.around_image(self._image), self._volumes.fetch())
         if (program := self._work.program) and (program.entrypoint or not program.argv):
             image = await self._driver.with_command(image, self.transcript.note)
-        self._config = SandboxConfig.of(
-            self._work, image, self._needs, self.gpus, self.hooks.node_name, self._volumes.mounts
-        )
+        self._config = SandboxConfig.of(self._work, image, self._needs, self.gpus, self.hooks.node_name, self._mounts)
         return await self._driver.create(self._id, self._config, self.transcript.note, self._note_pending)
+
+    @property
+    def _mounts(self) -> tuple[Mount, ...]:
+        return *self._volumes.mounts, *self._workspace.mounts
 
     def _note_pending(self, reason: str | None) -> None:
         if reason != self._pending:
@@ -235,7 +237,7 @@ class Attempt:
     async def _adopt(self) -> tuple[Sandbox, float] | None:
         """None if its script had not begun, so that it can start as any other."""
         await self._volumes.adopt()
-        config = SandboxConfig.of(self._work, await self._image(), self._needs, mounts=self._volumes.mounts)
+        config = SandboxConfig.of(self._work, await self._image(), self._needs, mounts=self._mounts)
         if not (self._driver.adoption and (found := await self._driver.adoption.adopt(self._id, config))):
             if self.transcript.holds_earlier_output:
                 raise Evicted("its sandbox did not outlast a restart of its executor")

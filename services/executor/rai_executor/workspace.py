@@ -7,12 +7,13 @@ import time
 from collections.abc import Callable, Set
 
 from rai_executor.archiver_link import ArchiverLink, Expired
-from rai_executor.drivers import Sandbox
+from rai_executor.drivers import Mount, Sandbox
 from rai_executor.large_files import large_file
 from rai_executor.output.build_zip import LeftOut
 from rai_executor.sources import kept_build
 from rai_executor.sources.kept_build import KeptBuild
 from rai_executor.sources.pack_cache import PackCache
+from rai_executor.sources.parent_builds import ParentBuilds
 from rai_executor.sources.tree import Tree, fetch_tree
 from rai_executor.sources.zip_tree import ZipTree
 from rai_executor.verdict import JobOver
@@ -28,14 +29,20 @@ class Workspace:
     def __init__(self, work: Work, link: ArchiverLink, packs: PackCache, note: Callable[[str], None]) -> None:
         self._work, self._link, self._packs, self._note = work, link, packs, note
         self.source = Tree([], {})
+        self._parent_builds = ParentBuilds(work, link, packs.folder)
         self._base: Tree | None = None
         self._kept = KeptBuild()  # of the base
         self._conditions: dict[str, str] | None = None  # once its sources have been dated
         self._defect: str | None = None
 
+    @property
+    def mounts(self) -> tuple[Mount, ...]:
+        return tuple(Mount(build.path) for build in self._work.parent_builds)
+
     async def fetch(self, open_files: contextlib.ExitStack) -> None:
         """Needs no sandbox, so it can happen while that is got ready."""
         await both(self.fetch_source(open_files), self._fetch_base(open_files))
+        await self._parent_builds.fetch(open_files)
 
     async def fetch_source(self, open_files: contextlib.ExitStack) -> Tree:
         self.source = await fetch_tree(self._work, self._link, self._packs, open_files)
@@ -53,6 +60,8 @@ class Workspace:
         await sandbox.put(self.source, "/src" if work.inputs is None and not work.grades else "/build")
         if self._base:
             await sandbox.put(self._base, "/build")
+        for path, tree in self._parent_builds.trees.items():
+            await sandbox.put(tree, path)
         if work.grades:
             await sandbox.put(await fetch_tree(work, self._link, self._packs, open_files, "staff-manifest"), "/staff")
 

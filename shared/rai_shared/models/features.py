@@ -24,6 +24,7 @@ class Feature(StrEnum):
     SETUP_BY_ARCHIVER = "a setup's image"  # these two are needed only for a handover
     SETUP_BY_REGISTRY = "RAID_SETUP_REPOSITORY"
     SECRETS = "secrets"
+    INPUT = "--input"
     RUN = "rai run"
     SHELL = "rai shell"  # and each other way into a running job
 
@@ -44,6 +45,7 @@ def features_for(work: Work) -> tuple[str, ...]:
         Feature.RESUME: work.base and work.base.is_resumed,
         Feature.SETUP: work.setup,
         Feature.SECRETS: work.secrets,
+        Feature.INPUT: work.parent_builds,
         Feature.RUN: work.program and work.folder != "/build",
         Feature.SHELL: work.shell,
     }

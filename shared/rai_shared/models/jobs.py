@@ -113,6 +113,13 @@ class Base(Record):
     is_resumed: bool = False  # so it is taken however it ended, and whatever has changed since
 
 
+class ParentBuild(Record):
+    """The /build of an earlier job of the same owner, or of each job of a group, which this one sees at a path."""
+
+    id: str | int
+    path: str
+
+
 class Work(Record):
     """All that an executor needs to know of a job."""
 
@@ -140,6 +147,7 @@ class Work(Record):
     shell: Shell | None = None  # is the only step
     folder: str = "/build"  # in which its program or its shell starts
     volumes: tuple[VolumeMount, ...] = ()
+    parent_builds: tuple[ParentBuild, ...] = ()
     base: Base | None = None
     incremental: bool = False  # its files are dated by what has changed, and its base is used only if that is safe
     max_kept: int = 0  # of a /build that the next run may start with; 0 if none may

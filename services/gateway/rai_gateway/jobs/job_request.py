@@ -66,6 +66,9 @@ class JobRequest(RunOptions):
     after: tuple[JobOrGroup, ...] = Field(
         (), max_length=MAX_PARENTS, description="It starts once these have succeeded."
     )
+    inputs: dict[Line, JobOrGroup] = Field(
+        {}, max_length=MAX_PARENTS, description="As `after`, and it sees the /build of each at that path."
+    )
     resume: JobName | None = Field(
         None, description="It starts with this job's /build, once that has ended in any way."
     )

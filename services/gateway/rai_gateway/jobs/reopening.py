@@ -24,6 +24,7 @@ def shell_in_place_of(ended: Job, job_id: str, asked: ReopeningRequest, user: Us
         environment=tuple((dict(earlier.environment) | asked.environment).items()),
         volumes=earlier.volumes,
         secrets=earlier.secrets,
+        parent_builds=earlier.parent_builds,
         base=Base(job=ended.id),
     )
     needs = ended.needs.but(nodes=1, host=ended.placements[0].host if earlier.build else ended.needs.host)

@@ -20,7 +20,7 @@ class SubmissionIntake:
         self._settings, self._store, self._intake, self._archiver = settings, store, intake, archiver
 
     async def accept(self, job_id: str, name: str, source: Source, asked: JobRequest, user: User) -> Job:
-        if asked.after or asked.resume:
+        if asked.after or asked.inputs or asked.resume:
             raise Refusal(422, "A submission runs at once, on its own files. Leave out --after, --input and --resume.")
         settings, store = self._settings, self._store
         now, assignment = time.time(), await assignment_named(store, name)
