@@ -7,10 +7,10 @@ OUT = {"out": {"path": "/data/out", "write": True}}
 
 
 def test_a_job_reads_the_latest_version_from_the_cache_and_cannot_change_it(student):
-    put(student, "data", {"large": "x" * 5_000_000, "note": "one\n"})
+    put(student, "data", files := {"large": "x" * 5_000_000, "note": "one\n"})
     look = "cat /data/in/note; stat -c %i /data/in/large; (echo >>/data/in/large || touch /data/in/new) 2>&- || echo no"
     first = student.log(student.finish(look, volumes={"data": "/data/in"})).split()
-    put(student, "data", {"note": "two\n"})
+    put(student, "data", files | {"note": "two\n"})
     second = student.finish(look, volumes={"data": "/data/in"})
     assert (first[::2], student.log(second).split()) == ([b"one", b"no"], [b"two", first[1], b"no"])
 
