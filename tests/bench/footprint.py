@@ -1,4 +1,4 @@
-"""Memory that a gibibyte of upload, /build or output costs each process, and how time grows with files."""
+"""Memory that a gibibyte of upload, /build, output or volume costs each process, and how time grows with files."""
 
 import os
 import subprocess
@@ -22,6 +22,10 @@ def measure(service):
         "upload": big,
         "/build": student.project("head -c 1073741824 /dev/urandom > big"),
         "output": student.project("yes 'some line of output' | head -c 1073741824"),
+        "a saved volume": student.project(
+            "head -c 1073741824 /dev/urandom > /out/big", volumes={"big": {"path": "/out", "write": True}}
+        ),
+        "a fetched volume": student.project("wc -c < /in/big", volumes={"big": "/in"}),
     }
     idle_client = _run(student, student.project("true"))
     for what, project in projects.items():

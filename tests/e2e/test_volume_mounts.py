@@ -26,10 +26,7 @@ def test_a_writable_volume_is_saved_however_the_job_ends(student):
         "failed": ("exit 3", {}),
         "timed_out": ("sleep 600", {"time": "1s"}),
         "out_of_memory": ("tail /dev/zero", {"memory": "32MiB"}),
-        "out_of_disk": (
-            "truncate -s 20M /data/out/a; truncate -s 30M /data/out/b; truncate -s 1G c",
-            {"disk": "32MiB"},
-        ),
+        "out_of_disk": ("cd /data/out; truncate -s 2M a; truncate -s 31M b; truncate -s 1G /c", {"disk": "32MiB"}),
         "cancelled": ("echo up; sleep 600", {}),
     }
     jobs = {
@@ -53,5 +50,5 @@ def test_a_writable_volume_is_saved_however_the_job_ends(student):
 def test_only_the_first_node_writes(student):
     put(student, "out", {"given": "1"})
     job = student.finish("cat /data/out/given && (hostname >/data/out/$(hostname) || true)", nodes=2, volumes=OUT)
-    assert (job["state"], files_in(student, "out").keys()) == ("succeeded", {"given", "node0"})
-    assert b"/data/out/node1: Read-only file system" in student.log(job)
+    assert (job["state"], files_in(student, "out").keys()) == ("succeeded", {"given", "node-0"})
+    assert b"/data/out/node-1: Read-only file system" in student.log(job)
