@@ -8,6 +8,7 @@ from tests.harness.clients import http, tar_of, zip_of
 from tests.harness.course import hand_in, marked, publish
 from tests.harness.images import BUSYBOX, push_image, root_tar
 from tests.harness.long_runs import assert_grace_is_given
+from tests.harness.servers import REGISTRY_LOGIN
 from tests.harness.slurm.account import Account
 from tests.harness.volumes import files_in, put
 
@@ -80,6 +81,24 @@ def test_a_job_that_builds_an_image_is_refused_with_the_reason(student):
     for how in {"build_image": {"image_name": "lab:1"}}, {"setup": ["true"]}:
         answer = student.post("true", files={"Dockerfile": f"FROM {BUSYBOX}"}, **how)
         assert (answer.status >= 400, "Docker" in answer.detail) == (True, True), answer.body
+
+
+def test_a_setup_runs_once_on_docker_and_its_image_reaches_the_pool(pool_engine, deploy, private_registry):
+    settings = {"setup_repository": f"{private_registry.host}/setups", "setup_login": ":".join(REGISTRY_LOGIN)}
+    pool_engine.reach(private_registry.port)
+    fleet = deploy("cluster", build=True, max_memory="256MiB", **settings)
+    pool = deploy("cluster", start=False, engine=pool_engine, **settings)
+    pool.launch("executor", name="pool", labels="pool").wait_until_healthy()
+    student, setup = fleet.student(), ["cat /proc/sys/kernel/random/uuid > /mark"]
+
+    job_ids = [
+        student.submit("cat /mark; echo $RAI_EXECUTOR", setup=setup, query=f"?{to}") for to in ("queue=pool", "")
+    ]
+    jobs = [student.wait(job_id) for job_id in job_ids]
+    assert [(job["state"], job["attempt"]) for job in jobs] == [("succeeded", 2), ("succeeded", 1)], jobs
+    marks, executors = zip(*(student.log(job).split()[-2:] for job in jobs), strict=True)
+    assert (len(set(marks)), executors) == (1, (b"pool", b"executor-0"))
+    assert REGISTRY_LOGIN[1] not in fleet.logs() + pool.logs()
 
 
 def test_a_sweep_of_a_submit_file_runs_by_its_images_entrypoint(service, student, registry):
