@@ -1,17 +1,16 @@
-"""The archiver's routes for volumes. A gateway has checked who is asking; for an attempt, that is done here."""
+"""Volumes. A gateway has checked who is asking; for an attempt, that is done here."""
 
 import time
-from collections.abc import Awaitable, Callable
 
 from aiohttp import web
 from pydantic import BaseModel
 
+from rai_archiver.routes.access import ATTEMPT, Access
 from rai_archiver.volumes.trees import Trees
 from rai_archiver.volumes.uploads import Uploads
 from rai_archiver.volumes.versions import Versions, Writer
 from rai_shared import volumes
 from rai_shared.blobs import Blobs
-from rai_shared.crypto.links import Signer
 from rai_shared.errors import Refusal
 from rai_shared.http.parameters import json_of, query_of
 from rai_shared.http.server import body_blocks
@@ -30,22 +29,13 @@ class _Base(BaseModel):
 
 
 class VolumeRoutes:
-    def __init__(
-        self,
-        settings: Settings,
-        store: Store,
-        blobs: Blobs,
-        signer: Signer,
-        running_job: Callable[[web.Request], Awaitable[Job]],
-        send: Callable[[web.Request, str, str], Awaitable[web.StreamResponse]],
-    ) -> None:
-        self._settings, self._store, self._signer = settings, store, signer
-        self._running_job, self._send = running_job, send
+    def __init__(self, access: Access, settings: Settings, store: Store, blobs: Blobs) -> None:
+        self._access, self._settings, self._store = access, settings, store
         trees = Trees(settings, store, blobs)
         self._uploads, self._versions = Uploads(settings, store, blobs, trees), Versions(settings, store, blobs, trees)
 
-    def routes(self, attempt: str) -> list[web.RouteDef]:
-        mount = f"{attempt}/volumes/{{index:[0-9]{{1,2}}}}"
+    def routes(self) -> list[web.RouteDef]:
+        mount = f"/attempts/{ATTEMPT}/volumes/{{index:[0-9]{{1,2}}}}"
         return [
             web.post(f"{_VOLUME}/missing", self._begin_upload),
             web.post(f"{_VOLUME}/files", self._add_files),
@@ -82,13 +72,13 @@ class VolumeRoutes:
         return _answer(await self._versions.save(volume, base, blocks, self._settings.max_unpacked, Writer(asker)))
 
     async def _send_blob(self, request: web.Request) -> web.StreamResponse:
-        self._signer.check(request.path, request.query)
+        self._access.check(request)
         where = request.match_info
         key = (manifest_key if where["kind"] == "manifests" else pack_key)(where["blob"])
         return await self._send_of(where["volume"], request, key)
 
     async def _volume_and_asker(self, request: web.Request) -> tuple[Volume, str]:
-        self._signer.check(request.path, request.query)
+        self._access.check(request)
         if not (volume := await self._store.volumes.get(id=request.match_info["volume"])):
             raise Refusal(410, "The volume has just been removed. Upload it again.")
         return volume, request.query["asker"]
@@ -122,7 +112,7 @@ class VolumeRoutes:
 
     async def _attempts_volume(self, request: web.Request) -> tuple[Job, AttemptsVolume]:
         """The attempt's first request chooses the version."""
-        job, index = await self._running_job(request), int(request.match_info["index"])
+        job, index = await self._access.running_job(request), int(request.match_info["index"])
         if index >= len(job.work.volumes):
             raise Refusal(404, "The job has no such volume.")
         while not (used := await self._store.attempts_volumes.get(job=job.id, attempt=job.attempt, index=index)):
@@ -145,7 +135,7 @@ class VolumeRoutes:
     async def _send_of(self, volume_id: str, request: web.Request, key: str) -> web.StreamResponse:
         if volume_id_in(key) != volume_id:
             raise Refusal(404, "That is no part of this volume. Ask for its manifest again.")
-        return await self._send(request, key, "volume")
+        return await self._access.send(request, key, "volume")
 
 
 def _answer(model: BaseModel) -> web.Response:
