@@ -244,14 +244,14 @@ def test_a_setup_has_the_network_and_runs_again_only_for_what_it_names(service, 
     project = builder.project(f"cat /opt/fetched; ! {fetch} 2>/dev/null", "cp /mark .", setup=setup, files=files)
 
     def mark(user=builder, **changes):
-        return user.log(user.finish("cat /mark", setup=setup, files=files | changes)).splitlines()[-1]
+        return user.run("cat /mark", setup=setup, files=files | changes).stdout
 
-    sweep = builder.rai("-p", project, "--array", 4, "-e", "TOKEN=t", "-o", builder.home / "out")
+    sweep = builder.rai("-p", project, "--array", "0-2", "-e", "TOKEN=t", "-o", builder.home / "out")
     assert sweep.returncode == 0, sweep.stderr
-    [first] = {path.read_bytes().strip() for path in (builder.home / "out").rglob("mark")}
+    [first] = {path.read_text() for path in (builder.home / "out").rglob("mark")}
     assert mark(**{"train.py": "2"}) == first
-    assert builder.rai("run", "-p", project, "--", "cat", "/mark").stdout.strip() == first.decode()
-    assert builder.rai("shell", "--from", "last", input="cat /mark").stdout.strip() == first.decode()
+    assert builder.rai("run", "-p", project, "--", "cat", "/mark").stdout == first
+    assert builder.rai("shell", "--from", "last", input="cat /mark").stdout == first
     assert len({first, mark(**{"list.txt": "2"}), mark(service.student(build=True))}) == 3
     assert f"`raid user set {student.name} --build`" in student.post("true", setup=setup).detail
 

@@ -218,6 +218,16 @@ def test_every_node_runs_the_image_that_was_built_once(student, made_by):
     assert (job["state"], len(marks), len(set(marks))) == ("succeeded", 2, 1), job
 
 
+@pytest.mark.parametrize("size", ["cluster"], indirect=True)
+def test_another_engine_takes_a_setups_image_from_the_archiver(student, gates):
+    mark, gate = student.log(student.finish("cat /mark", setup=[MARK])).split()[-1], gates.new()
+    job_ids = [student.submit("echo $RAI_EXECUTOR $(cat /mark)", gate.command, setup=[MARK]) for _ in range(3)]
+    for job_id in job_ids:  # they need more slots than one executor has
+        student.wait_for_output(job_id, mark.decode())
+    gate.open()
+    assert len({student.log(student.wait(job_id)).split()[-2] for job_id in job_ids}) == 2
+
+
 @pytest.mark.both_sizes
 def test_what_cannot_be_had_is_refused_and_the_doctor_says_what_can(service, student):
     assert "room for 4 such nodes, not 5" in student.post("true", nodes=5).detail

@@ -182,3 +182,21 @@ def test_a_running_job_on_a_phone_with_a_slow_clock_and_a_bad_network(service, v
     visitor.context.set_offline(False)
     expect(page.locator("#alert")).to_be_empty()
     assert student.wait(job)["state"] == "cancelled"
+
+
+def test_a_groups_results_are_a_live_table_that_sorts_and_a_plot(service, visitor, student):
+    write = f"""echo '{{"loss": '$LR', "note": "{MARKUP}"}}' > metrics.json"""
+    project = student.project(f"[ $LR != 9 ] || {WAIT}", write)
+    student.rai("-p", project, "--sweep", "LR=10,9,NaN,oops", "--detach")
+    held = student.http("GET", "/v1/groups/1/jobs/1").json["id"]
+    page = visitor.sign_in(student, f"jobs/{held}")
+    page.get_by_role("link", name="group 1").click()
+    expect(page.get_by_role("status")).to_have_text("1 running3 succeeded")
+    expect(page.get_by_text("(index 3): its metrics.json is not JSON")).to_be_visible()
+    let_go(service, held)
+    expect(page.get_by_role("img", name="loss against LR: 2 jobs, from 9 to 10.")).to_be_visible()
+    page.get_by_role("region", name="Results").get_by_role("link", name="loss").click()
+    expect(rows(page).locator("td:nth-child(5)")).to_have_text(["9", "10", "NaN", ""])
+    expect(rows(page).first).to_contain_text(MARKUP)
+    page.set_viewport_size(PHONE)
+    assert not visitor.scrolls_sideways()

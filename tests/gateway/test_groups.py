@@ -9,6 +9,7 @@ from aiohttp.test_utils import TestClient, TestServer
 
 from rai_admin.bootstrap.adapters import open_store
 from rai_gateway.jobs import group_results
+from rai_gateway.jobs.group_request import member_id
 from rai_gateway.service import Gateway
 from rai_shared.bus.memory import MemoryBus
 from rai_shared.crypto.links import Signer
@@ -34,7 +35,7 @@ async def lab(tmp_path):
         async with open_store(settings) as store:
             for name, role in (("ada", "student"), ("ta", "staff")):
                 await store.users.add(User(name=name, access_key=name, secret_hash=hash_secret("secret"), role=role))
-            await store.groups.add(Group(owner="ada", number=1, variables=["LR"], created_at=0))
+            await store.groups.add(group := Group(owner="ada", number=1, variables=["LR"], created_at=0))
             app = Gateway(settings, store, MemoryBus(), Signer("key"), session, lambda url: b"").app()
             async with TestClient(TestServer(app)) as client:
 
@@ -44,7 +45,10 @@ async def lab(tmp_path):
                         return await answer.json()
 
                 async def fill(states, **fields):
-                    jobs = [records.job(group=1, index=n, state=state, **fields) for n, state in enumerate(states)]
+                    jobs = [
+                        records.job(id=member_id(group, n), group=1, index=n, state=state, **fields)
+                        for n, state in enumerate(states)
+                    ]
                     await store.jobs.add_many(jobs)
                     return jobs
 
@@ -86,6 +90,7 @@ async def test_a_retry_is_one_new_job_for_each_that_has_ended_badly_however_ofte
     [
         (1, {"source": "expired"}, "The project of group 1 is no longer kept"),
         (1, {"work": records.work(network=True)}, "no grant for the network"),
+        (1, {"work": records.work(secrets=["TOKEN"])}, "rai secret set TOKEN"),
         (10, {}, "may have 9"),
     ],
 )

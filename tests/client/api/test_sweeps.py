@@ -9,7 +9,7 @@ from rai_client.api.group import Group
 from rai_client.api.job import Job
 from rai_client.api.results import Result, columns_of, sorted_by
 from rai_client.cli.commands.results import as_csv, as_table
-from rai_client.cli.parser import parse
+from rai_client.cli.parser import all_given, parse
 from rai_client.errors import Failure
 
 
@@ -20,7 +20,7 @@ def result(metrics, index=0, **variables):
 
 def test_values_stay_as_typed_on_either_side_of_the_command():
     arguments = parse(["--sweep", "A=1.10,1e-3", "run", "--sweep", "B=x=1, y", "--", "prog", "--sweep", "C=1"])
-    assert [tuple(member["environment"].values()) for member in members_of(dict(arguments.sweep))] == [
+    assert [tuple(member["environment"].values()) for member in members_of(dict(all_given(arguments, "sweep")))] == [
         ("1.10", "x=1"),
         ("1.10", " y"),
         ("1e-3", "x=1"),

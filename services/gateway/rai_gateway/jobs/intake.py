@@ -142,6 +142,9 @@ class Intake:
 
     async def accept_retries(self, group: Group, jobs: Sequence[Job], user: User) -> None:
         """With today's secrets, since a job that has ended holds none."""
+        for needs in {job.needs for job in jobs}:
+            if objections := await self.objections_of_the_fleet(needs):
+                raise objections[0]
         works = {job.work.secrets: job.work for job in jobs}
         sealed = {names: await self.secrets_for(work, user) for names, work in works.items()}
         jobs = [job.but(sealed_secrets=sealed[job.work.secrets]) for job in jobs]

@@ -98,9 +98,6 @@ class GroupRoutes:
         self._submissions.use(user)
         if ended := await self._to_retry(group, (await json_of(call.request, Retry)).indexes):
             retries = await asyncio.to_thread(retries_of, ended, user, self._settings)
-            for needs in {job.needs for job in retries}:
-                if objections := await self._intake.objections_of_the_fleet(needs):
-                    raise objections[0]
             await self._keep_sources(group, retries)
             await self._intake.accept_retries(group, retries, user)
         return await self._shown(group)

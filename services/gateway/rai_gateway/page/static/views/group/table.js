@@ -1,4 +1,4 @@
-// A group's table. It keeps its columns on a phone, since rows are there to be compared, and scrolls by itself.
+// A group's table. On a phone it keeps all columns but the id, since rows are there to be compared, and scrolls by itself.
 
 import { el } from "../../dom.js";
 import { number, shortened } from "../../format.js";
@@ -21,7 +21,7 @@ export function resultsTable(view, rows, columns) {
     return el("th", { scope: "col", class: style(name), "aria-sort": order }, el("a", { href }, shortened(name)));
   }
 
-  const line = (row) => el("tr", {}, columns.map((name) => el("td", { class: style(name) }, cell(name, row.get(name)))));
+  const line = (row) => el("tr", {}, columns.map((name) => el("td", { class: style(name) }, cell(name, row))));
   const table = el("table", {}, el("thead", {}, el("tr", {}, columns.map(heading))), el("tbody", {}, shown.map(line)));
   return el(
     "section",
@@ -31,7 +31,9 @@ export function resultsTable(view, rows, columns) {
   );
 }
 
-function cell(column, value) {
+function cell(column, row) {
+  const value = row.get(column);
+  if (column === "index") return el("a", { href: `#/jobs/${row.get("id")}` }, String(value));
   if (column === "id") return jobLink(value);
   if (column === "state") return badge(value);
   if (typeof value === "number") return String(Number.isInteger(value) ? value : Number(value.toPrecision(6)));
