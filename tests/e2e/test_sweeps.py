@@ -39,6 +39,8 @@ def test_a_sweep_has_one_table_in_which_a_retry_takes_the_failed_jobs_place(serv
     rows = list(csv.DictReader(student.rai("results", 1, "--csv", "--sort", "LR", "--reverse").stdout.splitlines()))
     assert [(row["LR"], row["val.top"]) for row in rows] == [("9", ""), ("0.10", "2"), ("1e-3", "1")]
     assert rows[0]["id"] == newest["id"]
+    child = student.rai("-p", project, "--sweep", "LR=1,2", "--after", 1)
+    assert "2 jobs did not run: it waited for group 1, which" in child.stderr
 
 
 def test_a_bad_sweep_is_refused_before_the_upload_and_a_command_can_be_swept(student, monkeypatch):

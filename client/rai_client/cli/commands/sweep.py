@@ -6,6 +6,7 @@ import json
 import re
 import sys
 from argparse import Namespace
+from collections import Counter
 from pathlib import Path
 
 from rai_client.api import Json
@@ -93,6 +94,9 @@ def follow_group(group: Group, arguments: Namespace, console: Console) -> int:
         if arguments.output and record["build_size"]:
             job.build_zip().unpack(Path(arguments.output, name))
     ended = [jobs[position] for position in sorted(jobs)]
+    unasked = Counter(job["reason"] for job in ended if job["state"] == "cancelled" and not job["cancel_requested"])
+    for reason, count in unasked.items():
+        console.error(f"{_jobs(count)} did not run: {reason}.")
     if arguments.json:
         json.dump(ended, sys.stdout, indent=2)
     if arguments.output:
