@@ -101,8 +101,12 @@ def _contradictions(work: Work) -> Iterator[str]:
     if limits.grace >= limits.time:
         cause = f"resources.limits.grace is a part of the time limit of {duration_text(limits.time)}"
         yield f"{cause}, and {duration_text(limits.grace)} would leave no time before it. Make it shorter."
-    if twice := sorted(dict(work.environment).keys() & work.secrets):
-        yield f"{twice[0]} is a secret, and is also set by `env` or -e. Leave one out."
+    yield from secrets_also_set(work)
+
+
+def secrets_also_set(work: Work) -> Iterator[str]:
+    for name in sorted(dict(work.environment).keys() & work.secrets):
+        yield f"{name} is a secret, and is also set by `env`, -e or a sweep. Leave one out."
 
 
 def with_staffs_setup(work: Work) -> Work:

@@ -69,6 +69,7 @@ def test_each_kind_of_job_gets_it_but_a_submission_and_nobody_elses(service, stu
     assert student.rai("run", "-p", project, "--", "sh", "-c", count).stdout == length
     student.rai("-p", student.project(count, "false", secrets=["TOKEN"]), "--array", "0")
     assert student.log("last").decode() == length
+    assert "Leave one out" in student.rai("-p", project, "--sweep", "TOKEN=a,b").stderr
     student.set_secret("TOKEN", "renewed")
     student.rai("retry", "1")
     assert student.log("last") == b"7\n"

@@ -25,7 +25,7 @@ class Project:
         """`output` is where the results will go, which is not sent."""
         self.folder, self._output = Path(folder).expanduser().resolve(), output
         if not self.folder.is_dir():
-            raise Failure(f"{folder} is not a folder. Give -p the folder that holds rai_build.yml.")
+            raise Failure(f"{folder} is not a folder. Name the folder that holds rai_build.yml.")
 
     def spec(self, named: str | Path | None = None) -> Spec:
         """One that is named is looked for from the current folder, and then from the project's."""

@@ -10,6 +10,7 @@ from pydantic import Field
 
 from rai_gateway.jobs.group_members import GroupMember
 from rai_gateway.jobs.job_request import JobRequest
+from rai_shared.admission import secrets_also_set
 from rai_shared.errors import Refusal
 from rai_shared.http.parameters import parsed
 from rai_shared.job_factory import changed_job, job_id_from
@@ -65,6 +66,8 @@ def jobs_of(group: Group, members: Sequence[GroupMember], drafts: Mapping[str | 
             # A microsecond apart, because jobs start, and are listed, in the order of their times.
             submitted_at=now + (index - len(members)) / 1e6,
         )
+        if clash := next(secrets_also_set(job.work), None):
+            raise Refusal(422, clash)
         stored += (size := len(job.model_dump_json()))
         if size > _MAX_STORED_JOB or stored > _MAX_STORED:
             raise Refusal(413, _TOO_LARGE)
