@@ -15,7 +15,7 @@ from rai_client.errors import Failure, Refused
 from rai_client.reporter import Reporter
 from rai_client.version import __version__
 
-__all__ = ["Client", "Event", "Failure", "Group", "Job", "Refused", "Reporter", "Result", "__version__"]
+__all__ = ["Client", "Event", "Failure", "Group", "Job", "Refused", "Reporter", "Result", "Volume", "__version__"]
 
 if TYPE_CHECKING:
     from rai_client.api.client import Client
@@ -23,8 +23,16 @@ if TYPE_CHECKING:
     from rai_client.api.group import Group
     from rai_client.api.job import Job
     from rai_client.api.results import Result
+    from rai_client.api.volumes import Volume
 else:
-    _MODULES = {"Client": "client", "Event": "events", "Group": "group", "Job": "job", "Result": "results"}
+    _MODULES = {
+        "Client": "client",
+        "Event": "events",
+        "Group": "group",
+        "Job": "job",
+        "Result": "results",
+        "Volume": "volumes",
+    }
 
     def __getattr__(name):
         if name not in _MODULES:

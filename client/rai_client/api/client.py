@@ -73,7 +73,7 @@ class Client:
         project = Project(folder)
         options = JobOptions(
             architecture, queue, keep_going, folder=project.folder, name=name, environment=env or {}, clean=clean
-        )._replace(parents=parents_for(self, after, inputs, resume))
+        )._replace(parents=parents_for(self.job_or_group, after, inputs, resume))
         chosen = project.spec(spec)
         limits = self.check(chosen, options)["limits"]  # first, so that a typo costs no upload
         return self.start(self.upload(project, limits), chosen, options)
@@ -104,7 +104,7 @@ class Client:
 
         project = Project(folder)
         options = JobOptions(architecture, queue, keep_going, folder=project.folder, name=name, environment=env or {})
-        options = options._replace(parents=parents_for(self, after, inputs, resume))
+        options = options._replace(parents=parents_for(self.job_or_group, after, inputs, resume))
         chosen = project.spec(spec)
         limits = self.check(chosen, options)["limits"]
         check_grid(grid, options.environment, limits["max_group"])

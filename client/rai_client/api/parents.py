@@ -3,26 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Union
+from typing import Callable, Union
 
 from rai_client.api import Json
 from rai_client.api.group import Group
 from rai_client.api.job import Job
 from rai_client.errors import Failure
 
-if TYPE_CHECKING:
-    from rai_client.api.client import Client
-
 Parent = Union[Job, Group, str, int]  # text is read as `rai` reads an id, and a number is a group's
 
 
 def parents_for(
-    client: Client, after: Parent | Sequence[Parent] | None, inputs: Mapping[str, Parent] | None, resume: Parent | None
+    named: Callable[[str], Job | Group],
+    after: Parent | Sequence[Parent] | None,
+    inputs: Mapping[str, Parent] | None,
+    resume: Parent | None,
 ) -> Json:
     """The fields of a request. Names are looked up now, so that a typo costs no upload and `last` stays what it is."""
 
     def id_of(parent: Parent) -> str | int:
-        found = client.job_or_group(str(parent)) if isinstance(parent, (str, int)) else parent
+        found = named(str(parent)) if isinstance(parent, (str, int)) else parent
         return found.number if isinstance(found, Group) else str(found.record["id"])
 
     awaited = [after] if isinstance(after, (Job, Group, str, int)) else after or ()

@@ -5,14 +5,13 @@ from __future__ import annotations
 import json
 from argparse import Namespace
 from pathlib import Path
-from typing import TYPE_CHECKING, Callable
+from typing import TYPE_CHECKING, Any, Callable
 
 from rai_client.api import Json
 from rai_client.api.client import Client
 from rai_client.api.job import Job
 from rai_client.api.job_request import JobOptions
 from rai_client.cli.console import Console
-from rai_client.cli.parser import all_given
 from rai_client.errors import Failure
 
 if TYPE_CHECKING:
@@ -57,7 +56,7 @@ def _parents(client: Client, arguments: Namespace) -> Json:
 
     if len(by_path := {path: name for name, path in inputs}) < len(inputs):
         raise Failure("Two --input flags name the same path. Give each a path of its own.")
-    return parents_for(client, after, by_path, arguments.resume)
+    return parents_for(client.job_or_group, after, by_path, arguments.resume)
 
 
 def check_output(arguments: Namespace) -> None:
@@ -98,3 +97,8 @@ def with_warnings(job: Job, console: Console) -> Job:
 def print_answer(arguments: Namespace, data: object, text: object) -> int:
     print(json.dumps(data, indent=2) if arguments.json else text)
     return 0
+
+
+def all_given(arguments: Namespace, name: str) -> list[Any]:
+    """The values of a flag that may be repeated, from before the command and after it."""
+    return [*getattr(arguments, name), *getattr(arguments, f"later_{name}", ())]

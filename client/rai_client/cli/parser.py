@@ -141,11 +141,6 @@ def parse(words: list[str]) -> argparse.Namespace:
     return arguments
 
 
-def all_given(arguments: argparse.Namespace, name: str) -> list[Any]:
-    """The values of a flag that may be repeated, from before the command and after it."""
-    return [*getattr(arguments, name), *getattr(arguments, f"later_{name}", ())]
-
-
 def grammar(words: Container[str]) -> tuple[_Parser, dict[str, _Parser]]:
     """The parser and those of its commands. Only a command among the words gets its arguments."""
     parser = _Parser(

@@ -9,7 +9,8 @@ from rai_client.api.group import Group
 from rai_client.api.job import Job
 from rai_client.api.results import Result, columns_of, sorted_by
 from rai_client.cli.commands.results import as_csv, as_table
-from rai_client.cli.parser import all_given, parse
+from rai_client.cli.handlers import all_given
+from rai_client.cli.parser import parse
 from rai_client.errors import Failure
 
 

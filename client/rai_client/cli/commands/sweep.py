@@ -17,9 +17,8 @@ from rai_client.api.job import exit_status
 from rai_client.api.job_request import JobOptions
 from rai_client.cache import remember_output
 from rai_client.cli.console import GREEN, RED, Console
-from rai_client.cli.handlers import check_output, group_named, print_answer, with_client, with_warnings
+from rai_client.cli.handlers import all_given, check_output, group_named, print_answer, with_client, with_warnings
 from rai_client.cli.interrupts import CancelOnInterrupt
-from rai_client.cli.parser import all_given
 from rai_client.errors import Failure
 from rai_client.formatting import printable, shortened
 from rai_client.project.folder import Project
