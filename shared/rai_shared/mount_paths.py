@@ -7,7 +7,8 @@ from collections.abc import Iterable
 
 from rai_shared.models.sources import MAX_NAME_BYTES
 
-_RESERVED = "/src", "/build", "/staff", "/.rai", "/proc", "/sys", "/dev"
+_NEEDED_BY_A_SHELL = "/bin", "/etc", "/lib", "/lib64", "/usr/bin", "/usr/lib"
+_RESERVED = "/src", "/build", "/staff", "/.rai", "/proc", "/sys", "/dev", *_NEEDED_BY_A_SHELL
 _PLAIN = re.compile(r"[\w./+@=-]+")  # engines list their mounts with commas, colons and spaces between
 
 

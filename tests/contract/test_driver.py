@@ -209,8 +209,8 @@ async def test_the_script_the_staffs_files_and_a_tree_at_any_path_can_only_be_re
     await sandbox.start(Script({"supervisor": script}, {"key": "private"}))
     assert (await finish(sandbox, sandbox.output())).stdout == b"42\n7\n600\n/src\n"
     assert await sandbox.disk_used() >= 5 * MIB
-    with pytest.raises(JobOver, match="/etc overlaps /etc/hosts"):
-        await sandboxes.create(mounts=(Mount("/etc"),))
+    with pytest.raises(JobOver, match=f"at /etc/passwd, where the image {BUSYBOX} has a file"):
+        await run(await sandboxes.create(mounts=(Mount("/etc/passwd"),)), "true")
 
 
 async def test_build_and_a_writable_mount_come_back_after_a_failure_whatever_their_modes(sandboxes):

@@ -15,10 +15,9 @@ def test_a_job_reads_the_latest_version_from_the_cache_and_cannot_change_it(stud
     assert (first[::2], student.log(second).split()) == ([b"one", b"no"], [b"two", first[1], b"no"])
 
     put(student, "huge", {"file": "x" * 9_000_000})
-    refusals = {"does not fit on its machine": {"huge": "/in"}, "/etc overlaps /etc/hosts": {"data": "/etc"}}
-    for reason, volumes in refusals.items():
-        job = student.finish("true", volumes=volumes)
-        assert (job["state"], job["attempt"], reason in job["reason"]) == ("failed", 1, True), job
+    job = student.finish("true", volumes={"huge": "/in"})
+    assert (job["state"], job["attempt"], "does not fit on its machine" in job["reason"]) == ("failed", 1, True), job
+    assert "/usr would cover /usr/bin" in student.post("true", volumes={"data": "/usr"}).detail
 
 
 def test_a_writable_volume_is_saved_however_the_job_ends(student):

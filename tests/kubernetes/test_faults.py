@@ -30,7 +30,8 @@ def _no_job_ends_twice(service):
 
 
 def test_an_evicted_or_deleted_pods_job_starts_again(service, student, gates):
-    (evicted, one), (deleted, other) = gates.held_job(student), gates.held_job(student)
+    evicted, one = gates.held_job(student, volumes={"out": {"path": "/out", "write": True}})
+    deleted, other = gates.held_job(student)
     service.engine.evict(*service.containers_of(evicted))
     service.engine.kubectl("delete", "pod", "--force", "--grace-period=0", *service.containers_of(deleted))
     eventually(lambda: student.job(evicted)["attempt"] == student.job(deleted)["attempt"] == 2)

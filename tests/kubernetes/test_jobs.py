@@ -8,6 +8,7 @@ from rai_shared.units import MIB
 from tests.harness.images import BUSYBOX
 from tests.harness.pools import waits_for
 from tests.harness.processes import eventually
+from tests.harness.volumes import put
 
 
 def pod_of(service, job_id):
@@ -103,3 +104,13 @@ def test_an_account_that_may_list_nodes_refuses_what_none_could_run(deploy, kube
     student = deploy(engine=kubernetes_namespace, max_memory="1TiB").student()
     assert "Kubernetes pool of amd64" in student.post("true", gpu={"count": 1}).detail
     assert student.finish("true")["state"] == "succeeded"  # with no more memory than a node has
+
+
+def test_with_no_cache_a_small_volume_is_copied_in_and_a_large_one_is_refused(deploy, kubernetes_namespace):
+    student = deploy(engine=kubernetes_namespace, kubernetes_max_copy="1KiB").student()
+    put(student, "small", {"folder/file": "copied\n"})
+    put(student, "large", {"file": "x" * 2000})
+    job = student.finish("touch /data/in/new 2>&- || cat /data/in/folder/file", volumes={"small": "/data/in"})
+    assert student.log(job) == b"copied\n"
+    job = student.finish("true", volumes={"large": "/data/in"})
+    assert (job["state"], job["attempt"], "a cache on a volume claim" in job["reason"]) == ("failed", 1, True), job

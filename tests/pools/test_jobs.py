@@ -144,6 +144,7 @@ def test_a_volume_is_read_without_a_copy_and_one_is_saved_also_by_an_executor_th
 ):
     put(student, "data", {"large": "x" * 40_000_000})  # more than the job's disk
     put(student, "out", {"kept": "0", "deleted": "0"})
+    assert "/data overlaps /data/gates" in student.finish("true", volumes={"data": "/data"})["reason"]
     gate, volumes = gates.new(), {"data": "/data/in", "out": {"path": "/out", "write": True}}
     commands = "touch /data/in/large || echo began", gate.command, "wc -c </data/in/large >/out/size; rm /out/deleted"
     job_id = student.submit(*commands, "exit 3", volumes=volumes, limits={"disk": "32MiB"})

@@ -65,6 +65,13 @@ def unmet_requirement(image: str, refusal: str) -> JobOver | None:
     return JobOver(f"{cause}; use an image with an older CUDA, or have the operator upgrade the driver")
 
 
+def file_in_the_way(image: str, refusal: str) -> JobOver | None:
+    """By the words of runc or of Apptainer."""
+    if not (mount := re.search(r'(?:to rootfs at "|->)(/[^" ]+).*not a directory', refusal)):
+        return None
+    return JobOver(f"nothing can be mounted at {mount[1]}, where the image {image} has a file; choose another path")
+
+
 def ignored_failure(work: Work, step: int, status: int) -> str:
     cause = f"A line of {_command(work, step)} failed with status {status}, and the job went on."
     return f"{cause} To make that fail the job, add `strict: true` under `commands:`."

@@ -9,8 +9,8 @@ from rai_shared.mounts import own_mounts
 
 
 def refuse_overlaps(mounts: Iterable[Mount], operators_paths: Iterable[str]) -> None:
-    """The gateway cannot, since each executor has data sets of its own. Every engine writes /etc/hosts."""
-    for taken in (*operators_paths, "/etc/hosts"):
+    """The gateway cannot, since each executor has data sets of its own."""
+    for taken in operators_paths:
         for mount in mounts:
             if Path(mount.path).is_relative_to(taken) or Path(taken).is_relative_to(mount.path):
                 raise JobOver(f"{mount.path} overlaps {taken}, which its machine gives every job; choose another path")

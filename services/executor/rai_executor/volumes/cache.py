@@ -169,9 +169,6 @@ class VolumeCache:
             await in_thread(_remove, version.stored.folder)
         finally:
             self._measured.pop(version.volume, None)
-        if not any(each.volume == version.volume for each in self._versions):
-            with contextlib.suppress(OSError):
-                version.stored.folder.parent.rmdir()
         log.info("evicted from the cache of volumes", folder=str(version.stored.folder))
 
     def _unused(self) -> list[_Version]:

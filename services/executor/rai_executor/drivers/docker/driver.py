@@ -16,7 +16,7 @@ from rai_executor.drivers.docker.machine import describe_machine
 from rai_executor.drivers.docker.networks import JobNetworks
 from rai_executor.drivers.docker.sandbox import DockerSandbox
 from rai_executor.drivers.warm_pool import WarmPool
-from rai_executor.verdict import unmet_requirement
+from rai_executor.verdict import file_in_the_way, unmet_requirement
 from rai_executor.work_directory import WorkDirectory
 from rai_shared.errors import Unavailable
 from rai_shared.loops import every
@@ -85,7 +85,8 @@ class DockerDriver:
         try:
             await (sandbox.name_after(attempt) if sandbox.is_taken else sandbox.create(attempt))
         except EngineRefused as refusal:
-            raise unmet_requirement(config.image_name, refusal.message) or refusal from None
+            image, said = config.image_name, refusal.message
+            raise unmet_requirement(image, said) or file_in_the_way(image, said) or refusal from None
         return sandbox
 
     async def destroy(self, attempt: AttemptId, on_gpus_free: Callable[[], None] = lambda: None) -> None:

@@ -38,4 +38,4 @@ def failure_of(config: SandboxConfig, said: str) -> Exception:
     said = "".join(filter(str.isprintable, said))
     if _NO_SHELL.search(said):
         return JobOver(verdict.no_shell(config.image_name))
-    return Unavailable(f"its node could not run it ({said})")
+    return verdict.file_in_the_way(config.image_name, said) or Unavailable(f"its node could not run it ({said})")

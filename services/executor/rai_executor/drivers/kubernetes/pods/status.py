@@ -91,7 +91,8 @@ def failure_to_start(pod: Json, image: str) -> JobOver | Unavailable | None:
     message = failure.get("message", "")
     if not message or "/bin/sh" in message:
         return JobOver(verdict.no_shell(image))
-    return verdict.unmet_requirement(image, message) or Unavailable(f"its container did not start ({_words(failure)})")
+    users_fault = verdict.unmet_requirement(image, message) or verdict.file_in_the_way(image, message)
+    return users_fault or Unavailable(f"its container did not start ({_words(failure)})")
 
 
 def _pull_has_failed(waiting: Json) -> bool:
