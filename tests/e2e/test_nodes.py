@@ -219,9 +219,12 @@ def test_every_node_runs_the_image_that_was_built_once(student, made_by):
 
 
 @pytest.mark.parametrize("size", ["cluster"], indirect=True)
-def test_another_engine_takes_a_setups_image_from_the_archiver(student, gates):
-    mark, gate = student.log(student.finish("cat /mark", setup=[MARK])).split()[-1], gates.new()
-    job_ids = [student.submit("echo $RAI_EXECUTOR $(cat /mark)", gate.command, setup=[MARK]) for _ in range(3)]
+def test_another_engine_takes_a_setups_image_from_the_archiver(hosts, student, gates):
+    spec, (near, far) = {"image": "rai-test/same-on-both:1", "setup": [MARK]}, (host.engine for host in hosts)
+    near.docker("tag", BASH, spec["image"])
+    far.docker("load", input=near.docker("save", spec["image"]).stdout)
+    mark, gate = student.log(student.finish("cat /mark", **spec)).split()[-1], gates.new()
+    job_ids = [student.submit("echo $RAI_EXECUTOR $(cat /mark)", gate.command, **spec) for _ in range(3)]
     for job_id in job_ids:  # they need more slots than one executor has
         student.wait_for_output(job_id, mark.decode())
     gate.open()
