@@ -164,7 +164,7 @@ def test_bad_input_is_refused_with_the_next_step(service, student, tmp_path):
     client.put_volume("data", data)
     crowded = filled(tmp_path / "crowded", dict.fromkeys(map(str, range(101)), b""))
     refusals = {
-        "is no volume's name": lambda: client.put_volume("../my data", data),
+        "is no volume's name": lambda: client.put_volume("./data", data),
         "is not a folder. Check the path": lambda: client.put_volume("data", tmp_path / "absent"),
         "Put it into a folder": lambda: client.put_volume("data", data / "file"),
         "more than 100 files": lambda: client.put_volume("data", crowded),

@@ -8,15 +8,15 @@ from rai_client.api import Json
 from rai_client.api.transport import Transport, with_query
 from rai_client.errors import Failure
 
-_TITLE = re.compile(r"(?:([^/]+)/)?([A-Za-z0-9][A-Za-z0-9._-]{0,62})")
+_TITLE = re.compile(r"(?:([A-Za-z0-9][A-Za-z0-9._@'+-]{0,63})/)?([A-Za-z0-9][A-Za-z0-9._-]{0,62})")
 
 
 class Volume:
     def __init__(self, transport: Transport, title: str) -> None:
         """By its name, or as OWNER/NAME. It need not be there yet."""
         if not (found := _TITLE.fullmatch(title)):
-            rule = "Use up to 63 letters, digits and . _ -, or OWNER/NAME"
-            raise Failure(f"{title[:80]!r} is no volume's name. {rule}, and name the folder after it.")
+            rule = "Use up to 63 letters, digits and . _ -, or write OWNER/NAME."
+            raise Failure(f"{title[:80]!r} is no volume's name. {rule}")
         self.transport, self._owner, self._path = transport, found[1], f"/v1/volumes/{found[2]}"
 
     def describe(self) -> Json:
