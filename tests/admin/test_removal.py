@@ -12,13 +12,14 @@ import pytest
 from rai_admin.bootstrap.adapters import open_blobs
 from rai_admin.commands.users import add_user
 from rai_archiver.sources.storage import Sources
+from rai_course import audit
 from rai_course.lookup import standings_of
 from rai_shared import volumes
 from rai_shared.blobs import Blobs
 from rai_shared.crypto.sealing import open_for_user, seal_for_user
 from rai_shared.errors import Misconfigured
 from rai_shared.models.blob_keys import build_key, kept_key, log_key, part_key, setup_key
-from rai_shared.models.course import Assignment, Extension, Grade, Submission
+from rai_shared.models.course import Assignment, Extension, Grade, Override, Submission
 from rai_shared.models.fleet import FleetSnapshot
 from rai_shared.models.job_metrics import JobMetrics
 from rai_shared.models.jobs import Group, Labels, State
@@ -63,7 +64,10 @@ class Lab:
 
         extension = Extension(entrant=f"user {NAME}", deadline=LATER)
         await store.assignments.add(Assignment(name="project", deadline=0.5, extensions=(extension,)))
-        await store.assignments.add(Assignment(name="quiz", teams=False))
+        overrides = [Override(user=user, score=1, reason="", by=by, at=1) for user, by in ((NAME, "bo"), ("bo", NAME))]
+        await store.assignments.add(Assignment(name="quiz", teams=False, overrides=overrides))
+        for each in overrides:
+            await audit.record(store, "default", each.by, "override", f"Gave {each.user} 1.", user=each.user)
         await self.hand_in("teamjob", "project", await self.upload(NAME, held={"report": REPORT}), "ours", "bo", NAME)
         await self.hand_in("herjob3", "quiz", draft, PRIVATE, NAME)
 

@@ -29,6 +29,7 @@ async def erase(store: Store, found: Belongings) -> None:
     for submission in found.submissions:
         await store.submissions.delete(id=submission.id)
     await _leave_to_the_team(store, found)
+    await _erase_from_staffs_records(store, name)
 
 
 async def _erase_from_volumes(store: Store, found: Belongings) -> None:
@@ -50,6 +51,21 @@ async def _erase_from_volumes(store: Store, found: Belongings) -> None:
         if version.saved_by == name:
             await store.earlier_versions.put(version.but(saved_by=REMOVED))
     await _update(store, await store.jobs.mounting_volumes_of(name), unmounted)
+
+
+async def _erase_from_staffs_records(store: Store, name: str) -> None:
+    """What was done to the person goes. What they did as staff stays, unsigned."""
+
+    def without(assignment: Assignment) -> Assignment:
+        others = (each for each in assignment.overrides if each.user != name)
+        return assignment.but(overrides=tuple(each.but(by=REMOVED) if each.by == name else each for each in others))
+
+    for assignment in await store.assignments.find():
+        if without(assignment) != assignment:
+            await store.assignments.update(without, name=assignment.name)
+    await store.audit_log.delete(user=name)
+    for entry in await store.audit_log.find(actor=name):
+        await store.audit_log.put(entry.but(actor=REMOVED))
 
 
 async def _leave_to_the_team(store: Store, found: Belongings) -> None:

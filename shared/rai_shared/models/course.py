@@ -27,12 +27,23 @@ class Extension(Record):
     deadline: float
 
 
+class Override(Record):
+    """A score that the staff give one student by hand. It stands whatever they hand in, or if they hand in nothing."""
+
+    user: str
+    score: float
+    reason: str  # the student reads it
+    by: str
+    at: float
+
+
 class Assignment(Revised):
     version: Literal[1] = 1
     name: str
     deadline: float | None = None
     zone: str = "UTC"  # in which staff read its times
     extensions: tuple[Extension, ...] = ()
+    overrides: tuple[Override, ...] = ()
     require: tuple[str, ...] = ()
     counts: Literal["best", "last"] = "best"
     teams: bool = True
@@ -44,6 +55,9 @@ class Assignment(Revised):
         theirs = entrant_named(user, None), entrant_named(user, team)
         later = [each.deadline for each in self.extensions if each.entrant in theirs]
         return self.deadline and max([self.deadline, *later])
+
+    def override_for(self, user: str) -> Override | None:
+        return next((each for each in self.overrides if each.user == user), None)
 
     def entrant(self, user: str, team: str | None) -> str:
         return entrant_named(user, team if self.teams else None)

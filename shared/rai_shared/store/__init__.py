@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from typing import Any, Self
 
+from rai_shared.models.audit import AuditEntry
 from rai_shared.models.course import Assignment
 from rai_shared.models.fleet import Drain, Sample, SharedImage
 from rai_shared.models.job_metrics import JobMetrics
@@ -51,6 +52,8 @@ class Store:
         self.attempts_volumes = collection(
             Schema("mounts", AttemptsVolume, key=("job", "attempt", "index"), **by_expiry)
         )
+        lookups = ("course", "at"), ("course", "assignment", "at"), ("user", "at"), ("actor",)
+        self.audit_log = collection(Schema("audit_log", AuditEntry, key=("id",), order="at", indexes=lookups))
         self.shared_images = collection(Schema("images", SharedImage, key=("name",)))
         self.samples = collection(Schema("samples", Sample, key=("at",)))
         self.drains = collection(Schema("draining", Drain, key=("executor",)))
