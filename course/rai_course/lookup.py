@@ -1,28 +1,51 @@
-"""An assignment, and how the class stands in it, by the name that someone has typed."""
+"""A course, its people, an assignment and how the class stands in it, by the names that someone has typed."""
 
 import asyncio
 import re
 import time
+from collections.abc import Iterable
 
 from rai_course.results.standings import Standings
 from rai_shared.errors import Refusal
 from rai_shared.models.course import NAME_PATTERN, Assignment
+from rai_shared.models.courses import COURSE_NAME, Course, Participant
 from rai_shared.store import Store
 
 _MANY, _REUSED_FOR = 2000, 10  # submissions; seconds
 
 
-async def assignment_named(store: Store, name: str) -> Assignment:
-    if re.fullmatch(NAME_PATTERN, name.lower()) and (assignment := await store.assignments.get(name=name.lower())):
+async def course_named(store: Store, name: str) -> Course:
+    if re.fullmatch(COURSE_NAME, name.lower()) and (course := await store.courses.get(name=name.lower())):
+        return course
+    raise Refusal(404, f"There is no course {name[:64]!r}. `raid course list` shows those that there are.")
+
+
+async def participants_of(store: Store, course: Course) -> list[Participant]:
+    """By name."""
+    memberships = ((user, user.membership_in(course.name)) for user in await store.users.find())
+    return [Participant(user, course, membership) for user, membership in memberships if membership]
+
+
+async def find_assignment(store: Store, course: str, name: str) -> Assignment | None:
+    is_a_name = re.fullmatch(NAME_PATTERN, name.lower())
+    return await store.assignments.get(course=course, name=name.lower()) if is_a_name else None
+
+
+async def assignment_named(store: Store, course: str, name: str) -> Assignment:
+    if assignment := await find_assignment(store, course, name):
         return assignment
-    names = [each.name for each in await store.assignments.find()]
+    raise await no_such_assignment(store, [course], name)
+
+
+async def no_such_assignment(store: Store, courses: Iterable[str], name: str) -> Refusal:
+    names = sorted({each.name for course in courses for each in await store.assignments.find(course=course)})
     others = f"There are: {', '.join(names)}." if names else "The staff have published none yet."
-    raise Refusal(404, f"There is no assignment {name[:64]!r}. {others}")
+    return Refusal(404, f"There is no assignment {name[:64]!r}. {others}")
 
 
-async def standings_of(store: Store, name: str) -> Standings:
-    assignment = await assignment_named(store, name)
-    return Standings(assignment, await store.submissions.find(assignment=assignment.name))
+async def standings_of(store: Store, course: str, name: str) -> Standings:
+    assignment = await assignment_named(store, course, name)
+    return Standings(assignment, await store.submissions.find(course=course, assignment=assignment.name))
 
 
 class RecentStandings:
@@ -30,14 +53,13 @@ class RecentStandings:
 
     def __init__(self, store: Store) -> None:
         self._store, self._reading = store, asyncio.Lock()
-        self._recent: dict[str, tuple[float, Standings]] = {}
+        self._recent: dict[tuple[str, str], tuple[float, Standings]] = {}
 
-    async def of(self, name: str) -> Standings:
-        assignment = await assignment_named(self._store, name)
+    async def of(self, assignment: Assignment) -> Standings:
         async with self._reading:
-            until, standings = self._recent.get(assignment.name, (0, None))
+            until, standings = self._recent.get(key := (assignment.course, assignment.name), (0, None))
             if not standings or standings.assignment != assignment or time.monotonic() > until:
-                standings = await standings_of(self._store, name)
+                standings = await standings_of(self._store, *key)
                 if len(standings.results) > _MANY:
-                    self._recent[assignment.name] = time.monotonic() + _REUSED_FOR, standings
+                    self._recent[key] = time.monotonic() + _REUSED_FOR, standings
             return standings

@@ -1,7 +1,6 @@
 """What a user's spec is given, and what stands against it. No I/O."""
 
 import re
-import shlex
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Annotated, Any, NamedTuple
@@ -10,12 +9,13 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from rai_shared.errors import Refusal
 from rai_shared.handover import handover_for
+from rai_shared.models.courses import Course, Participant
 from rai_shared.models.features import Feature, features_for
 from rai_shared.models.fleet import FleetSnapshot, Machine, Pool, describe, most_nodes, would_fit
 from rai_shared.models.hardware import architecture_named
 from rai_shared.models.images import canonical, matches, registry_of
 from rai_shared.models.jobs import ImageBuild, Limits, Needs, Setup, Work
-from rai_shared.models.users import STAFF_USER, User
+from rai_shared.models.users import STAFF_USER
 from rai_shared.settings import Name, Settings
 from rai_shared.spec import SPEC_NAME, Spec
 from rai_shared.units import counted, duration_text, exact_size_text
@@ -47,20 +47,29 @@ class Terms(NamedTuple):
     objections: list[Refusal]  # a submission is refused with the first; a check shows all as warnings
 
 
-def settings_for(user: User, settings: Settings) -> Settings:
-    return settings.model_copy(update=user.grants.model_dump(exclude_none=True))
+def settings_for(participant: Participant, settings: Settings) -> Settings:
+    """The course's limits as far as its ceilings go, and over those what the operator has granted this user."""
+    course = participant.course
+    allowed = course.ceilings.given
+    for name, limit in course.limits.given.items():
+        ceiling = allowed.get(name, getattr(settings, name))
+        allowed[name] = limit if ceiling is None else min(limit, ceiling)
+    return settings.model_copy(update=allowed | participant.membership.grants.given)
 
 
-def terms_for(spec: Spec, options: Options, user: User, settings: Settings, built_on: str | None = None) -> Terms:
+def terms_for(
+    spec: Spec, options: Options, participant: Participant, settings: Settings, built_on: str | None = None
+) -> Terms:
     """`built_on` is the host that holds the user's own image of the name that the spec gives, if one does."""
-    allowed = settings_for(user, settings)
+    allowed = settings_for(participant, settings)
     needs = _needs(spec, options, settings).but(host=built_on)
+    needs = needs.but(queue=needs.queue or next(iter(participant.course.queues), None))
     longest = min(allowed.max_time, allowed.max_exclusive_time) if needs.exclusive else allowed.max_time
     image = canonical((spec.image_name or _UNNAMED) if spec.builds_image else spec.image or settings.default_image)
     work = Work(
         image=image,
         image_is_own=bool(built_on),
-        namespace=user.namespace,
+        namespace=participant.user.namespace,
         build=_image_build(spec, image, allowed) if spec.builds_image else None,
         setup=Setup(steps=spec.setup, network=allowed.build_network) if spec.setup else None,
         profiling=allowed.profiling and bool(needs.gpus),
@@ -87,7 +96,7 @@ def terms_for(spec: Spec, options: Options, user: User, settings: Settings, buil
         ),
     )
     objections = [Refusal(422, text) for text in _contradictions(work)]
-    objections += [Refusal(403, text) for text in beyond_grants(work, needs, user, allowed)]
+    objections += [Refusal(403, text) for text in beyond_grants(work, needs, participant, allowed)]
     return Terms(work, needs.but(features=features_for(work)), objections)
 
 
@@ -140,6 +149,14 @@ def fleet_objection(needs: Needs, snapshot: FleetSnapshot, settings: Settings) -
     return Refusal(
         422, f"No machine can run a job that needs {describe(plain)}. The fleet has {fleet}. Ask for what one has."
     )
+
+
+def queue_objection(needs: Needs, course: Course, all_courses: Sequence[Course]) -> Refusal | None:
+    """A queue that the operator has given to some courses is closed to the others."""
+    holders = {each.name for each in all_courses if needs.queue in each.queues and not each.archived}
+    if holders and course.name not in holders:
+        return Refusal(403, f"The queue {needs.queue} is another course's. Leave out --queue, or ask the operator.")
+    return None
 
 
 def _why_lacking(features: Sequence[str], machines: Sequence[Machine]) -> str:
@@ -208,8 +225,8 @@ def _meaning(word: str) -> dict[str, object]:
         return {"queue": word}
 
 
-def beyond_grants(work: Work, needs: Needs, user: User, allowed: Settings) -> Iterator[str]:
-    limits, grant = work.limits, f"raid user set {shlex.quote(user.name)}"
+def beyond_grants(work: Work, needs: Needs, participant: Participant, allowed: Settings) -> Iterator[str]:
+    limits, grant = work.limits, participant.grant_command
     ceilings: list[tuple[str, str, float, float, Callable[[Any], str]]] = [
         ("resources.limits.time", "--max-time", limits.time, allowed.max_time, duration_text),
         ("resources.limits.memory", "--max-memory", limits.memory, allowed.max_memory, exact_size_text),
@@ -226,6 +243,8 @@ def beyond_grants(work: Work, needs: Needs, user: User, allowed: Settings) -> It
     if needs.exclusive and limits.time > allowed.max_exclusive_time:
         longest = duration_text(allowed.max_exclusive_time)
         yield f"A job that takes a whole machine has a time limit of {longest}. Lower resources.limits.time."
+    if (queues := participant.course.queues) and needs.queue and needs.queue not in queues:
+        yield f"The course {participant.course.name} has no queue {needs.queue}. Use one of: {', '.join(queues)}."
     if work.network and not allowed.network:
         yield f"You have no grant for the network. Set `network: false`, or have the operator run `{grant} --network`."
     if work.build and not allowed.build:

@@ -3,11 +3,13 @@
 import secrets
 import shlex
 import time
+from collections.abc import Iterator
 from typing import NamedTuple
 
+from rai_shared.courses import settings_in_each_course
 from rai_shared.errors import Refusal
 from rai_shared.models.users import User
-from rai_shared.models.volumes import MAX_VOLUMES, Share, Version, Volume, VolumeMount
+from rai_shared.models.volumes import MAX_VOLUMES, Recipient, Version, Volume, VolumeMount
 from rai_shared.settings import Settings
 from rai_shared.store import Store
 from rai_shared.units import GIB, size_text
@@ -43,13 +45,19 @@ async def all_of(store: Store, user: User) -> list[Access]:
 
 
 async def _shared_with(store: Store, user: User) -> list[Access]:
-    shares: list[Share] = []
-    for kind, grantee in ("user", user.name), ("team", user.team):
-        shares += await store.shares.find(kind=kind, grantee=grantee) if grantee else []
+    shares = [share for each in _recipients_with(user) for share in await store.shares.find(**each._asdict())]
     writable = {share.volume for share in shares if share.write}
     volumes = [await store.volumes.get(id=volume_id) for volume_id in {share.volume for share in shares}]
     found = [Access(each, each.id in writable) for each in volumes if each and each.owner != user.name]
     return sorted(found, key=lambda each: each.volume.title)
+
+
+def _recipients_with(user: User) -> Iterator[Recipient]:
+    yield Recipient.user(user.name)
+    for membership in user.memberships:
+        yield Recipient.course(membership.course)
+        if membership.team:
+            yield Recipient.team(membership.course, membership.team)
 
 
 def empty(owner: str, name: str) -> Volume:
@@ -117,7 +125,8 @@ async def stored_bytes(store: Store, owner: str) -> int:
 
 async def quota_of(store: Store, settings: Settings, owner: str) -> int:
     user = await store.users.get(name=owner)
-    return settings.max_storage if not user or user.grants.max_storage is None else user.grants.max_storage
+    allowed = await settings_in_each_course(store, user, settings) if user else [settings]
+    return max(each.max_storage for each in allowed)
 
 
 async def check_quota(store: Store, settings: Settings, volume: Volume, size: int, asker: str) -> None:

@@ -162,7 +162,11 @@ async def test_nothing_of_a_person_is_left_in_any_table_or_blob(lab, store, sett
     namesake, key = await store.users.get(name=NAME), bytes(32)
     assert namesake.namespace != her.namespace
     assert open_for_user(key, namesake.identity, seal_for_user(key, her.identity, "password")) is None
-    assert await volumes.all_of(store, namesake) == await store.submissions.credited_to(NAME, "project") == []
+    assert (
+        await volumes.all_of(store, namesake)
+        == await store.submissions.credited_to(NAME, Assignment(name="project"))
+        == []
+    )
 
     await raid("user", "remove", "bo", "--yes")  # the last of the team
     assert (lab.traces("teamjob", "bojob", REPORT, REMOVED), blobs_of(settings)) == (set(), {})

@@ -9,8 +9,8 @@ from rai_shared import volumes
 from rai_shared.errors import Misconfigured, Refusal
 from rai_shared.gpu_quota import check_gpu_quota, gpu_hours_used
 from rai_shared.models.jobs import FailedAttempt, State
-from rai_shared.models.usage import week_of
-from rai_shared.models.users import STAFF, Grants, User
+from rai_shared.models.usage import QuotaHolder, week_of
+from rai_shared.models.users import STAFF, Grants, Membership, User
 from rai_shared.units import DAY, GIB, HOUR
 from tests.harness import records
 
@@ -28,7 +28,11 @@ def attempt(hours, **fields):
 
 
 async def test_usage_counts_each_run_of_the_users_own_within_the_period(store, raid, tmp_path):
-    for user in ADA, ADA.but(name="bo", access_key="b"), ADA.but(name="idle", access_key="c", team=None):
+    for user in (
+        ADA,
+        ADA.but(name="bo", access_key="b"),
+        ADA.but(name="idle", access_key="c", memberships=(Membership(course="default"),)),
+    ):
         await store.users.add(user)
     volume = await volumes.create(store, "bo", "data")
     await store.volumes.put(volume.but(current=volume.current.but(size=GIB)))
@@ -66,8 +70,8 @@ async def test_usage_counts_each_run_of_the_users_own_within_the_period(store, r
     text = " ".join((await raid("usage", *monday)).split())
     assert text.startswith("From 2026-03-02 00:00:00 UTC to 2026-03-03 00:00:00 UTC.")
     assert ("bo =red 2 7.00 19.00 1GiB" in text, "STORAGE =red 3 19.00 43.00 1GiB" in text) == (True, True)
-    assert await gpu_hours_used(store, "ada", MONDAY + 6 * DAY) == 14
-    assert await gpu_hours_used(store, "ada", MONDAY + 7 * DAY) == 0
+    assert await gpu_hours_used(store, QuotaHolder("ada", "default"), MONDAY + 6 * DAY) == 14
+    assert await gpu_hours_used(store, QuotaHolder("ada", "default"), MONDAY + 7 * DAY) == 0
 
 
 @pytest.mark.parametrize("settings", ["sqlite"], indirect=True)

@@ -274,7 +274,10 @@ async def test_submissions_are_found_by_assignment_and_member_and_marked(store):
     assert [await store.assignments.replace(each) for each in (lab, Assignment(name="a"))] == [True, False]
     lab = lab.but(revision=1)
     assert await store.assignments.find() == [lab, Assignment(name="b")]
-    assert (await store.assignments.get(name="a"), await store.assignments.get(name="c")) == (lab, None)
+    assert (
+        await store.assignments.get(course="default", name="a"),
+        await store.assignments.get(course="default", name="c"),
+    ) == (lab, None)
 
     one = Submission(
         id="1", assignment="a", owner="x", entrant="team t", members=("x", "y.z"), digest="", submitted_at=1
@@ -282,7 +285,7 @@ async def test_submissions_are_found_by_assignment_and_member_and_marked(store):
     for each in one, one.but(owner="again"), one.but(id="2", members=("w",)), one.but(id="3", assignment="b"):
         await store.submissions.add(each)
     assert {each.id for each in await store.submissions.find(assignment="a")} == {"1", "2"}
-    assert await store.submissions.credited_to("y.z", "a") == [one]
+    assert await store.submissions.credited_to("y.z", Assignment(name="a")) == [one]
 
     for job_id in "12":
         await store.submissions.replace(
@@ -290,7 +293,7 @@ async def test_submissions_are_found_by_assignment_and_member_and_marked(store):
         )
     assert await store.submissions.get(id="1") == (marked := one.but(grade=grade, revision=1))
     assert await store.submissions.pending() == [("3", "team t", False)]
-    await store.submissions.request_regrade("a")
+    await store.submissions.request_regrade(Assignment(name="a"))
     assert sorted(await store.submissions.pending()) == [
         ("1", "team t", True),
         ("2", "team t", True),

@@ -10,10 +10,10 @@ from rai_course.grading import scorer
 from rai_course.grading.scorer import NoScore, Scorer
 from rai_shared.models.course import Scoring
 from rai_shared.models.output import CUT_NOTICE, Chunk, Kind
-from rai_shared.models.users import User
 from rai_shared.spec import SpecError, read_spec
+from tests.harness import records
 
-USERS = [User(name=name, team=team, access_key="", secret_hash="") for name, team in [("ab1", "Red"), ("red", None)]]
+USERS = [records.participant(name, team=team) for name, team in [("ab1", "Red"), ("red", None)]]
 DUE = datetime(2027, 2, 2, 5, 59, tzinfo=UTC).timestamp()
 WHOLE = """
 name: Lab1

@@ -29,7 +29,7 @@ SUBMISSION = Submission(
     id=JOB.id, assignment="lab", owner="ada", entrant="team t", members=("ada", "bo"), digest="", submitted_at=1
 )
 IN_PATHS = {"job": JOB.id, "name": "lab", "group": "1", "index": "0", "attempt": "1", "volume": "data", "pack": "0"}
-IN_PATHS |= {"secret": "TOKEN", "wheel": "a.whl"}
+IN_PATHS |= {"secret": "TOKEN", "wheel": "a.whl", "course": "default"}
 REFUSED = 418
 
 
@@ -98,10 +98,11 @@ def test_who_may(action, resource, allowed):
     [
         (None, "VISIT"),
         (Caller(TA, "ticket"), "VISIT SIGN_IN"),
-        (Caller(TA, "session"), "VISIT READ READ_VARIABLES CANCEL SUPERVISE"),
+        (Caller(TA, "session"), "VISIT READ READ_VARIABLES CANCEL SUPERVISE SEE_FLEET"),
         (
             Caller(TA, "keys"),
-            "VISIT SIGN_IN READ READ_VARIABLES CANCEL SUBMIT ENTER WRITE MANAGE INVITE_BROWSER SUPERVISE",
+            "VISIT SIGN_IN READ READ_VARIABLES CANCEL SUBMIT ENTER WRITE MANAGE INVITE_BROWSER SUPERVISE "
+            "GRADE TEACH SEE_FLEET",
         ),
     ],
 )

@@ -2,9 +2,11 @@
 
 import itertools
 
+from rai_shared.models.courses import Course, Participant
 from rai_shared.models.fleet import Gpu, Machine, Pool
 from rai_shared.models.jobs import Job, Limits, Needs, Step, Work
 from rai_shared.models.messages import Heartbeat
+from rai_shared.models.users import Membership, User, hash_secret
 from rai_shared.units import GIB, MIB
 
 _numbers = itertools.count(1)
@@ -21,6 +23,17 @@ def job(owner="ada", needs=None, **fields):
     number = next(_numbers)
     defaults = {"id": f"job{number:06}", "source": "source", "work": work(), "submitted_at": float(number)}
     return Job(owner=owner, needs=Needs(**needs or {}), **defaults | fields)
+
+
+def user(name, *memberships):
+    """Whose keys are that name and `secret`."""
+    return User(name=name, access_key=name, secret_hash=hash_secret("secret"), memberships=memberships)
+
+
+def participant(name="ada", course=None, **facts):
+    course = course or Course(name="default")
+    membership = Membership(course=course.name, **facts)
+    return Participant(user(name, membership), course, membership)
 
 
 def machine(host="host", gpus=0, generation="volta", **fields):

@@ -5,17 +5,17 @@ import pytest
 from rai_shared.admission import Options, advice_on, fleet_objection, terms_for
 from rai_shared.http.rate_limits import wait_needed
 from rai_shared.models.fleet import ExecutorRow, FleetSnapshot, Machine, Shape
-from rai_shared.models.users import Grants, User
 from rai_shared.settings import Settings
 from rai_shared.spec import Spec
 from rai_shared.units import GIB, HOUR
+from tests.harness import records
 from tests.harness.records import machine, pool
 
 DIGEST = "@sha256:" + "0" * 64
 
 
 def terms(grants=None, settings=None, options=None, **spec):
-    user = User(name="ada", access_key="a", secret_hash="s", grants=Grants(**grants or {}))
+    user = records.participant("ada", grants=grants or {})
     return terms_for(Spec(**spec), Options(**options or {}), user, Settings(**settings or {}))
 
 

@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 
 from rai_admin.bootstrap.adapters import open_archivers_blobs
-from rai_admin.commands.declaration import Commands, StoreCommand, add_command, on_store
+from rai_admin.commands.declaration import Commands, StoreCommand, add_command, add_course_flag, on_store
 from rai_admin.commands.export import export
 from rai_admin.commands.rerun import rerun, retry
 from rai_client import formatting
@@ -22,7 +22,7 @@ from rai_course.assignments import changes
 from rai_course.assignments.deadlines import moment_text, parse_moment
 from rai_course.assignments.reader import entrant_for, read_assignment
 from rai_course.grading.reruns import drop_kept_scores
-from rai_course.lookup import assignment_named, standings_of
+from rai_course.lookup import assignment_named, course_named, participants_of, standings_of
 from rai_course.results.standings import Result
 from rai_shared.errors import Misconfigured
 from rai_shared.models.course import Assignment, Extension, Grading
@@ -70,12 +70,14 @@ def add_commands(parent: Commands) -> None:
     parser.add_argument("--times", type=int, default=1, metavar="N", help="up to 100; the best score is kept")
     parser.add_argument("--team", metavar="NAME", help="only this team, or this student's solo work")
     parser.add_argument("--detach", action="store_true", help="return once the jobs are queued")
+    for parser in commands.choices.values():
+        add_course_flag(parser)
 
 
 async def add(store: Store, settings: Settings, arguments: argparse.Namespace) -> None:
-    assignment, grader_folder = await _read(store, arguments.file)
+    assignment, grader_folder = await _read(store, arguments.course, arguments.file)
     exists = Misconfigured(f"The assignment {assignment.name} exists. Run `raid assignment update {arguments.file}`.")
-    if await store.assignments.get(name=assignment.name):
+    if await store.assignments.get(course=assignment.course, name=assignment.name):
         raise exists
     if not await store.assignments.add(await _with_files(assignment, grader_folder, None, store, settings)):
         raise exists
@@ -83,8 +85,8 @@ async def add(store: Store, settings: Settings, arguments: argparse.Namespace) -
 
 
 async def update(store: Store, settings: Settings, arguments: argparse.Namespace) -> None:
-    wanted, grader_folder = await _read(store, arguments.file)
-    if not (earlier := await store.assignments.get(name=wanted.name)):
+    wanted, grader_folder = await _read(store, arguments.course, arguments.file)
+    if not (earlier := await store.assignments.get(course=wanted.course, name=wanted.name)):
         raise Misconfigured(f"There is no assignment {wanted.name}. Run `raid assignment add {arguments.file}`.")
     wanted = await _with_files(wanted, grader_folder, earlier.grading, store, settings)
 
@@ -92,42 +94,41 @@ async def update(store: Store, settings: Settings, arguments: argparse.Namespace
     print(f"{wanted.name} is {_due(revision.after)}. Changed: {', '.join(revision.changed_keys) or 'nothing'}.")
     if revision.needs_a_regrade:
         print(_REGRADING.format(name=wanted.name))
-    await retry(store, await standings_of(store, wanted.name))
+    await retry(store, await standings_of(store, wanted.course, wanted.name))
 
 
 async def regrade(store: Store, settings: Settings, arguments: argparse.Namespace) -> None:
-    standings = await standings_of(store, arguments.name)
+    standings = await standings_of(store, arguments.course, arguments.name)
     if arguments.drop_kept_scores:
         print(f"Dropped {counted(await drop_kept_scores(store, standings), 'score')} that earlier rules gave.")
         return
-    await store.submissions.request_regrade(standings.assignment.name)
+    await store.submissions.request_regrade(standings.assignment)
     print(_REGRADING.format(name=standings.assignment.name))
-    await retry(store, await standings_of(store, arguments.name))
+    await retry(store, await standings_of(store, arguments.course, arguments.name))
 
 
 async def extend(store: Store, settings: Settings, arguments: argparse.Namespace) -> None:
-    assignment, text = await assignment_named(store, arguments.name), " ".join(arguments.deadline)
+    assignment, text = await assignment_named(store, arguments.course, arguments.name), " ".join(arguments.deadline)
+    people = await participants_of(store, await course_named(store, assignment.course))
     try:
-        entrant = entrant_for(
-            "team" if arguments.team else "user", arguments.team or arguments.user, await store.users.find()
-        )
+        entrant = entrant_for("team" if arguments.team else "user", arguments.team or arguments.user, people)
         deadline = None if text.lower() == "none" else parse_moment(text, assignment.zone)[0]
     except ValueError as error:
         raise Misconfigured(f"{error}.") from None
     if deadline is None:
-        await changes.withdraw_extension(store, assignment.name, entrant)
+        await changes.withdraw_extension(store, assignment, entrant)
         print(f"The {entrant} has no extension for {assignment.name}.")
     elif assignment.deadline is None or deadline <= assignment.deadline:
         raise Misconfigured(f"That is no extension: {assignment.name} is {_due(assignment)}.")
     else:
-        await changes.extend(store, assignment.name, Extension(entrant=entrant, deadline=deadline))
+        await changes.extend(store, assignment, Extension(entrant=entrant, deadline=deadline))
         print(f"For the {entrant}, {assignment.name} is due {moment_text(deadline, assignment.zone)}.")
 
 
 async def show_all(store: Store, settings: Settings, arguments: argparse.Namespace) -> None:
     rows = []
-    for assignment in await store.assignments.find():
-        standings = await standings_of(store, assignment.name)
+    for assignment in await store.assignments.find(course=(await course_named(store, arguments.course)).name):
+        standings = await standings_of(store, assignment.course, assignment.name)
         deadline = moment_text(assignment.deadline, assignment.zone) if assignment.deadline else ""
         rows.append((assignment.name, deadline, len(standings.counted()), len(standings.results)))
     empty = "There are no assignments. Publish one with `raid assignment add FILE`."
@@ -135,7 +136,7 @@ async def show_all(store: Store, settings: Settings, arguments: argparse.Namespa
 
 
 async def show(store: Store, settings: Settings, arguments: argparse.Namespace) -> None:
-    standings = await standings_of(store, arguments.name)
+    standings = await standings_of(store, arguments.course, arguments.name)
     assignment, results = standings.assignment, standings.results
     grade, score = assignment.grading, assignment.scoring
     facts = {
@@ -176,13 +177,15 @@ def _tally(results: list[Result], reason_for: Callable[[Result], str]) -> str:
     return "\n".join([counted(sum(map(len, by_reason.values())), "submission"), *lines]) if lines else ""
 
 
-async def _read(store: Store, path: Path) -> tuple[Assignment, Path | None]:
-    assignment, grader_folder, warnings = read_assignment(path, await store.users.find())
+async def _read(store: Store, course: str, path: Path) -> tuple[Assignment, Path | None]:
+    assignment, grader_folder, warnings = read_assignment(
+        path, await participants_of(store, await course_named(store, course))
+    )
     for warning in warnings:
         print(f"Warning: {warning}", file=sys.stderr)
     if assignment.deadline and assignment.deadline < time.time():
         print("Warning: the deadline has passed, so new submissions are late.", file=sys.stderr)
-    return assignment, grader_folder
+    return assignment.but(course=course), grader_folder
 
 
 async def _with_files(

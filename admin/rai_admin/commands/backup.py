@@ -1,7 +1,7 @@
 """`raid backup` and `raid restore`: one tar, written and read through the ports, so it fits any adapter.
 
-Its members, in order: `backup.json`, `users.jsonl`, `secrets.jsonl`, `output/JOB/ATTEMPT/FIRST-END`, `blobs/UNTIL/KEY`,
-`volumes.jsonl`, `versions.jsonl`, `shares.jsonl`, `images.jsonl`, `sources.jsonl`, `groups.jsonl`,
+Its members, in order: `backup.json`, `users.jsonl`, `courses.jsonl`, `secrets.jsonl`, `output/JOB/ATTEMPT/FIRST-END`,
+`blobs/UNTIL/KEY`, `volumes.jsonl`, `versions.jsonl`, `shares.jsonl`, `images.jsonl`, `sources.jsonl`, `groups.jsonl`,
 `job_metrics.jsonl`, `assignments.jsonl`, `jobs.jsonl`, `submissions.jsonl` and `end`, so that no record is there before
 what it names.
 """
@@ -27,6 +27,7 @@ from rai_shared.blobs import Blobs, MissingBlob
 from rai_shared.errors import Misconfigured
 from rai_shared.models.blob_keys import subject_of
 from rai_shared.models.course import Assignment, Submission
+from rai_shared.models.courses import Course
 from rai_shared.models.fleet import SharedImage
 from rai_shared.models.job_metrics import JobMetrics
 from rai_shared.models.jobs import Group, Job
@@ -107,6 +108,7 @@ class _Writer:
         header = Header(signing_key=await self._store.deployment.signing_key(secrets.token_hex(32)))
         self._add("backup.json", io.BytesIO(_line(header)))
         self._add("users.jsonl", io.BytesIO(b"".join(map(_line, users))))
+        self._add("courses.jsonl", io.BytesIO(b"".join(map(_line, await self._store.courses.find()))))
         self._add("secrets.jsonl", io.BytesIO(b"".join(map(_line, await self._store.secrets.find()))))
         assignments = await self._store.assignments.find()
         with (
@@ -115,7 +117,8 @@ class _Writer:
             scratch_file(self._scratch) as sources,
         ):
             for assignment in assignments:
-                submissions.writelines(map(_line, await self._store.submissions.find(assignment=assignment.name)))
+                found = await self._store.submissions.find(course=assignment.course, assignment=assignment.name)
+                submissions.writelines(map(_line, found))
             unfinished = set()
             for owner in (*(user.name for user in users), *SERVICE_OWNERS):
                 async for job in self._store.jobs_of(owner):
@@ -194,6 +197,7 @@ class _Reader:
     def __init__(self, store: Store, blobs: Blobs) -> None:
         self._store, self._blobs = store, blobs
         self._lists: dict[str, tuple[type[Record], Callable[[Any], Awaitable[object]]]] = {
+            "courses.jsonl": (Course, store.courses.put),
             "secrets.jsonl": (Secret, store.secrets.put),
             "volumes.jsonl": (Volume, store.volumes.add),
             "versions.jsonl": (EarlierVersion, store.earlier_versions.put),

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 from rai_admin.bootstrap.adapters import open_store
 from rai_admin.bootstrap.configuration import add_setting_flags
+from rai_shared.models.users import DEFAULT_COURSE
 from rai_shared.settings import Settings
 from rai_shared.store import Store
 
@@ -39,6 +40,10 @@ def add_command(
     parser.set_defaults(command=command, log_level="info" if serves else "warning")
     parser.add_late_flags = lambda: add_setting_flags(parser, listed=serves, leave_out=leave_out)
     return parser
+
+
+def add_course_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--course", type=str.lower, default=DEFAULT_COURSE, metavar="NAME", help="by default `default`")
 
 
 def on_store(command: StoreCommand) -> Command:

@@ -10,10 +10,10 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile
 
 from rai_admin.bootstrap.services import SERVICES, start
-from rai_admin.commands.users import add_user
+from rai_admin.commands.users import add_user, new_user
 from rai_executor.drivers.factory import share_engine
 from rai_shared.loops import unless
-from rai_shared.models.users import Grants
+from rai_shared.models.users import DEFAULT_COURSE, Membership
 from rai_shared.settings import HostPort, Settings
 
 _INTERRUPTED = 130
@@ -42,7 +42,8 @@ async def _serve_one_job(settings: Settings, output: Path) -> int:
         )
         async with start(own, SERVICES) as running:
             with NamedTemporaryFile("w") as profile:
-                profile.write(await add_user(running.store, own, f"demo-{secrets.token_hex(3)}", grants=Grants()))
+                user = new_user(f"demo-{secrets.token_hex(3)}", Membership(course=DEFAULT_COURSE))
+                profile.write(await add_user(running.store, own, user))
                 profile.flush()
                 status = await _run_client(profile.name, "-p", str(_example()), "--output", str(output))
     if status == 0:

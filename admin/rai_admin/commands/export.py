@@ -15,7 +15,7 @@ from rai_shared.units import counted
 
 
 async def export(store: Store, settings: Settings, arguments: argparse.Namespace) -> int:
-    standings, blobs = await standings_of(store, arguments.name), open_archivers_blobs(settings)
+    standings, blobs = await standings_of(store, arguments.course, arguments.name), open_archivers_blobs(settings)
     target = _new_folder(arguments.output, standings.assignment.name)
     written = await write_export(store, blobs, standings, target)
 

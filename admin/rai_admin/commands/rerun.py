@@ -22,7 +22,7 @@ _MOST_TIMES = 100
 async def rerun(store: Store, settings: Settings, arguments: argparse.Namespace) -> None:
     if not 1 <= arguments.times <= _MOST_TIMES:
         raise Misconfigured(f"--times takes a number from 1 to {_MOST_TIMES}.")
-    standings = await standings_of(store, arguments.name)
+    standings = await standings_of(store, arguments.course, arguments.name)
     chosen = {
         result.submission.id: result
         for result in standings.counted()
@@ -48,7 +48,11 @@ async def rerun(store: Store, settings: Settings, arguments: argparse.Namespace)
         if sys.stderr.isatty():
             print(f"{len(left):,} to go ", end="\r", file=sys.stderr)
         await asyncio.sleep(0.5)
-    results = [each for each in (await standings_of(store, arguments.name)).results if each.submission.id in chosen]
+    results = [
+        each
+        for each in (await standings_of(store, arguments.course, arguments.name)).results
+        if each.submission.id in chosen
+    ]
     print(formatting.table(("TEAM", "SUBMITTED", "RERUNS", "KEPT"), sorted(map(_row, results))))
 
 

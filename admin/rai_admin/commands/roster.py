@@ -7,10 +7,11 @@ import sys
 from pathlib import Path
 from typing import IO
 
-from rai_admin.commands.declaration import Commands, add_command, on_store
-from rai_admin.commands.users import new_user
+from rai_admin.commands.declaration import Commands, add_command, add_course_flag, on_store
+from rai_admin.commands.users import new_user, with_new_keys
+from rai_course.lookup import course_named
 from rai_course.results.spreadsheet import write_rows
-from rai_course.roster.enrolment import Enrolment, enrol, plan_enrolment
+from rai_course.roster.enrolment import Enrolment, enrol, facts_of, plan_enrolment, with_facts
 from rai_course.roster.reader import Roster, read_roster
 from rai_course.roster.table import MAX_SIZE
 from rai_shared.errors import Misconfigured
@@ -26,6 +27,7 @@ _MERGE_HEADINGS = "username", "name", "email", "team", "profile"
 def add_commands(commands: Commands) -> None:
     parser = add_command(commands, "import", "add and update users from a roster", on_store(import_roster))
     parser.add_argument("file", type=Path, metavar="FILE", help="CSV, with a row of headings")
+    add_course_flag(parser)
     parser.add_argument("--profiles", type=Path, default=Path("profiles"), metavar="DIR", help="for new users' keys")
     parser.add_argument("--column", action="append", default=[], metavar="FIELD=HEADING", help="such as team=Section")
     parser.add_argument("--encoding", help="such as cp1252, if the file is not Unicode")
@@ -34,18 +36,19 @@ def add_commands(commands: Commands) -> None:
 
 
 async def import_roster(store: Store, settings: Settings, arguments: argparse.Namespace) -> None:
-    roster = _read(arguments)
+    roster, course = _read(arguments), (await course_named(store, arguments.course)).name
     print(f"Columns: {', '.join(f'{field} = {heading}' for field, heading in roster.columns.items())}.")
     for note in roster.notes:
         print(note)
-    plan = plan_enrolment(roster, await store.users.find(), disable_absent=arguments.disable_missing)
+    plan = plan_enrolment(roster, course, await store.users.find(), disable_absent=arguments.disable_missing)
     if not arguments.dry_run:
-        newcomers = [await new_user(store, settings, name, **facts) for name, facts in plan.newcomers.items()]
+        drafts = (with_facts(new_user(name), course, facts) for name, facts in plan.newcomers.items())
+        newcomers = [await with_new_keys(store, settings, user) for user in drafts]
         if newcomers:  # the files come first, so that no user ever has keys that nobody holds
             _write_profiles(newcomers, arguments.profiles)
-        await enrol(store, [user for user, _ in newcomers], plan.changes)
+        await enrol(store, course, [user for user, _ in newcomers], plan.changes)
 
-    _report(plan)
+    _report(plan, course)
     if plan.absent and not arguments.disable_missing:
         print(f"Not in the roster, and left as they are: {_some_of(plan.absent)}.")
     if arguments.dry_run:
@@ -65,12 +68,13 @@ def _read(arguments: argparse.Namespace) -> Roster:
     return read_roster(arguments.file.name, content, chosen, arguments.encoding)
 
 
-def _report(plan: Enrolment) -> None:
+def _report(plan: Enrolment, course: str) -> None:
     for name, facts in plan.newcomers.items():
         print(f"added {name}" + "".join(f", {field} {facts[field]}" for field in ("team", "role") if facts.get(field)))
     for user, facts in plan.changes:
         differences = (
-            f"{field} {was or '(none)'} -> {facts[field] or '(none)'}" for field, was in user if field in facts
+            f"{field} {facts_of(user, course).get(field) or '(none)'} -> {now or '(none)'}"
+            for field, now in facts.items()
         )
         print(f"changed {user.name}: {', '.join(differences)}")
     print(f"{len(plan.newcomers):,} added, {len(plan.changes):,} changed, {plan.unchanged:,} unchanged.")
@@ -84,7 +88,7 @@ def _write_profiles(newcomers: list[tuple[User, str]], folder: Path) -> None:
     for user, profile in newcomers:
         with _private(path := folder.absolute() / f"{user.name}.rai_profile", "utf-8") as file:
             file.write(profile)
-        rows.append((user.name, user.full_name, user.email, user.team or "", str(path)))
+        rows.append((user.name, user.full_name, user.email, user.memberships[0].team or "", str(path)))
     if (listing := folder / _MERGE_FILE).exists():  # of an earlier import, whose mails may not have gone out yet
         names = (folder / f"mail-merge-earlier-{number}.csv" for number in itertools.count(1))
         listing.rename(next(name for name in names if not name.exists()))

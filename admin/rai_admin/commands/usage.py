@@ -5,24 +5,26 @@ import re
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import astuple, dataclass
 from operator import add
 from pathlib import Path
+from typing import NamedTuple
 
 from rai_admin.commands.declaration import Commands, add_command, on_store
 from rai_client.formatting import table
 from rai_course.assignments.deadlines import moment_text, parse_moment
+from rai_course.lookup import course_named
 from rai_course.results.spreadsheet import write_rows
 from rai_shared.errors import Misconfigured
 from rai_shared.models.usage import Period
-from rai_shared.models.users import SERVICE_OWNERS, STAFF
+from rai_shared.models.users import SERVICE_OWNERS, STAFF, Membership
 from rai_shared.settings import Settings
 from rai_shared.store import Store
 from rai_shared.units import HOUR, parse_duration, size_text
 from rai_shared.volumes import stored_bytes
 
-_KEYS = {"user": ("user", "team"), "team": ("team",)}
+_KEYS = {"user": ("user", "team"), "team": ("team",), "course": ()}  # and the course, where there are several
 _WHEN = "a date such as 2027-02-01, a time such as '2027-02-01 09:00 America/Chicago', or an age such as 7d"
 
 
@@ -37,14 +39,23 @@ class Totals:
         return f"{self.gpu_hours:.{decimals}f}", f"{self.core_hours:.{decimals}f}"
 
 
+class Consumer(NamedTuple):
+    user: str
+    team: str
+    course: str
+
+
 Rows = dict[tuple[str, ...], Totals]
 
 
 def add_commands(commands: Commands) -> None:
-    parser = add_command(commands, "usage", "show GPU-hours, core-hours and storage by user and team", on_store(show))
+    parser = add_command(
+        commands, "usage", "show GPU-hours, core-hours and storage by user, team or course", on_store(show)
+    )
     parser.add_argument("--since", default="30d", metavar="WHEN", help=f"{_WHEN}; by default 30d")
     parser.add_argument("--until", default="0s", metavar="WHEN", help="by default now; a date means its start, in UTC")
     parser.add_argument("--by", choices=_KEYS, help="only this table; for CSV, by default `user`")
+    parser.add_argument("--course", metavar="NAME", help="only what this course has used")
     parser.add_argument("--csv", nargs="?", const="-", metavar="FILE", help="write CSV, by default to stdout")
 
 
@@ -54,36 +65,46 @@ async def show(store: Store, settings: Settings, arguments: argparse.Namespace) 
     start, end = (moment_text(moment, "UTC") for moment in period)
     if period.start >= period.end:
         raise Misconfigured(f"The period starts at {start} and ends at {end}. Give an earlier --since.")
-    users = await by_user(store, period, now)
-    tables = {"user": users, "team": by_team(users)}
+    found = await usage_in(store, period, now)
+    if arguments.course:
+        course = await course_named(store, arguments.course)
+        found = {consumer: totals for consumer, totals in found.items() if consumer.course == course.name}
+    has_courses = len(await store.courses.find()) > 1
+    tables = {by: (*keys, "course") for by, keys in _KEYS.items()} if has_courses else _KEYS | {"course": ("course",)}
     if arguments.csv:
-        _write_csv(arguments.csv, _KEYS[by := arguments.by or "user"], tables[by])
+        _write_csv(arguments.csv, keys := tables[arguments.by or "user"], summed_by(keys, found))
     else:
         print(f"From {start} to {end}. Storage is what volumes hold now.")
-        for by in [arguments.by] if arguments.by else tables:
-            print(f"\n{_text(_KEYS[by], tables[by])}")
+        for by in [arguments.by] if arguments.by else ["user", "team", *["course"] * has_courses]:
+            print(f"\n{_text(tables[by], summed_by(tables[by], found))}")
 
 
-async def by_user(store: Store, period: Period, now: float) -> Rows:
-    """A job counts for the team that its owner had then, so a user who has changed teams has a row for each."""
-    rows: Rows = defaultdict(Totals)
+async def usage_in(store: Store, period: Period, now: float) -> dict[Consumer, Totals]:
+    """A job counts for the team that its owner had then, so a user who has changed teams has a row for each.
+
+    Volumes are a person's, and count for no course where their owner is in several.
+    """
+    rows: dict[Consumer, Totals] = defaultdict(Totals)
     users = await store.users.find()
     for user in users:
-        rows[user.name, user.team or ""].storage = await stored_bytes(store, user.name)
+        only = user.memberships[0] if len(user.memberships) == 1 else Membership(course="")
+        rows[Consumer(user.name, only.team or "", only.course)].storage = await stored_bytes(store, user.name)
     for owner in (*(user.name for user in users), *SERVICE_OWNERS):
         for job in await store.jobs.usage(owner, period):
             if seconds := job.seconds(period, now):
-                totals = rows[owner, "" if owner == STAFF else job.team or ""]  # a grader's team only names its share
+                team = "" if owner == STAFF else job.team or ""  # a grader's team only names its share
+                totals = rows[Consumer(owner, team, job.course)]
                 totals.jobs += 1
                 totals.gpu_hours += seconds * job.all_gpus / HOUR
                 totals.core_hours += seconds * job.all_cores / HOUR
-    return _largest_first(rows)
+    return {consumer: totals for consumer, totals in rows.items() if consumer.course or totals.storage}
 
 
-def by_team(users: Rows) -> Rows:
+def summed_by(keys: Sequence[str], usage: dict[Consumer, Totals]) -> Rows:
     rows: Rows = defaultdict(Totals)
-    for (_, team), totals in users.items():
-        rows[team,] = Totals(*map(add, astuple(rows[team,]), astuple(totals)))
+    for consumer, totals in usage.items():
+        names = tuple(getattr(consumer, key) for key in keys)
+        rows[names] = Totals(*map(add, astuple(rows[names]), astuple(totals)))
     return _largest_first(rows)
 
 

@@ -9,33 +9,47 @@ from typing import Any
 
 import yaml
 
-from rai_admin.bootstrap.configuration import checked, flag_of
 from rai_admin.bootstrap.listeners import default_address, public_address
 from rai_admin.commands.declaration import Commands, add_command, on_store
+from rai_admin.commands.grants import add_grant_flags, granted, grants_text
 from rai_client.formatting import table
+from rai_course.lookup import course_named
+from rai_shared.courses import participations_of, the_one_meant
 from rai_shared.errors import Misconfigured
-from rai_shared.models.users import NAME_PATTERN, NAME_RULE, Grants, User, hash_secret, new_keys
+from rai_shared.models.users import (
+    DEFAULT_COURSE,
+    NAME_PATTERN,
+    NAME_RULE,
+    Grants,
+    Membership,
+    Role,
+    User,
+    hash_secret,
+    new_keys,
+)
 from rai_shared.settings import Settings
 from rai_shared.store import Store
-from rai_shared.units import duration_text, size_text
+
+_ROLES = {role.value: role for role in Role} | {"staff": Role.INSTRUCTOR}
 
 
 def add_commands(commands: Commands) -> None:
     for name, summary, command in (
         ("add", "add a user and print the profile", add),
-        ("set", "change a user's team, role or limits; `default` takes a grant back", change),
+        ("set", "change a user's course, team, role or limits; `default` takes a grant back", change),
     ):
         parser = add_command(commands, name, summary, on_store(command), leave_out=Grants.model_fields)
         parser.add_argument("name")
         parser.add_argument("--team", help="a team's members count as one when the fleet is shared out")
-        parser.add_argument("--role", choices=("student", "staff"), help="staff read every job and submission")
-        for grant, field in Grants.model_fields.items():
-            description = Settings.model_fields[grant].description
-            if field.annotation == bool | None:
-                parser.add_argument(flag_of(grant), action=argparse.BooleanOptionalAction, help=description)
-            else:
-                parser.add_argument(flag_of(grant), metavar="X", help=description)
-    add_command(commands, "list", "list the users", on_store(show_all))
+        parser.add_argument("--role", choices=_ROLES, help="staff means instructor")
+        parser.add_argument("--course", metavar="NAME", help="the one that all this is about; a user may be in several")
+        add_grant_flags(parser)
+    parser = add_command(commands, "leave", "take a user out of a course; their work stays", on_store(leave))
+    parser.add_argument("name")
+    parser.add_argument("--course", metavar="NAME", required=True)
+    add_command(commands, "list", "list the users", on_store(show_all)).add_argument(
+        "--course", metavar="NAME", help="only those who are in it"
+    )
     add_command(commands, "rotate", "replace a user's keys and print the profile", on_store(rotate)).add_argument(
         "name"
     )
@@ -46,40 +60,36 @@ def add_commands(commands: Commands) -> None:
 
 
 async def add(store: Store, settings: Settings, arguments: argparse.Namespace) -> None:
-    print(
-        await add_user(
-            store,
-            settings,
-            arguments.name,
-            team=arguments.team,
-            role=arguments.role or "student",
-            grants=_granted(Grants(), arguments),
-        ),
-        end="",
-    )
+    course = await course_named(store, arguments.course or DEFAULT_COURSE)
+    user = new_user(arguments.name, _as_asked(Membership(course=course.name), arguments))
+    print(await add_user(store, settings, user), end="")
 
 
-async def add_user(store: Store, settings: Settings, name: str, **facts: Any) -> str:
-    user, profile = await new_user(store, settings, name, **facts)
+async def add_user(store: Store, settings: Settings, user: User) -> str:
+    user, profile = await with_new_keys(store, settings, user)
     if not await store.users.add(user):
-        raise Misconfigured(f"The user {name} exists. For new keys, run `raid user rotate {name}`.")
+        cause = f"The user {user.name} exists. For new keys, run `raid user rotate {user.name}`."
+        raise Misconfigured(f"{cause} To put them in another course, run `raid user set {user.name} --course NAME`.")
     return profile
 
 
-async def new_user(store: Store, settings: Settings, name: str, **facts: Any) -> tuple[User, str]:
-    """With the profile, which is the only place where the secret key is ever written."""
+def new_user(name: str, *memberships: Membership) -> User:
+    """Who has no keys yet."""
     if not re.fullmatch(NAME_PATTERN, name):
         raise Misconfigured(f"{name!r} cannot be a user's name. Use {NAME_RULE}")
-    (access_key, secret_key), salt = new_keys(), secrets.token_hex(8)
-    user = User(name=name, access_key=access_key, secret_hash=hash_secret(secret_key), salt=salt, **facts)
+    return User(name=name, access_key="", secret_hash="", salt=secrets.token_hex(8), memberships=memberships)
+
+
+async def with_new_keys(store: Store, settings: Settings, user: User) -> tuple[User, str]:
+    """With the profile, which is the only place where the secret key is ever written."""
+    access_key, secret_key = new_keys()
+    user = user.but(access_key=access_key, secret_hash=hash_secret(secret_key))
     return user, await _profile(store, settings, user, secret_key)
 
 
 async def rotate(store: Store, settings: Settings, arguments: argparse.Namespace) -> None:
-    access_key, secret_key = new_keys()
-    keys = {"access_key": access_key, "secret_hash": hash_secret(secret_key)}
-    profile = await _profile(store, settings, (await user_named(store, arguments.name)).but(**keys), secret_key)
-    user = await _changed(store, arguments.name, **keys)
+    rotated, profile = await with_new_keys(store, settings, await user_named(store, arguments.name))
+    user = await _changed(store, arguments.name, access_key=rotated.access_key, secret_hash=rotated.secret_hash)
     print(profile, end="")
     if user.disabled:
         enable = f"raid user enable {shlex.quote(user.name)}"
@@ -92,28 +102,60 @@ async def switch(store: Store, settings: Settings, arguments: argparse.Namespace
 
 
 async def change(store: Store, settings: Settings, arguments: argparse.Namespace) -> None:
-    def changed(user: User) -> User:
-        team = user.team if arguments.team is None else arguments.team or None
-        return user.but(grants=_granted(user.grants, arguments), team=team, role=arguments.role or user.role)
+    """A user who is not in the course yet joins it."""
 
-    user = await store.users.update(changed, name=arguments.name) or await user_named(store, arguments.name)
-    who = f"{user.name} ({user.role}, team {user.team})" if user.team else f"{user.name} ({user.role})"
-    print(f"{who} has {_grants_text(user.grants) or 'the limits that all have'}.")
+    def membership_of(user: User) -> Membership:
+        return _as_asked(user.membership_in(course.name) or Membership(course=course.name), arguments)
+
+    user = await user_named(store, arguments.name)
+    if arguments.course or not (theirs := await participations_of(store, user)):
+        course = await course_named(store, arguments.course or DEFAULT_COURSE)
+    else:
+        course = the_one_meant(theirs, f"{user.name} is").course
+    user = (
+        await store.users.update(lambda stored: stored.with_membership(membership_of(stored)), name=user.name) or user
+    )
+    membership = membership_of(user)
+    role = f"{membership.role} in {course.name}" if course.flag else membership.role.kind
+    who = f"{user.name} ({role}, team {membership.team})" if membership.team else f"{user.name} ({role})"
+    print(f"{who} has {grants_text(membership.grants) or 'the limits that all have'}.")
+
+
+def _as_asked(membership: Membership, arguments: argparse.Namespace) -> Membership:
+    return membership.but(
+        role=_ROLES.get(arguments.role, membership.role),
+        team=membership.team if arguments.team is None else arguments.team or None,
+        grants=granted(membership.grants, arguments),
+    )
+
+
+async def leave(store: Store, settings: Settings, arguments: argparse.Namespace) -> None:
+    user, course = await user_named(store, arguments.name), await course_named(store, arguments.course)
+    await store.users.update(lambda stored: stored.without_membership(course.name), name=user.name)
+    print(f"{user.name} is not in {course.name}.")
 
 
 async def show_all(store: Store, settings: Settings, arguments: argparse.Namespace) -> None:
+    """A row for each course that a user is in. A service of one course is shown without the last two columns."""
+    wanted = arguments.course and (await course_named(store, arguments.course)).name
+    headings = "NAME", "TEAM", "ROLE", "ACCESS KEY", "STATE", "GRANTS", "COURSE", "COURSE ROLE"
     rows = [
         (
             user.name,
-            user.team or "",
-            user.role,
+            each.team or "",
+            each.role.kind,
             user.access_key,
             "disabled" if user.disabled else "active",
-            _grants_text(user.grants),
+            grants_text(each.grants),
+            each.course,
+            each.role if each.course else "",
         )
         for user in await store.users.find()
+        for each in user.memberships or [Membership(course="")]
+        if wanted in (None, each.course)
     ]
-    print(table(("NAME", "TEAM", "ROLE", "ACCESS KEY", "STATE", "GRANTS"), rows))
+    shown = slice(None if wanted or len(await store.courses.find()) > 1 else -2)
+    print(table(headings[shown], [row[shown] for row in rows]))
 
 
 async def _changed(store: Store, name: str, **facts: Any) -> User:
@@ -126,25 +168,6 @@ async def user_named(store: Store, name: str) -> User:
     return user
 
 
-def _granted(grants: Grants, arguments: argparse.Namespace) -> Grants:
-    """A grant is checked as the setting that it overrides. `default` takes it back."""
-    given = {name: value for name in Grants.model_fields if (value := getattr(arguments, name)) is not None}
-    valid = checked({name: value for name, value in given.items() if value != "default"})
-    return grants.but(**{name: None if value == "default" else getattr(valid, name) for name, value in given.items()})
-
-
-def _grants_text(grants: Grants) -> str:
-    values = grants.model_dump(exclude_none=True)
-    return ", ".join(f"{name.replace('_', '-')} {_grant_text(name, value)}" for name, value in values.items())
-
-
-def _grant_text(name: str, value: Any) -> str:
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    shown = {"max_time": duration_text, "max_memory": size_text, "max_disk": size_text, "max_storage": size_text}
-    return shown.get(name, "{:.15g}".format)(value)
-
-
 async def _profile(store: Store, settings: Settings, user: User, secret_key: str) -> str:
     address = public_address(settings, settings.listen or default_address("gateway"))
     # The gateway knows best, unless this command was told an address: it may have been started with flags.
@@ -152,7 +175,8 @@ async def _profile(store: Store, settings: Settings, user: User, secret_key: str
         told = settings.public_url or (settings.listen and settings.listen.port and not posted.certificate)
         address = address.but(certificate=address.certificate or posted.certificate) if told else posted
     profile = {"username": user.name, "access_key": user.access_key, "secret_key": secret_key, "url": address.url}
-    text = yaml.safe_dump({"profile": profile | ({"team": {"name": user.team}} if user.team else {})}, sort_keys=False)
+    team = user.memberships[0].team if len(user.memberships) == 1 else None
+    text = yaml.safe_dump({"profile": profile | ({"team": {"name": team}} if team else {})}, sort_keys=False)
     if address.certificate:
         text += "  certificate: |\n" + "".join(f"    {line}\n" for line in address.certificate.splitlines())
     return text

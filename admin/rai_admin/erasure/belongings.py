@@ -47,7 +47,7 @@ class Belongings:
 
 async def belongings_of(store: Store, user: User) -> Belongings:
     name, assignments = user.name, await store.assignments.find()
-    credited = [each for one in assignments for each in await store.submissions.credited_to(name, one.name)]
+    credited = [each for one in assignments for each in await store.submissions.credited_to(name, one)]
     found = Belongings(
         user,
         groups=await store.groups.find(owner=name),

@@ -62,7 +62,7 @@ async def _erase_from_staffs_records(store: Store, name: str) -> None:
 
     for assignment in await store.assignments.find():
         if without(assignment) != assignment:
-            await store.assignments.update(without, name=assignment.name)
+            await store.assignments.update(without, course=assignment.course, name=assignment.name)
     await store.audit_log.delete(user=name)
     for entry in await store.audit_log.find(actor=name):
         await store.audit_log.put(entry.but(actor=REMOVED))
@@ -71,13 +71,19 @@ async def _erase_from_staffs_records(store: Store, name: str) -> None:
 async def _leave_to_the_team(store: Store, found: Belongings) -> None:
     name, entrant = found.user.name, entrant_named(found.user.name, None)
     assignments = await store.assignments.find()
-    extended = {one.name: each.deadline for one in assignments for each in one.extensions if each.entrant == entrant}
+    extended = {
+        (one.course, one.name): each.deadline
+        for one in assignments
+        for each in one.extensions
+        if each.entrant == entrant
+    }
     await _update(store, found.team_jobs, _ownerless)
     await _update(store, found.team_graders, _without_submitter)
     for submission in found.team_submissions:
-        await store.submissions.update(partial(_without, name, extended.get(submission.assignment)), id=submission.id)
-    for assignment in extended:
-        await store.assignments.update(partial(_without_extension, entrant), name=assignment)
+        extension = extended.get((submission.course, submission.assignment))
+        await store.submissions.update(partial(_without, name, extension), id=submission.id)
+    for course, assignment in extended:
+        await store.assignments.update(partial(_without_extension, entrant), course=course, name=assignment)
 
 
 def _ownerless(job: Job) -> Job:

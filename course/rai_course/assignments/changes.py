@@ -30,21 +30,23 @@ async def revise(store: Store, wanted: Assignment) -> Revision:
         tries.append(Revision(stored, _extended(kept, *wanted.extensions)))
         return tries[-1].after
 
-    await store.assignments.update(replaced, name=wanted.name)
+    await store.assignments.update(replaced, course=wanted.course, name=wanted.name)
     if tries[-1].needs_a_regrade:
-        await store.submissions.request_regrade(wanted.name)
+        await store.submissions.request_regrade(wanted)
     return tries[-1]
 
 
-async def extend(store: Store, name: str, extension: Extension) -> None:
-    await store.assignments.update(lambda stored: _extended(stored, extension), name=name)
+async def extend(store: Store, assignment: Assignment, extension: Extension) -> None:
+    await store.assignments.update(
+        lambda stored: _extended(stored, extension), course=assignment.course, name=assignment.name
+    )
 
 
-async def withdraw_extension(store: Store, name: str, entrant: str) -> None:
+async def withdraw_extension(store: Store, assignment: Assignment, entrant: str) -> None:
     def without(stored: Assignment) -> Assignment:
         return stored.but(extensions=tuple(each for each in stored.extensions if each.entrant != entrant))
 
-    await store.assignments.update(without, name=name)
+    await store.assignments.update(without, course=assignment.course, name=assignment.name)
 
 
 def _extended(assignment: Assignment, *extensions: Extension) -> Assignment:

@@ -14,8 +14,8 @@ import yaml
 
 from rai_course.assignments.deadlines import parse_moment
 from rai_shared.models.course import NAME_PATTERN, Assignment, Extension, Grading, Scoring, entrant_named
+from rai_shared.models.courses import Participant
 from rai_shared.models.images import image_named
-from rai_shared.models.users import User
 from rai_shared.spec import MAX_SPEC_SIZE, Spec, SpecError
 from rai_shared.spec.document import Document, parse
 from rai_shared.spec.keys import switch
@@ -30,11 +30,11 @@ class Described(NamedTuple):
     warnings: Sequence[str]
 
 
-def read_assignment(path: Path, users: Sequence[User]) -> Described:
+def read_assignment(path: Path, users: Sequence[Participant]) -> Described:
     return _Reader(path, users).read()
 
 
-def entrant_for(kind: str | None, name: str, users: Sequence[User]) -> str:
+def entrant_for(kind: str | None, name: str, users: Sequence[Participant]) -> str:
     """`kind` is user, team, or None for either."""
     wanted = name.casefold()
     found = {entrant_named(user.name, None) for user in users if kind != "team" and user.name.casefold() == wanted}
@@ -56,7 +56,7 @@ def _document(path: Path) -> Document:
 
 
 class _Reader:
-    def __init__(self, path: Path, users: Sequence[User]) -> None:
+    def __init__(self, path: Path, users: Sequence[Participant]) -> None:
         self._document, self._folder, self._users = _document(path), path.parent, users
         self._grader_folder: Path | None = None
         self._warnings: list[str] = []

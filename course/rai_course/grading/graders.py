@@ -3,14 +3,16 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 
+from rai_course.lookup import course_named
 from rai_shared.admission import Options, terms_for, with_staffs_setup
 from rai_shared.bus import Bus
 from rai_shared.job_factory import job_id_from, new_job, noting_publication
 from rai_shared.models.course import Assignment, Grading, Submission
+from rai_shared.models.courses import Participant
 from rai_shared.models.jobs import Job, State, Step
 from rai_shared.models.messages import JobChanged
 from rai_shared.models.sources import Source
-from rai_shared.models.users import STAFF, STAFF_USER
+from rai_shared.models.users import STAFF
 from rai_shared.settings import Settings
 from rai_shared.spec import SPEC_NAME, Spec, read_spec
 from rai_shared.store import Store
@@ -38,7 +40,8 @@ class Graders:
         self, grader_id: str, submission: Submission, job: Job, assignment: Assignment, grading: Grading
     ) -> Job:
         source = await self._source_from_zip_of(job, STAFF)
-        work, needs, _ = terms_for(await _graders_spec(assignment, grading), Options(), STAFF_USER, self._settings)
+        staff = Participant.staff_of(await course_named(self._store, assignment.course))
+        work, needs, _ = terms_for(await _graders_spec(assignment, grading), Options(), staff, self._settings)
         work = await noting_publication(with_staffs_setup(work), self._store)
         facts = {SUBMISSION: job.id, "RAI_SUBMISSION_STATE": job.state, SUBMITTED_BY: submission.owner}
         grader = new_job(
@@ -47,6 +50,7 @@ class Graders:
             source.id,
             work.but(grades=True, outputs=(), environment=(*work.environment, *facts.items())),
             needs.but(exclusive=needs.exclusive or bool(submission.rerun_of and job.needs.exclusive)),
+            course=assignment.course,
             team=f"grading {submission.entrant}",  # a share for each, or on a busy night all would wait behind one
             assignment=assignment.name,
             staff_source=grading.source,

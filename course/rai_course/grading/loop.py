@@ -91,7 +91,7 @@ class GradingLoop:
         submission, job = await self._store.submissions.get(id=job_id), await self._store.jobs.get(job_id)
         if not (submission and submission.is_pending and job and job.state.is_final):
             return
-        assignment = await self._store.assignments.get(name=submission.assignment)
+        assignment = await self._store.assignments.get(course=submission.course, name=submission.assignment)
         grade = assignment and await self._grade_for(submission, job, assignment)
         if grade and await self._store.submissions.replace(submission.graded(grade)):
             log.info("submission graded", assignment=submission.assignment, has_score=grade.score is not None)

@@ -56,7 +56,7 @@ async def _run_again(store: Store, job: Job, submission: Submission, assignment:
         work, needs = work.but(image_is_own=False), needs.but(host=None)
     work = work.but(terminal=False, build=work.build and work.build.but(push_as=None))
     work = await noting_publication(work, store)
-    again = new_job(job_id_from(STAFF), STAFF, job.source, work, needs, assignment=job.assignment)
+    again = new_job(job_id_from(STAFF), STAFF, job.source, work, needs, course=job.course, assignment=job.assignment)
     await store.jobs.add(again)
     fresh = {"grade": None, "regrade": False, "failed_regrade": None, "revision": 0}
     await store.submissions.add(

@@ -8,15 +8,16 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from rai_course.assignments.deadlines import iso_text
+from rai_course.lookup import course_named, participants_of
 from rai_course.results.spreadsheet import write_rows
 from rai_course.results.standings import Result, Standings
 from rai_shared.blobs import Blobs, MissingBlob
 from rai_shared.models import output
 from rai_shared.models.blob_keys import log_key
 from rai_shared.models.course import Submission, name_of
+from rai_shared.models.courses import Participant
 from rai_shared.models.output import Kind
 from rai_shared.models.sources import manifest_key, pack_key, read_manifest
-from rai_shared.models.users import User
 from rai_shared.store import Store
 from rai_shared.units import MIB, counted
 
@@ -34,7 +35,8 @@ class Export(NamedTuple):
 
 
 async def write_export(store: Store, blobs: Blobs, standings: Standings, target: Path) -> Export:
-    students = [user for user in await store.users.find() if user.role == "student"]
+    course = await course_named(store, standings.assignment.course)
+    students = [each for each in await participants_of(store, course) if not each.role.is_staff]
     results = [*standings.counted(), *filter(None, (standings.counted_for(user.name) for user in students))]
     submissions = {result.submission.id: result.submission for result in results}
     folders = dict(_folder_names(list(submissions.values())))
@@ -60,8 +62,9 @@ def _folder_names(submissions: list[Submission]) -> Iterator[tuple[str, str]]:
         yield submission.id, name
 
 
-def _row(user: User, standings: Standings, folders: dict[str, str]) -> dict[str, object]:
-    row: dict[str, object] = {"username": user.name, "name": user.full_name, "email": user.email, "team": user.team}
+def _row(student: Participant, standings: Standings, folders: dict[str, str]) -> dict[str, object]:
+    user = student.user
+    row: dict[str, object] = {"username": user.name, "name": user.full_name, "email": user.email, "team": student.team}
     credited = standings.credited_to(user.name)
     if not (result := standings.counted_for(user.name)):
         return row | {"status": "missing", "submissions": 0, "note": "the user is disabled" * user.disabled}

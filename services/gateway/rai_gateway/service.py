@@ -16,12 +16,14 @@ from rai_gateway.api.route import Route, routes_of
 from rai_gateway.archiver_client import ArchiverClient
 from rai_gateway.auth.authentication import Authenticator
 from rai_gateway.auth.sessions import Tokens
+from rai_gateway.jobs.drafting import Drafter
 from rai_gateway.jobs.intake import Intake
 from rai_gateway.routes.about import AboutRoutes
 from rai_gateway.routes.account import AccountRoutes
 from rai_gateway.routes.changes import ChangeRoutes
 from rai_gateway.routes.client import ClientFiles, ClientRoutes
 from rai_gateway.routes.course import CourseRoutes
+from rai_gateway.routes.courses import MembershipRoutes
 from rai_gateway.routes.downloads import DownloadRoutes
 from rai_gateway.routes.fleet import FleetRoutes
 from rai_gateway.routes.groups import GroupRoutes
@@ -65,17 +67,18 @@ class Gateway:
     def app(self, *checks: HealthCheck) -> web.Application:
         settings, store, bus, watcher, archiver = self._settings, self._store, self._bus, self._watcher, self._archiver
         key, show = self._signer.sealing_key, Presenter(settings, self._signer, watcher)
-        intake, tokens = Intake(settings, store, bus, watcher, key), Tokens(key)
+        drafter, intake, tokens = Drafter(settings, store, watcher, key), Intake(settings, store, bus), Tokens(key)
         openapi = functools.cache(lambda: openapi_of(routes))
         routes: list[Route] = [
             *routes_of(
-                SubmitRoutes(settings, store, intake, archiver, show),
+                SubmitRoutes(settings, store, drafter, intake, archiver, show),
                 JobRoutes(store, bus, archiver, watcher, show),
                 TunnelRoutes(settings, store, watcher, self._relay),
                 DownloadRoutes(archiver),
-                GroupRoutes(settings, store, intake, archiver, show),
+                GroupRoutes(settings, store, drafter, intake, archiver, show),
                 VolumeRoutes(settings, store, archiver),
                 SecretRoutes(store, key),
+                MembershipRoutes(store, show),
                 CourseRoutes(store, key),
                 FleetRoutes(store, watcher),
                 ChangeRoutes(self._changes),
@@ -87,7 +90,7 @@ class Gateway:
         ]
         authenticator = Authenticator(store, tokens, settings.max_failed_logins)
         app = application_without_routes(settings.idle_timeout)
-        app.add_routes(route.served(authenticator) for route in routes)
+        app.add_routes(route.served(authenticator, store) for route in routes)
         app.on_response_prepare.append(_count_response)
         return app
 

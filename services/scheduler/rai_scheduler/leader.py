@@ -203,7 +203,7 @@ class SchedulerLoop:
                 yield from ((job, partial(lifecycle.arrange, handover=handover)) for job in lane if not job.handover)
 
     async def _apply_quotas(self, now: float) -> None:
-        self._jobs.gpu_seconds_unused = await self._quotas.seconds_left(self._jobs.owners_waiting_for_gpus(), now)
+        self._jobs.gpu_seconds_unused = await self._quotas.seconds_left(self._jobs.waiting_for_gpus(), now)
 
     def _starts(self, now: float) -> Iterator[Change]:
         active, registry = self._jobs, self._executors

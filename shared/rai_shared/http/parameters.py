@@ -12,8 +12,9 @@ M = TypeVar("M", bound=BaseModel)
 
 
 def query_of(request: web.Request, model: type[M]) -> M:
+    """Without `course`, which any route may be sent, and which the gateway reads before the route does."""
     try:
-        return model.model_validate(dict(request.query))
+        return model.model_validate({name: value for name, value in request.query.items() if name != "course"})
     except ValidationError as error:
         raise _refusal("query", error) from None
 

@@ -5,10 +5,11 @@ import time
 from collections import OrderedDict, deque
 from collections.abc import Sequence
 
-from rai_shared.admission import settings_for
+from rai_shared.courses import settings_in_each_course
 from rai_shared.errors import Refusal
 from rai_shared.models.users import User
 from rai_shared.settings import Settings
+from rai_shared.store import Store
 from rai_shared.units import MINUTE
 
 
@@ -40,10 +41,10 @@ class RateWindow:
 class RateLimit:
     """For a step on the way to a job. It is twice the rate of jobs, since some such steps lead to none."""
 
-    def __init__(self, settings: Settings, action: str) -> None:
-        self._settings, self._action, self._window = settings, action, RateWindow()
+    def __init__(self, settings: Settings, store: Store, action: str) -> None:
+        self._settings, self._store, self._action, self._window = settings, store, action, RateWindow()
 
-    def use(self, user: User) -> None:
-        limit = 2 * settings_for(user, self._settings).max_rate
+    async def use(self, user: User) -> None:
+        limit = 2 * max(each.max_rate for each in await settings_in_each_course(self._store, user, self._settings))
         if wait := self._window.count(user.name, limit):
             raise Refusal(429, f"You may {self._action} {limit} times a minute. Wait {wait}s.", retry_after=wait)

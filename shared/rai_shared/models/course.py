@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple, Self
 from pydantic import Field
 
 from rai_shared.models.record import Record, Revised
+from rai_shared.models.users import DEFAULT_COURSE
 
 NAME_PATTERN = "[a-z0-9][a-z0-9._-]{0,63}"
 
@@ -39,6 +40,7 @@ class Override(Record):
 
 class Assignment(Revised):
     version: Literal[1] = 1
+    course: str = DEFAULT_COURSE
     name: str
     deadline: float | None = None
     zone: str = "UTC"  # in which staff read its times
@@ -50,6 +52,7 @@ class Assignment(Revised):
     spec: str | None = None  # replaces the student's
     grading: Grading | None = Field(None, alias="grade")
     scoring: Scoring | None = Field(None, alias="score")
+    under_ceilings: bool = False  # its course's staff have published it, and not the operator
 
     def deadline_for(self, user: str, team: str | None) -> float | None:
         theirs = entrant_named(user, None), entrant_named(user, team)
@@ -76,6 +79,7 @@ class Grade(Record):
 class Submission(Revised):
     version: Literal[1] = 1
     id: str  # of its job
+    course: str = DEFAULT_COURSE
     assignment: str
     owner: str
     team: str | None = None  # the owner's at that moment

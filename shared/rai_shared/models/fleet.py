@@ -304,11 +304,12 @@ class FleetSnapshot(Record):
     places: dict[str, int] = {}  # noqa: RUF012 - by job id, for the front of the queue
     # Pairs, since thousands of records would make each read of a snapshot several times slower.
     waiters: dict[str, tuple[str, int]] = {}  # noqa: RUF012 - for the same jobs: the owner, and the index in `waiting`
-    held: tuple[tuple[str, str], ...] = ()  # owners whose jobs wait for their quota of GPU-hours, and why
+    held: tuple[tuple[str, str], ...] = ()  # each `QuotaHolder` whose jobs wait for GPU-hours, and why
     changes: tuple[tuple[str, float], ...] = ()  # owners whose jobs have lately changed, and when
     leading_since: float | None = None  # `changes` may lack what happened just before
 
     def without(self, owner: str) -> Self:
         waiters = {job_id: waiter for job_id, waiter in self.waiters.items() if waiter[0] != owner}
-        held, changes = (tuple(pair for pair in pairs if pair[0] != owner) for pairs in (self.held, self.changes))
+        held = tuple(pair for pair in self.held if pair[0].partition(" ")[0] != owner)
+        changes = tuple(pair for pair in self.changes if pair[0] != owner)
         return self.but(waiters=waiters, held=held, changes=changes)

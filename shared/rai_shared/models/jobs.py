@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple, Self
 from pydantic import Field
 
 from rai_shared.models.record import Record
+from rai_shared.models.users import DEFAULT_COURSE
 from rai_shared.models.volumes import VolumeMount, VolumeOutcome
 from rai_shared.units import DAY, HOUR, MIB
 
@@ -274,7 +275,8 @@ class Job(Record):
     revision: int = 0  # grows with each write, for compare-and-set
     id: str
     owner: str
-    team: str | None = None
+    course: str = DEFAULT_COURSE
+    team: str | None = None  # in that course
     group: int | None = None
     index: int | None = None  # in its group
     assignment: str | None = None  # that it is a submission to, or grades or reruns one to

@@ -3,9 +3,12 @@
 import time
 from collections.abc import Iterator
 from operator import attrgetter
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
+
+from pydantic import BeforeValidator
 
 from rai_shared.models.jobs import FailedAttempt, Job, State
+from rai_shared.models.users import DEFAULT_COURSE
 from rai_shared.units import DAY
 
 _WEEK = 7 * DAY
@@ -27,6 +30,20 @@ def renewal_text(now: float) -> str:
     return time.strftime("Monday %Y-%m-%d at 00:00 UTC", time.gmtime(week_of(now).end))
 
 
+class QuotaHolder(NamedTuple):
+    """A user has GPU-hours in each of their courses."""
+
+    owner: str
+    course: str
+
+    @classmethod
+    def of(cls, job: Job) -> "QuotaHolder":
+        return cls(job.owner, job.course)
+
+    def __str__(self) -> str:
+        return self.owner if self.course == DEFAULT_COURSE else f"{self.owner} in {self.course}"
+
+
 def is_subject_to_quota(job: Job) -> bool:
     """No quota may cost a student a deadline or a grade."""
     return bool(job.needs.gpus) and not job.assignment
@@ -39,11 +56,13 @@ def most_gpu_seconds(job: Job) -> int:
 
 # Where a job's record has the fields of `JobUsage`. A store reads these alone, which is many times quicker.
 USAGE_PATHS = (
-    "team", "needs.gpus", "needs.cores", "needs.nodes", "state", "setbacks", "submitted_at", "started_at", "ended_at",
+    "course", "team", "needs.gpus", "needs.cores", "needs.nodes", "state", "setbacks",
+    "submitted_at", "started_at", "ended_at",
 )  # fmt: skip
 
 
 class JobUsage(NamedTuple):
+    course: Annotated[str, BeforeValidator(lambda stored: stored or DEFAULT_COURSE)]  # earlier releases stored none
     team: str | None
     gpus: int
     cores: int

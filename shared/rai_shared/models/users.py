@@ -1,9 +1,12 @@
-"""Users, their keys, and what the operator has granted them."""
+"""Users, their keys, the courses that they are in, and what the operator has granted them there."""
 
 import hashlib
 import hmac
 import secrets
-from typing import Literal
+from enum import StrEnum
+from typing import Any, Literal, Self
+
+from pydantic import model_validator
 
 from rai_shared.models.record import Record, Revised
 
@@ -13,9 +16,11 @@ STAFF = "+staff"  # owns the jobs that grade or rerun submissions
 REMOVED = "+removed"  # owns what a user who has been removed had handed in for a team
 SERVICE_OWNERS = STAFF, REMOVED
 
+DEFAULT_COURSE = "default"  # every store has it, and it holds all that was stored before there were courses
+
 
 class Grants(Record):
-    """Ceilings for one user. Where one is None, the setting of the same name applies."""
+    """Limits, each in place of the setting of the same name. One that is None changes nothing."""
 
     max_time: float | None = None
     max_memory: int | None = None
@@ -31,19 +36,55 @@ class Grants(Record):
     build: bool | None = None
     profiling: bool | None = None
 
+    @property
+    def given(self) -> dict[str, Any]:
+        return self.model_dump(exclude_none=True)
+
+
+class Role(StrEnum):
+    INSTRUCTOR = "instructor"
+    TA = "ta"
+    STUDENT = "student"
+
+    @property
+    def is_staff(self) -> bool:
+        return self is not Role.STUDENT
+
+    @property
+    def kind(self) -> Literal["student", "staff"]:
+        """All that a released client knows of roles."""
+        return "staff" if self.is_staff else "student"
+
+
+class Membership(Record):
+    """What a user is in one course."""
+
+    course: str
+    role: Role = Role.STUDENT
+    team: str | None = None
+    grants: Grants = Grants()  # from the operator, so they win over the course's limits and ceilings
+
 
 class User(Revised):
     version: Literal[1] = 1
     name: str
     access_key: str
     secret_hash: str
-    team: str | None = None
-    role: Literal["student", "staff"] = "student"
+    memberships: tuple[Membership, ...]
     full_name: str = ""
     email: str = ""
     disabled: bool = False
-    grants: Grants = Grants()
     salt: str = ""  # random; none for a user whom an earlier release has added
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_before_courses(cls, stored: Any) -> Any:
+        """Such a record has a role, a team and grants of its own, be it in a store or in a backup."""
+        if not isinstance(stored, dict) or "memberships" in stored:
+            return stored
+        role = Role.INSTRUCTOR if stored.get("role") == "staff" else Role.STUDENT
+        kept = {field: stored[field] for field in ("team", "grants") if field in stored}
+        return stored | {"memberships": [{"course": DEFAULT_COURSE, "role": role, **kept}]}
 
     @property
     def identity(self) -> str:
@@ -55,11 +96,21 @@ class User(Revised):
         """Of their images."""
         return hashlib.sha256(self.identity.encode()).hexdigest()[:32]
 
+    def membership_in(self, course: str) -> Membership | None:
+        return next((each for each in self.memberships if each.course == course), None)
+
+    def with_membership(self, membership: Membership) -> Self:
+        memberships = (*self.without_membership(membership.course).memberships, membership)
+        return self.but(memberships=tuple(sorted(memberships, key=lambda each: each.course)))
+
+    def without_membership(self, course: str) -> Self:
+        return self.but(memberships=tuple(each for each in self.memberships if each.course != course))
+
     def holds(self, secret_key: str) -> bool:
         return hmac.compare_digest(self.secret_hash, hash_secret(secret_key))
 
 
-STAFF_USER = User(name=STAFF, access_key="", secret_hash="")  # is not stored, and has the limits that all have
+STAFF_USER = User(name=STAFF, access_key="", secret_hash="", memberships=())  # is not stored
 
 
 def new_keys() -> tuple[str, str]:

@@ -1,12 +1,13 @@
 """A volume: a named tree with versions, which outlasts jobs. Each version is a manifest and packs, as a source is."""
 
 import secrets
-from typing import Literal
+from typing import Literal, NamedTuple, Self
 
 from pydantic import Field
 
 from rai_shared.models.record import Record, Revised
 from rai_shared.models.sources import manifest_key, pack_key
+from rai_shared.models.users import DEFAULT_COURSE
 
 VOLUME_NAME, VOLUME_NAME_RULE = "[A-Za-z0-9][A-Za-z0-9._-]{0,62}", "up to 63 letters, digits and . _ -"
 MAX_MOUNTS = 16  # of one job
@@ -149,9 +150,28 @@ class EarlierVersion(Version):
     kept_until: float
 
 
+class Recipient(NamedTuple):
+    """Of a share."""
+
+    kind: str  # one that this release does not know gives nobody anything
+    grantee: str
+
+    @classmethod
+    def user(cls, name: str) -> Self:
+        return cls("user", name)
+
+    @classmethod
+    def team(cls, course: str, name: str) -> Self:
+        return cls("team" if course == DEFAULT_COURSE else f"team in {course}", name)
+
+    @classmethod
+    def course(cls, name: str) -> Self:
+        return cls("course", name)
+
+
 class Share(Record):
     volume: str
-    kind: str  # `user` or `team`. One that this release does not know gives nobody anything
+    kind: str  # this and the next are a `Recipient`
     grantee: str
     write: bool = False
 

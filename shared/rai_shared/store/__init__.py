@@ -6,18 +6,19 @@ from typing import Any, Self
 
 from rai_shared.models.audit import AuditEntry
 from rai_shared.models.course import Assignment
+from rai_shared.models.courses import Course
 from rai_shared.models.fleet import Drain, Sample, SharedImage
 from rai_shared.models.job_metrics import JobMetrics
 from rai_shared.models.jobs import Group, Job
 from rai_shared.models.record import Record
 from rai_shared.models.secrets import Secret
 from rai_shared.models.sources import Source
-from rai_shared.models.users import User
+from rai_shared.models.users import DEFAULT_COURSE, User
 from rai_shared.models.volumes import AttemptsVolume, EarlierVersion, Share, Volume
 from rai_shared.store.collection import Collection, Schema
 from rai_shared.store.ports import Database
 
-FORMAT = 3  # each adapter has one migration for each
+FORMAT = 4  # each adapter has one migration for each
 
 
 class _Claim(Record):
@@ -34,9 +35,10 @@ class Store:
         # A new kind of record is one more line here.
         collection = database.collection
         self.users = collection(Schema("users", User, key=("name",), unique=("access_key",)))
+        self.courses = collection(Schema("courses", Course, key=("name",)))
         self.groups = collection(Schema("groups", Group, key=("owner", "number")))
         self.job_metrics = collection(Schema("job_metrics", JobMetrics, key=("id",), indexes=(("owner",),)))
-        self.assignments = collection(Schema("assignments", Assignment, key=("name",)))
+        self.assignments = collection(Schema("assignments", Assignment, key=("course", "name")))
         self.sources = collection(
             Schema(
                 "sources", Source, key=("id",), order="created_at", indexes=(("owner", "created_at"), ("created_at",))
@@ -63,6 +65,8 @@ class Store:
     async def on(cls, database: Database) -> Self:
         store = cls(database)
         await asyncio.gather(*(part.create() for part in vars(store).values() if isinstance(part, Collection)))
+        if not await store.courses.get(name=DEFAULT_COURSE):
+            await store.courses.add(Course(name=DEFAULT_COURSE))
         return store
 
     async def claim(self, name: str, now: float, until: float) -> bool:

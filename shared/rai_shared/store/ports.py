@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol
 
-from rai_shared.models.course import PendingSubmission, Submission
+from rai_shared.models.course import Assignment, PendingSubmission, Submission
 from rai_shared.models.fleet import Address, FleetSnapshot
 from rai_shared.models.jobs import Group, Job, Member, State
 from rai_shared.models.output import Batch
@@ -104,13 +104,13 @@ class SubmissionStore(Protocol):
     async def delete(self, **equal: object) -> None:
         """These six are a collection's."""
 
-    async def credited_to(self, member: str, assignment: str) -> list[Submission]:
+    async def credited_to(self, member: str, assignment: Assignment) -> list[Submission]:
         """In any order."""
 
     async def pending(self) -> list[PendingSubmission]:
         """Those that have no grade, or are to be graded again."""
 
-    async def request_regrade(self, assignment: str) -> None:
+    async def request_regrade(self, assignment: Assignment) -> None:
         """Of each of its submissions, as a new revision."""
 
 
@@ -181,4 +181,4 @@ class Database(Protocol):
         """Where that is ours to do. It still holds records that have been deleted."""
 
 
-SUBMISSIONS = Schema("submissions", Submission, key=("id",), indexes=(("assignment",),))
+SUBMISSIONS = Schema("submissions", Submission, key=("id",), indexes=(("assignment", "course"),))

@@ -13,6 +13,7 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode, models_json
 from rai_gateway.api.responses import Problem
 from rai_gateway.api.route import Content, Route
 from rai_gateway.auth.policy import Action
+from rai_shared.models.courses import COURSE_NAME
 from rai_shared.models.jobs import VARIABLE_NAME
 from rai_shared.models.volumes import VOLUME_NAME
 
@@ -23,6 +24,7 @@ _PATH_PARAMETER = re.compile(r"\{(\w+)(?::(?:[^{}]|\{[^{}]*})*)?}")
 _PATH_SCHEMAS = {
     "job": {"type": "string", "pattern": "^[a-z0-9]+$"},
     "name": {"type": "string", "pattern": "^[a-z0-9][a-z0-9._-]*$"},
+    "course": {"type": "string", "pattern": f"^{COURSE_NAME}$"},
     "volume": {"type": "string", "pattern": f"^{VOLUME_NAME}$"},
     "pack": {"type": "string", "pattern": "^[a-f0-9]+$"},
     "secret": {"type": "string", "pattern": f"^{VARIABLE_NAME}$"},
@@ -30,6 +32,12 @@ _PATH_SCHEMAS = {
     "group": {"type": "integer", "minimum": 1, "maximum": 999_999_999},
     "index": {"type": "integer", "minimum": 0, "maximum": 999_999},
     "attempt": {"type": "integer", "minimum": 1, "maximum": 999},
+}
+_COURSE_IN_QUERY = {
+    "name": "course",
+    "in": "query",
+    "description": "One of your courses. Without it, `default` if that fits, else the only one that does.",
+    "schema": _PATH_SCHEMAS["course"],
 }
 _HEAD = {
     "openapi": "3.1.0",
@@ -103,6 +111,7 @@ def _parameters(route: Route) -> list[Json]:
     in_path = _PATH_PARAMETER.findall(route.path)
     return [
         *({"name": name, "in": "path", "required": True, "schema": _PATH_SCHEMAS[name]} for name in in_path),
+        *[_COURSE_IN_QUERY] * route.takes_course,
         *(
             {"name": name, "in": "query", "required": name in query.get("required", ()), "schema": _not_null(schema)}
             for name, schema in query["properties"].items()

@@ -14,10 +14,10 @@ from rai_gateway.auth.policy import Action
 from rai_gateway.streaming.watcher import Watcher
 from rai_shared.admission import settings_for
 from rai_shared.crypto.links import Signer
+from rai_shared.models.courses import Participant
 from rai_shared.models.jobs import Job, Phase, State, Work
 from rai_shared.models.retention import life_of_zip
 from rai_shared.models.secrets import MASK
-from rai_shared.models.users import User
 from rai_shared.settings import Settings
 
 _PICTURES = {
@@ -73,8 +73,9 @@ class Presenter:
             for index, (name, size) in enumerate(found)
         ]
 
-    def limits(self, user: User) -> responses.Limits:
-        return responses.Limits.model_validate(settings_for(user, self._settings), from_attributes=True)
+    def limits(self, participant: Participant | None) -> responses.Limits:
+        allowed = settings_for(participant, self._settings) if participant else self._settings
+        return responses.Limits.model_validate(allowed, from_attributes=True)
 
     def public_url(self, request: web.Request) -> str:
         return self._settings.public_url or _origin(request)
@@ -87,6 +88,10 @@ class Presenter:
         lifetime = min(self._settings.link_ttl, kept_until - now)
         link = self._signer.link(f"/v1/builds/{job.id}/{job.attempt}/build.zip", lifetime)
         return self.public_url(request) + link, now + lifetime
+
+
+def summary_of_course(participant: Participant) -> responses.CourseSummary:
+    return responses.CourseSummary(**dict(participant.course), role=participant.role, team=participant.team)
 
 
 def phase_of(job: Job) -> str | None:

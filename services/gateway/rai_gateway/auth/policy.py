@@ -7,12 +7,13 @@ from typing import Literal, NamedTuple
 from rai_gateway.auth.sessions import Token
 from rai_shared.errors import Refusal
 from rai_shared.models.course import Submission
+from rai_shared.models.courses import Course
 from rai_shared.models.jobs import Group, Job
 from rai_shared.models.sources import Source
-from rai_shared.models.users import User
+from rai_shared.models.users import DEFAULT_COURSE, Role, User
 from rai_shared.volumes import Access, read_only
 
-Resource = Job | Group | Source | Submission | Access
+Resource = Course | Job | Group | Source | Submission | Access
 
 TICKET_RULE = "This link works once, and only for signing in. Run `rai web` again."
 
@@ -34,7 +35,16 @@ class Action(Enum):
     WRITE = auto()  # to a volume
     MANAGE = auto()  # share or remove one
     INVITE_BROWSER = auto()
-    SUPERVISE = auto()  # see the whole class, by name
+    SUPERVISE = auto()  # see a course's whole class, by name
+    GRADE = auto()  # extend, regrade, rerun, override
+    TEACH = auto()  # change a course's roster, assignments and limits
+    SEE_FLEET = auto()  # its load over time
+
+
+_STAFF = Role.INSTRUCTOR, Role.TA
+_ROLES_FOR = {Action.SUPERVISE: _STAFF, Action.GRADE: _STAFF, Action.TEACH: (Role.INSTRUCTOR,)}
+_CHANGES_TO_A_COURSE = Action.SUBMIT, Action.GRADE, Action.TEACH
+_OF_A_SESSION = Action.READ, Action.READ_VARIABLES, Action.CANCEL, Action.SUPERVISE, Action.SEE_FLEET
 
 
 def allows(caller: Caller | None, action: Action, resource: Resource | None = None) -> bool:
@@ -47,14 +57,25 @@ def refusal(caller: Caller | None, action: Action, resource: Resource | None = N
         return None
     if not caller:
         return Refusal(401, "Send your access key and secret key by Basic authentication.")
-    user, credential, _ = caller
-    if credential == "ticket" and action is not Action.SIGN_IN:
+    return _refusal_of_credential(caller, action) or _refusal_of_user(caller.user, action, resource)
+
+
+def _refusal_of_credential(caller: Caller, action: Action) -> Refusal | None:
+    if caller.credential == "ticket" and action is not Action.SIGN_IN:
         return Refusal(401, TICKET_RULE)
-    if credential == "session" and action not in (Action.READ, Action.READ_VARIABLES, Action.CANCEL, Action.SUPERVISE):
+    if caller.credential == "session" and action not in _OF_A_SESSION:
         return Refusal(403, "A browser's sign-in can only read and cancel. Send your keys.")
-    if action is Action.SUPERVISE and user.role != "staff":
-        command = f"raid user set {shlex.quote(user.name)} --role staff"
-        return Refusal(403, f"This is for the staff. The operator can run `{command}`.")
+    return None
+
+
+def _refusal_of_user(user: User, action: Action, resource: Resource | None) -> Refusal | None:
+    if action is Action.SEE_FLEET and _role_in(user, DEFAULT_COURSE) not in _STAFF:
+        command = f"raid user set {shlex.quote(user.name)} --course {DEFAULT_COURSE} --role staff"
+        return Refusal(403, f"This is for the staff of the whole service. The operator can run `{command}`.")
+    if isinstance(resource, Course):
+        return _refusal_in_course(user, action, resource)
+    if action in _ROLES_FOR:
+        return _refusal_of_role(user, action, resource)
     if action is Action.ENTER and isinstance(resource, Job) and resource.assignment:
         return Refusal(403, "Nobody may enter a submission or its grader. Run the project without --submit.")
     if isinstance(resource, Access):
@@ -62,6 +83,43 @@ def refusal(caller: Caller | None, action: Action, resource: Resource | None = N
     if resource and not _has_a_right(user, action, resource):
         return Refusal(403, f"Only {resource.owner}, who submitted this job, can {action.name.lower()} it.")
     return None
+
+
+def _refusal_in_course(user: User, action: Action, course: Course) -> Refusal | None:
+    if not user.membership_in(course.name):
+        return not_in_course(user, course.name)
+    if action in _ROLES_FOR and (refused := _refusal_of_role(user, action, course)):
+        return refused
+    if course.archived and action in _CHANGES_TO_A_COURSE:
+        step = f"The operator can run `raid course archive {course.name} --undo`."
+        return Refusal(409, f"The course {course.name} is archived, so it can only be read. {step}")
+    return None
+
+
+def not_in_course(user: User, name: str) -> Refusal:
+    """The same whether or not there is such a course."""
+    theirs = ", ".join(each.course for each in user.memberships)
+    step = f"Yours are: {theirs}." if theirs else "Ask its staff to put you on their roster."
+    return Refusal(404, f"You are in no course {name[:64]!r}. {step}")
+
+
+def _refusal_of_role(user: User, action: Action, resource: Resource | None) -> Refusal | None:
+    courses = [_course_of(resource)] if resource else [each.course for each in user.memberships]
+    if any(_role_in(user, course) in _ROLES_FOR[action] for course in courses):
+        return None
+    who = "staff" if Role.TA in _ROLES_FOR[action] else "instructors"
+    return Refusal(403, f"This is for the {who} of the course. An instructor or the operator can change your role.")
+
+
+def _course_of(resource: Resource) -> str | None:
+    """None for what is a person's alone."""
+    if isinstance(resource, Course):
+        return resource.name
+    return resource.course if isinstance(resource, Job | Submission) else None
+
+
+def _role_in(user: User, course: str | None) -> Role | None:
+    return membership.role if course and (membership := user.membership_in(course)) else None
 
 
 def _refusal_of_volume(user: User, action: Action, access: Access) -> Refusal | None:
@@ -73,11 +131,12 @@ def _refusal_of_volume(user: User, action: Action, access: Access) -> Refusal | 
     return None
 
 
-def _has_a_right(user: User, action: Action, resource: Resource) -> bool:
-    if user.role == "staff" and action in (Action.READ, Action.CANCEL):
+def _has_a_right(user: User, action: Action, resource: Job | Group | Source | Submission) -> bool:
+    is_staff = _role_in(user, _course_of(resource)) in _STAFF
+    if is_staff and action in (Action.READ, Action.CANCEL):
         return True
     if action is Action.READ_VARIABLES and isinstance(resource, Job) and resource.work.grades:
-        return user.role == "staff"  # a grader's are the staff's own, while a rerun has a student's
+        return is_staff  # a grader's are the staff's own, while a rerun has a student's
     if isinstance(resource, Submission):  # a rerun is the staff's own
         return action is Action.READ and user.name in resource.members and not resource.rerun_of
     return user.name == resource.owner

@@ -3,8 +3,10 @@
 import re
 
 from rai_gateway.api.route import Call
-from rai_gateway.auth.policy import Action
+from rai_gateway.auth.policy import Action, not_in_course
+from rai_shared.courses import participant_in
 from rai_shared.errors import Refusal
+from rai_shared.models.courses import Participant
 from rai_shared.models.jobs import Job
 from rai_shared.store import Store
 
@@ -18,6 +20,14 @@ async def job_named(store: Store, call: Call, name: str) -> Job:
         if submission and call.may(Action.READ, submission):
             return job
     raise _missing(name)
+
+
+async def submitter_of(store: Store, call: Call, earlier: Job) -> Participant:
+    """A job that is made from an earlier one belongs to the same course."""
+    if not (submitter := await participant_in(store, call.user, earlier.course)):
+        raise not_in_course(call.user, earlier.course)
+    call.require(Action.SUBMIT, submitter.course)
+    return submitter
 
 
 async def own_job_named(store: Store, owner: str, name: str) -> Job:

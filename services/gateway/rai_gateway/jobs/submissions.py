@@ -2,29 +2,38 @@
 
 import time
 
+from rai_course.assignments.ceilings import check_ceilings
 from rai_course.lookup import assignment_named
 from rai_course.submissions import check_quota, claim_a_place, record_submission
 from rai_gateway.archiver_client import ArchiverClient
+from rai_gateway.jobs.drafting import Drafter
 from rai_gateway.jobs.intake import Intake
 from rai_gateway.jobs.job_request import JobRequest
 from rai_shared.errors import Refusal
+from rai_shared.models.course import Assignment
+from rai_shared.models.courses import Participant
 from rai_shared.models.jobs import Job
 from rai_shared.models.sources import Source
-from rai_shared.models.users import User
 from rai_shared.settings import Settings
 from rai_shared.store import Store
 
 
 class SubmissionIntake:
-    def __init__(self, settings: Settings, store: Store, intake: Intake, archiver: ArchiverClient) -> None:
-        self._settings, self._store, self._intake, self._archiver = settings, store, intake, archiver
+    def __init__(
+        self, settings: Settings, store: Store, drafter: Drafter, intake: Intake, archiver: ArchiverClient
+    ) -> None:
+        self._settings, self._store, self._archiver = settings, store, archiver
+        self._drafter, self._intake = drafter, intake
 
-    async def accept(self, job_id: str, name: str, source: Source, asked: JobRequest, user: User) -> Job:
+    async def accept(
+        self, job_id: str, assignment: Assignment, source: Source, asked: JobRequest, submitter: Participant
+    ) -> Job:
         if asked.after or asked.inputs or asked.resume:
             raise Refusal(422, "A submission runs at once, on its own files. Leave out --after, --input and --resume.")
-        settings, store = self._settings, self._store
-        now, assignment = time.time(), await assignment_named(store, name)
-        await check_quota(store, settings, assignment, user)  # to spare the work below; the check that holds is later
+        settings, store, now = self._settings, self._store, time.time()
+        if assignment.under_ceilings:  # which may have been lowered since it was published
+            check_ceilings(assignment, submitter.course, settings)
+        await check_quota(store, settings, assignment, submitter)  # to spare the work below; it is checked again
         found = await self._archiver.examine(source.id, assignment.require)
         if found.missing:
             detail = "Add that to the project. An empty folder or a link that leads out of it does not count."
@@ -33,22 +42,23 @@ class SubmissionIntake:
             if asked.environment:  # PATH or LD_PRELOAD would change what the staff's commands do
                 raise Refusal(422, f"{assignment.name} runs with the staff's variables alone. Leave out -e.")
             asked = JobRequest(source=source.id, spec=assignment.spec, terminal=asked.terminal, **dict(asked.labels))
-        job = await self._intake.draft(job_id, source, asked, user, is_staffs_spec=bool(assignment.spec))
+        job = await self._drafter.draft(job_id, source, asked, submitter, is_staffs_spec=bool(assignment.spec))
         if job.work.volumes:  # it could not be run again as it was
             raise Refusal(422, "A submission runs on its own files alone. Take `volumes` out of the spec.")
         empty = [f"{path} is empty; if it should not be, fill it and submit again" for path in found.empty]
         job = job.but(assignment=assignment.name, submitted_at=now, warnings=(*job.warnings, *empty))
         await store.expiry.keep(source.blob_keys, now + settings.keep_submissions)
         await self._intake.provide(source, [job])
-        async with self._intake.turn_of(user):
+        async with self._intake.quotas.turn_of(submitter):
             if not await store.jobs.get(job_id):  # else its twin, with the same key, came first
-                await claim_a_place(store, settings, assignment, user)
+                await claim_a_place(store, settings, assignment, submitter)
             job = await self._intake.record(job)
-            await record_submission(store, assignment, job, found.digest, user)
+            await record_submission(store, assignment, job, found.digest, submitter)
         return job
 
-    async def complete(self, job: Job, name: str, user: User) -> None:
+    async def complete(self, job: Job, name: str, submitter: Participant) -> None:
         """For a repeated request, whose first try may have broken off between the two writes."""
         if not await self._store.submissions.get(id=job.id):
             digest = (await self._archiver.examine(job.source)).digest
-            await record_submission(self._store, await assignment_named(self._store, name), job, digest, user)
+            assignment = await assignment_named(self._store, job.course, name)
+            await record_submission(self._store, assignment, job, digest, submitter)

@@ -5,16 +5,17 @@ import time
 from pydantic import BaseModel, Field
 
 from rai_gateway.api import responses
-from rai_gateway.api.presenter import Presenter
+from rai_gateway.api.presenter import Presenter, summary_of_course
 from rai_gateway.api.route import Call, route
 from rai_gateway.auth.policy import TICKET_RULE, Action
 from rai_gateway.auth.sessions import Tokens
 from rai_gateway.jobs.registry_credentials import MAX_PASSWORD
+from rai_shared.courses import likeliest, participations_of
 from rai_shared.crypto.sealing import seal_for_user
 from rai_shared.errors import Refusal
 from rai_shared.gpu_quota import gpu_hours_used
 from rai_shared.loops import both
-from rai_shared.models.usage import week_of
+from rai_shared.models.usage import QuotaHolder, week_of
 from rai_shared.store import Store
 from rai_shared.volumes import stored_bytes
 
@@ -27,13 +28,25 @@ class AccountRoutes:
     def __init__(self, store: Store, tokens: Tokens, sealing_key: bytes, show: Presenter) -> None:
         self._store, self._tokens, self._sealing_key, self._show = store, tokens, sealing_key, show
 
-    @route("GET", "/v1/whoami", Action.READ)
+    @route("GET", "/v1/whoami", Action.READ, takes_course=True)
     async def whoami(self, call: Call) -> responses.Account:
-        """Whose keys these are, that user's limits, and what is used of the quotas."""
+        """Whose keys these are, that user's courses and limits, and what is used of the quotas."""
         user, now = call.user, time.time()
-        hours, stored = await both(gpu_hours_used(self._store, user.name, now), stored_bytes(self._store, user.name))
-        usage = responses.Usage(gpu_hours=round(hours, 6), week_ends_at=week_of(now).end, storage=stored)
-        return responses.Account(**dict(user), username=user.name, limits=self._show.limits(user), usage=usage)
+        theirs, stored = await both(participations_of(self._store, user), stored_bytes(self._store, user.name))
+        meant = call.named or (likely[0] if len(likely := likeliest(theirs)) == 1 else None)
+        hours = await gpu_hours_used(self._store, QuotaHolder(user.name, meant.course.name), now) if meant else 0
+        return responses.Account(
+            username=user.name,
+            access_key=user.access_key,
+            course=meant.course.name if meant else None,
+            team=meant.team if meant else None,
+            role=meant.role.kind if meant else "student",
+            course_role=meant.role if meant else None,
+            courses=list(map(summary_of_course, theirs)),
+            sees_fleet=call.may(Action.SEE_FLEET),
+            limits=self._show.limits(meant),
+            usage=responses.Usage(gpu_hours=round(hours, 6), week_ends_at=week_of(now).end, storage=stored),
+        )
 
     @route("POST", "/v1/tickets", Action.INVITE_BROWSER, status=201)
     async def ticket(self, call: Call) -> responses.SignInLink:

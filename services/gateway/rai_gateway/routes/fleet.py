@@ -28,9 +28,9 @@ class FleetRoutes:
         """The fleet and what waits for it, at most a second old."""
         return queue_in(await self._watcher.read_snapshot())
 
-    @route("GET", "/v1/load", Action.SUPERVISE)
+    @route("GET", "/v1/load", Action.SEE_FLEET)
     async def load(self, call: Call, query: Span) -> responses.Load:
-        """The fleet's load and the wait over time, for staff."""
+        """The fleet's load and the wait over time, for the staff of the course `default`."""
         samples = await self._store.samples.since(time.time() - query.hours * HOUR)
         stride = len(samples) // _MOST_POINTS + 1
         spans = (samples[start : start + stride] for start in range(0, len(samples), stride))

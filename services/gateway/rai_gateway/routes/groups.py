@@ -11,11 +11,14 @@ from rai_gateway.api import responses
 from rai_gateway.api.presenter import Presenter
 from rai_gateway.api.route import Call, route
 from rai_gateway.archiver_client import ArchiverClient
+from rai_gateway.auth.courses import participant_for
 from rai_gateway.auth.policy import Action
+from rai_gateway.jobs.drafting import Drafter
 from rai_gateway.jobs.group_request import MAX_REQUEST, GroupRequest, jobs_of, member_id, read_group_request
 from rai_gateway.jobs.group_results import results_of
 from rai_gateway.jobs.intake import Intake
 from rai_gateway.jobs.job_request import Origin, Variable
+from rai_gateway.jobs.lookup import submitter_of
 from rai_gateway.jobs.retrying import may_be_retried, retries_of, retry_id
 from rai_shared.errors import Refusal
 from rai_shared.http.parameters import json_of
@@ -50,41 +53,57 @@ class Retry(BaseModel):
 
 class GroupRoutes:
     def __init__(
-        self, settings: Settings, store: Store, intake: Intake, archiver: ArchiverClient, show: Presenter
+        self,
+        settings: Settings,
+        store: Store,
+        drafter: Drafter,
+        intake: Intake,
+        archiver: ArchiverClient,
+        show: Presenter,
     ) -> None:
-        self._settings, self._store, self._intake, self._archiver, self._show = settings, store, intake, archiver, show
-        self._openings, self._submissions = RateLimit(settings, "open a group"), RateLimit(settings, "submit a group")
+        self._settings, self._store, self._archiver, self._show = settings, store, archiver, show
+        self._drafter, self._intake = drafter, intake
+        self._openings = RateLimit(settings, store, "open a group")
+        self._submissions = RateLimit(settings, store, "submit a group")
 
     @route("POST", "/v1/groups", Action.SUBMIT, status=201)
     async def open(self, call: Call, body: NewGroup) -> responses.Group:
         """Open a group, which gets your next number and holds no jobs yet."""
-        self._openings.use(call.user)
+        await self._openings.use(call.user)
         while True:
             number = 1 + sum(each.number for each in await self._store.groups.latest(1, owner=call.user.name))
             group = Group(owner=call.user.name, number=number, created_at=time.time(), **dict(body))
             if await self._store.groups.add(group):
                 return await self._shown(group)
 
-    @route("POST", "/v1/groups/{group}/jobs", Action.SUBMIT, status=201, accepts={"application/json": GroupRequest})
+    @route(
+        "POST",
+        "/v1/groups/{group}/jobs",
+        Action.SUBMIT,
+        status=201,
+        takes_course=True,
+        accepts={"application/json": GroupRequest},
+    )
     async def submit(self, call: Call, query: Origin) -> responses.Group:
         """Submit all the jobs of a group, as one submission.
 
         If one is refused, all are. A repeated request adds only the jobs that are not there yet.
         """
-        group, user = await self._named(call, Action.SUBMIT), call.user
-        self._submissions.use(user)
+        group = await self._named(call, Action.SUBMIT)
+        await self._submissions.use(call.user)
+        submitter = await participant_for(self._store, call, Action.SUBMIT)
         body = await whole_body(call.request, MAX_REQUEST)
         asked = await asyncio.to_thread(read_group_request, body, self._settings.max_group)
         if len(specs := {member.spec for member in asked.jobs}) > _MAX_SPECS:
             raise Refusal(413, f"A group's jobs may differ in image and resources in {_MAX_SPECS:,} ways. Split it.")
-        source, drafts = await self._intake.usable_source(asked.source, call.caller), {}
+        source, drafts = await self._drafter.usable_source(asked.source, call.caller), {}
         for spec in specs:
             with_spec = asked.sent_from(query).model_copy(update={"spec": spec or asked.spec})
-            drafts[spec] = await self._intake.draft("", source, with_spec, user)
+            drafts[spec] = await self._drafter.draft("", source, with_spec, submitter)
             if drafts[spec].work.build:
                 raise Refusal(422, "A group builds no image. Build it in one job, and then name it under `image:`.")
         await self._intake.accept_group(
-            group, await asyncio.to_thread(jobs_of, group, asked.jobs, drafts), source, user
+            group, await asyncio.to_thread(jobs_of, group, asked.jobs, drafts), source, submitter
         )
         return await self._shown(group)
 
@@ -94,12 +113,13 @@ class GroupRoutes:
 
         Each gets a new job with the same index, which stands for it in the group from then on.
         """
-        group, user = await self._named(call, Action.SUBMIT), call.user
-        self._submissions.use(user)
+        group = await self._named(call, Action.SUBMIT)
+        await self._submissions.use(call.user)
         if ended := await self._to_retry(group, (await json_of(call.request, Retry)).indexes):
-            retries = await asyncio.to_thread(retries_of, ended, user, self._settings)
+            submitter = await submitter_of(self._store, call, ended[0])
+            retries = await asyncio.to_thread(retries_of, ended, submitter, self._settings)
             await self._keep_sources(group, retries)
-            await self._intake.accept_retries(group, retries, user)
+            await self._intake.accept_retries(group, await self._drafter.readied_again(retries, submitter), submitter)
         return await self._shown(group)
 
     @route("GET", "/v1/groups", Action.READ)

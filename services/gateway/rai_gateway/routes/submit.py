@@ -10,10 +10,12 @@ from rai_gateway.api import responses
 from rai_gateway.api.presenter import Presenter
 from rai_gateway.api.route import Call, route
 from rai_gateway.archiver_client import ArchiverClient
+from rai_gateway.auth.courses import assignment_for, participant_for
 from rai_gateway.auth.policy import Action
-from rai_gateway.jobs.intake import Intake, read
+from rai_gateway.jobs.drafting import Drafter, read
+from rai_gateway.jobs.intake import Intake
 from rai_gateway.jobs.job_request import Origin, ReopeningRequest, SingleJobRequest, SubmitOptions
-from rai_gateway.jobs.lookup import job_named
+from rai_gateway.jobs.lookup import job_named, submitter_of
 from rai_gateway.jobs.reopening import shell_in_place_of
 from rai_gateway.jobs.submissions import SubmissionIntake
 from rai_gateway.jobs.volume_mounts import surprises
@@ -23,6 +25,8 @@ from rai_shared.http.parameters import json_of, query_of
 from rai_shared.http.rate_limits import RateLimit
 from rai_shared.http.server import body_blocks, whole_body
 from rai_shared.job_factory import job_id_from
+from rai_shared.models.course import Assignment
+from rai_shared.models.courses import Participant
 from rai_shared.models.jobs import Job
 from rai_shared.models.sources import Digests, Source, manifest_key, most_digest_bytes, pack_key
 from rai_shared.settings import Settings
@@ -41,18 +45,26 @@ class CheckOptions(Options):
 
 class SubmitRoutes:
     def __init__(
-        self, settings: Settings, store: Store, intake: Intake, archiver: ArchiverClient, show: Presenter
+        self,
+        settings: Settings,
+        store: Store,
+        drafter: Drafter,
+        intake: Intake,
+        archiver: ArchiverClient,
+        show: Presenter,
     ) -> None:
-        self._settings, self._store, self._intake, self._archiver, self._show = settings, store, intake, archiver, show
-        self._submissions = SubmissionIntake(settings, store, intake, archiver)
-        self._uploads = RateLimit(settings, "upload")
-        self._questions = RateLimit(settings, "ask which files are missing")
+        self._settings, self._store, self._archiver, self._show = settings, store, archiver, show
+        self._drafter, self._intake = drafter, intake
+        self._submissions = SubmissionIntake(settings, store, drafter, intake, archiver)
+        self._uploads = RateLimit(settings, store, "upload")
+        self._questions = RateLimit(settings, store, "ask which files are missing")
 
     @route(
         "POST",
         "/v1/jobs",
         Action.SUBMIT,
         status=201,
+        takes_course=True,
         query=SubmitOptions,
         headers=_IDEMPOTENCY,
         accepts={"application/json": SingleJobRequest, **_ARCHIVE},
@@ -68,7 +80,7 @@ class SubmitRoutes:
         if not job:
             job = await self._new_job(call, job_id)
         elif job.assignment:
-            await self._submissions.complete(job, job.assignment, call.user)
+            await self._submissions.complete(job, job.assignment, await submitter_of(self._store, call, job))
         call.headers["Location"] = f"jobs/{job.id}"
         return self._show.job(job, call)
 
@@ -78,33 +90,41 @@ class SubmitRoutes:
         call.require(Action.ENTER, ended := await job_named(self._store, call, call["job"]))
         job_id, job = await self._id_and_earlier_job(call)
         if not job:
-            asked = await json_of(call.request, ReopeningRequest)
-            draft = shell_in_place_of(ended, job_id, asked, call.user, self._settings)
-            if objections := await self._intake.objections_of_the_fleet(draft.needs):
-                raise objections[0]
-            draft = draft.but(sealed_secrets=await self._intake.secrets_for(draft.work, call.user))
+            asked, submitter = (
+                await json_of(call.request, ReopeningRequest),
+                await submitter_of(self._store, call, ended),
+            )
+            shell = shell_in_place_of(ended, job_id, asked, submitter, self._settings)
+            [draft] = await self._drafter.readied_again([shell], submitter)
             await self._archiver.keep_source(draft.source, self._intake.needed_until([draft]))
-            job = await self._intake.accept(draft, call.user)
+            job = await self._intake.accept(draft, submitter)
         return self._show.job(job, call)
 
-    @route("POST", "/v1/check", Action.SUBMIT, accepts={"text/plain": "A spec, such as `commands: {build: [make]}`."})
+    @route(
+        "POST",
+        "/v1/check",
+        Action.SUBMIT,
+        takes_course=True,
+        accepts={"text/plain": "A spec, such as `commands: {build: [make]}`."},
+    )
     async def check(self, call: Call, query: CheckOptions) -> responses.CheckedSpec:
         """Read a spec without running it.
 
         What this user or this fleet cannot have is a warning, unless `strict` is set.
         """
         spec = await read(query.spec_name, await whole_body(call.request, MAX_SPEC_SIZE, query.spec_name))
-        terms = await self._intake.terms(spec, query, call.user)
+        submitter = await participant_for(self._store, call)
+        terms = await self._drafter.terms(spec, query, submitter)
         if query.strict and terms.objections:
             raise terms.objections[0]
         warnings = [*spec.warnings, *map(str, terms.objections), *(() if query.strict else advice_on(spec))]
         warnings += surprises(spec, terms.work, call.user)
         if not query.strict:  # which precedes a submission too, and that needs none
             try:
-                await self._intake.secrets_for(terms.work, call.user)
+                await self._drafter.secrets_for(terms.work, call.user)
             except Refusal as lack:
                 warnings.append(str(lack))
-        return responses.CheckedSpec(spec=spec.as_document(), warnings=warnings, limits=self._show.limits(call.user))
+        return responses.CheckedSpec(spec=spec.as_document(), warnings=warnings, limits=self._show.limits(submitter))
 
     @route("POST", "/v1/sources", Action.SUBMIT, status=201, accepts=_ARCHIVE)
     async def add_source(self, call: Call) -> responses.Source:
@@ -119,7 +139,7 @@ class SubmitRoutes:
         may list them, a JSON line `[path, mode, mtime, digest]` for each. If one has expired meanwhile, that upload is
         answered with 409.
         """
-        self._questions.use(call.user)
+        await self._questions.use(call.user)
         blocks = body_blocks(call.request, most_digest_bytes(self._settings.max_files), "The list of digests")
         return responses.MissingFiles.model_validate_json(await self._archiver.missing(call.user.name, blocks))
 
@@ -132,26 +152,36 @@ class SubmitRoutes:
         return job_id, await self._store.jobs.get(job_id) if key else None
 
     async def _new_job(self, call: Call, job_id: str) -> Job:
-        request, user = call.request, call.user
+        request = call.request
         if request.content_type == "application/json":
             asked = (await json_of(request, SingleJobRequest)).sent_from(query_of(request, Origin))
-            source = await self._intake.usable_source(asked.source, call.caller)
+            submitter, assignment = await self._submitter_and_assignment(call, asked)
+            source = await self._drafter.usable_source(asked.source, call.caller)
         else:
-            options = query_of(request, SubmitOptions)
-            if (request.content_length or math.inf) > MIB and not options.assignment:
-                await self._intake.check_quota(user)  # before the upload, to spare it
+            submitter, assignment = await self._submitter_and_assignment(
+                call, options := query_of(request, SubmitOptions)
+            )
+            if (request.content_length or math.inf) > MIB and not assignment:
+                await self._intake.quotas.check_one_more(submitter)  # before the upload, to spare it
             source = await self._upload(call)
             asked = SingleJobRequest(source=source.id, **dict(options))
-        if asked.assignment:
-            return await self._submissions.accept(job_id, asked.assignment, source, asked, user)
-        job = await self._intake.draft(job_id, source, asked, user)
+        if assignment:
+            return await self._submissions.accept(job_id, assignment, source, asked, submitter)
+        job = await self._drafter.draft(job_id, source, asked, submitter)
         await self._intake.provide(source, [job])
-        return await self._intake.accept(await self._intake.after_last_run(job, asked), user)
+        return await self._intake.accept(await self._drafter.after_last_run(job, asked), submitter)
+
+    async def _submitter_and_assignment(
+        self, call: Call, options: SubmitOptions
+    ) -> tuple[Participant, Assignment | None]:
+        if options.assignment:
+            return await assignment_for(self._store, call, options.assignment, Action.SUBMIT)
+        return await participant_for(self._store, call, Action.SUBMIT), None
 
     async def _upload(self, call: Call) -> Source:
         if call.request.content_type.startswith("multipart/"):
             raise Refusal(415, "Send the archive itself as the body, as `curl --data-binary @FILE` does.")
-        self._uploads.use(call.user)
+        await self._uploads.use(call.user)
         blocks = body_blocks(call.request, self._settings.max_upload, "The upload")
         source = await self._archiver.add_source(call.user.name, blocks)
         # An upload can outlast the removal of its user, which would then never find it.

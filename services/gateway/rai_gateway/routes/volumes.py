@@ -10,15 +10,27 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from rai_gateway.api import responses
 from rai_gateway.api.route import Call, route
 from rai_gateway.archiver_client import ArchiverClient
+from rai_gateway.auth.courses import candidates_for, participant_for
 from rai_gateway.auth.policy import Action
 from rai_gateway.routes.downloads import RANGE, passed_on
 from rai_shared import volumes
+from rai_shared.courses import the_one_meant
 from rai_shared.errors import Refusal
 from rai_shared.http.rate_limits import RateLimit
 from rai_shared.http.server import body_blocks
 from rai_shared.models.sources import Digests, most_digest_bytes
-from rai_shared.models.users import NAME_PATTERN
-from rai_shared.models.volumes import MAX_SHARES, VOLUME_NAME, VOLUME_NAME_RULE, Lacking, Piece, Saved, Share, Volume
+from rai_shared.models.users import DEFAULT_COURSE, NAME_PATTERN
+from rai_shared.models.volumes import (
+    MAX_SHARES,
+    VOLUME_NAME,
+    VOLUME_NAME_RULE,
+    Lacking,
+    Piece,
+    Recipient,
+    Saved,
+    Share,
+    Volume,
+)
 from rai_shared.settings import Settings
 from rai_shared.store import Store
 from rai_shared.volumes import Access
@@ -54,15 +66,13 @@ class Grantee(Whose):
 
     user: str | None = Field(None, pattern=f"^{NAME_PATTERN}$")
     team: str | None = Field(None, pattern=r"^[^\x00-\x1f]{1,200}$", description="Whoever is in it at the time.")
+    everyone: bool = Field(False, description="Whoever is in the course at the time. For its staff.")
 
     @model_validator(mode="after")
     def _is_one(self) -> Self:
-        if bool(self.user) == bool(self.team):
-            raise ValueError("give either user or team")
+        if bool(self.user) + bool(self.team) + self.everyone != 1:
+            raise ValueError("give either user or team, or everyone")
         return self
-
-    def key_in(self, volume: Volume) -> dict[str, str]:
-        return {"volume": volume.id, "kind": "user" if self.user else "team", "grantee": self.user or self.team or ""}
 
 
 class ShareQuery(Grantee):
@@ -72,7 +82,7 @@ class ShareQuery(Grantee):
 class VolumeRoutes:
     def __init__(self, settings: Settings, store: Store, archiver: ArchiverClient) -> None:
         self._settings, self._store, self._archiver = settings, store, archiver
-        self._uploads = RateLimit(settings, "begin or finish the upload of a volume")
+        self._uploads = RateLimit(settings, store, "begin or finish the upload of a volume")
 
     @route("GET", "/v1/volumes", Action.READ)
     async def volumes(self, call: Call) -> responses.Volumes:
@@ -100,26 +110,42 @@ class VolumeRoutes:
         await volumes.remove(self._store, volume)
         return shown
 
-    @route("PUT", f"{_VOLUME}/shares", Action.MANAGE)
+    @route("PUT", f"{_VOLUME}/shares", Action.MANAGE, takes_course=True)
     async def share(self, call: Call, query: ShareQuery) -> responses.Volume:
-        """Let a user or a team read a volume, or also write to it."""
+        """Let a user, a team or a whole course read a volume, or also write to it."""
         volume = (access := await self._named(call, query, Action.MANAGE)).volume
-        if query.user and not await self._store.users.get(name=query.user):
-            raise Refusal(404, f"There is no user {query.user}. `rai whoami` shows them their name.")
-        if query.team and all(user.team != query.team for user in await self._store.users.find()):
-            raise Refusal(404, f"Nobody is in a team named {query.team!r}. `rai whoami` shows a user's team.")
-        is_new = not await self._store.shares.get(**query.key_in(volume))
+        key = {"volume": volume.id, **(await self._recipient(call, query))._asdict()}
+        is_new = not await self._store.shares.get(**key)
         if is_new and len(await self._store.shares.find(volume=volume.id)) >= MAX_SHARES:
             raise Refusal(403, f"A volume may have {MAX_SHARES} shares. Share it with teams, or take some back.")
-        await self._store.shares.put(Share(**query.key_in(volume), write=query.write))
+        await self._store.shares.put(Share(**key, write=query.write))
         return await self._shown(call, access)
 
     @route("DELETE", f"{_VOLUME}/shares", Action.MANAGE)
     async def unshare(self, call: Call, query: Grantee) -> responses.Volume:
-        """Take a share back. Jobs that have mounted the volume go on."""
+        """Take a share back. Jobs that have mounted the volume go on.
+
+        A team's or a course's goes in each course, unless the query's `course` names one. You need not be in it.
+        """
         access = await self._named(call, query, Action.MANAGE)
-        await self._store.shares.delete(**query.key_in(access.volume))
+        named = call.request.query.get("course", "").lower()
+        for share in await self._store.shares.find(volume=access.volume.id):
+            if _is_meant(_share_shown(share), query, named):
+                await self._store.shares.delete(**share.model_dump(exclude={"write"}))
         return await self._shown(call, access)
+
+    async def _recipient(self, call: Call, query: Grantee) -> Recipient:
+        if query.user:
+            if not await self._store.users.get(name=query.user):
+                raise Refusal(404, f"There is no user {query.user}. `rai whoami` shows them their name.")
+            return Recipient.user(query.user)
+        if not query.team:  # a name that a whole class sees could catch what their jobs read, so students may not
+            return Recipient.course((await participant_for(self._store, call, Action.SUPERVISE)).course.name)
+        teams = {(each.course, each.team) for user in await self._store.users.find() for each in user.memberships}
+        fitting = [each for each in await candidates_for(self._store, call) if (each.course.name, query.team) in teams]
+        if not fitting:
+            raise Refusal(404, f"Nobody is in a team named {query.team!r}. `rai whoami` shows a user's team.")
+        return Recipient.team(the_one_meant(fitting, f"There is a team {query.team!r}").course.name, query.team)
 
     # Uploading
 
@@ -129,7 +155,7 @@ class VolumeRoutes:
 
         Send those to `files` or `pieces`, and then the tree to `versions`. What has come is kept for a week.
         """
-        self._uploads.use(call.user)
+        await self._uploads.use(call.user)
         is_own = query.owner in (None, call.user.name)
         if is_own and not await volumes.find(self._store, call.user, query.owner, name := _name_in(call)):
             await self._check_quota(call, volumes.empty(call.user.name, name), query.size)
@@ -159,7 +185,7 @@ class VolumeRoutes:
         Files that the volume holds may be listed by `RAI.held`, as for `/v1/sources`. What others have saved since
         `base` is merged in.
         """
-        self._uploads.use(call.user)
+        await self._uploads.use(call.user)
         volume = (await self._named(call, query, Action.WRITE)).volume
         return Saved.model_validate_json(await self._pass_on(call, volume, "versions", base=query.base))
 
@@ -207,8 +233,21 @@ class VolumeRoutes:
             version=current.number,
             write=access.write,
             unfinished=sum(part.size for part in volume.parts_at(time.time())),
-            shares=[responses.Share(**dict(share)) for share in shares],
+            shares=list(map(_share_shown, shares)),
         )
+
+
+def _share_shown(share: Share) -> responses.Share:
+    kind, _, course = share.kind.partition(" in ")
+    return responses.Share(**dict(share) | {"kind": kind}, course=course or DEFAULT_COURSE if kind == "team" else None)
+
+
+def _is_meant(share: responses.Share, query: Grantee, course: str) -> bool:
+    if query.everyone:
+        return share.kind == "course" and course in ("", share.grantee)
+    if query.team:
+        return (share.kind, share.grantee) == ("team", query.team) and course in ("", share.course)
+    return (share.kind, share.grantee) == ("user", query.user)
 
 
 def _name_in(call: Call) -> str:

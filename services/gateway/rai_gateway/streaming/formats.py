@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 
 from pydantic import BaseModel
 
-from rai_gateway.api.responses import iso
+from rai_gateway.api.responses.base import iso
 from rai_gateway.streaming.job_events import Changed, Ended, Event, Output, Restarted, Waiting
 from rai_shared.models.jobs import Job
 from rai_shared.models.output import Chunk, Kind

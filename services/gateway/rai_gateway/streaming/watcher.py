@@ -11,7 +11,7 @@ from rai_shared.loops import Changes, every, wait_for
 from rai_shared.models.fleet import FleetSnapshot
 from rai_shared.models.jobs import Job, Parent, State
 from rai_shared.models.messages import FleetChanged, ForGateways, JobChanged, JobsChanged
-from rai_shared.models.usage import is_subject_to_quota
+from rai_shared.models.usage import QuotaHolder, is_subject_to_quota
 from rai_shared.store import Store
 
 Place = tuple[int | None, str | None]  # a waiting job's place in line, and why it waits
@@ -94,7 +94,7 @@ class Watcher:
             return None, _waiting_for(job.after)
         if job.state is not State.QUEUED:
             return None, job.holdup.reason if job.holdup else None
-        if is_subject_to_quota(job) and (why_held := dict(self.snapshot.held).get(job.owner)):
+        if is_subject_to_quota(job) and (why_held := dict(self.snapshot.held).get(str(QuotaHolder.of(job)))):
             return None, why_held
         reason = next((row.reason for row in self.snapshot.waiting if row.needs == job.needs), None)
         return self.snapshot.places.get(job.id), reason

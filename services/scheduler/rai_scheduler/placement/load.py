@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from rai_shared.models.fleet import Machine
 from rai_shared.models.jobs import Job, Needs
-from rai_shared.models.usage import most_gpu_seconds
+from rai_shared.models.usage import QuotaHolder, most_gpu_seconds
 
 BACKED_UP = math.inf  # the shortfall of a pool that takes no more such jobs until its engine has started some
 
@@ -45,7 +45,7 @@ class Load:
     gpus: Counter[str] = field(default_factory=Counter)
     owners: Counter[str] = field(default_factory=Counter)
     shares: Counter[str] = field(default_factory=Counter)
-    gpu_seconds_free: dict[str, float] = field(default_factory=dict)  # by the owners who have a quota
+    gpu_seconds_free: dict[QuotaHolder, float] = field(default_factory=dict)  # for those who have a quota
 
     def copy(self) -> "Load":
         return Load(**{name: counts.copy() for name, counts in vars(self).items()})
@@ -70,8 +70,8 @@ class Load:
         for allocation in allocations:
             self.reserve(job.needs, allocation)
         self.owners[job.owner] += 1
-        if job.owner in self.gpu_seconds_free:
-            self.gpu_seconds_free[job.owner] -= most_gpu_seconds(job)
+        if (holder := QuotaHolder.of(job)) in self.gpu_seconds_free:
+            self.gpu_seconds_free[holder] -= most_gpu_seconds(job)
         self.shares[share_of(job)] += len(allocations)
         if allocations[0].pooled and job.started_at is None:
             host = allocations[0].host
@@ -128,4 +128,5 @@ class Load:
 
 
 def share_of(job: Job) -> str:
-    return f"team {job.team}" if job.team else f"user {job.owner}"
+    """Teams of one name in two courses are two teams."""
+    return f"{job.course} team {job.team}" if job.team else f"{job.course} user {job.owner}"

@@ -9,7 +9,7 @@ from rai_scheduler.placement.gangs import Gang, nearest_gang
 from rai_scheduler.placement.load import BACKED_UP, Allocation, Load, Offer, share_of
 from rai_shared.models.images import own_name
 from rai_shared.models.jobs import Job, Needs
-from rai_shared.models.usage import is_subject_to_quota
+from rai_shared.models.usage import QuotaHolder, is_subject_to_quota
 
 # How many others may take what a job is waiting for before a machine is held for it.
 PATIENCE = 8
@@ -68,7 +68,8 @@ def place(
 
 def _is_at_its_owners_limit(job: Job, load: Load) -> bool:
     others = load.owners[job.owner] - job.is_pending  # a pending job is counted already
-    has_no_gpu_hours = load.gpu_seconds_free.get(job.owner, 1) <= 0 and is_subject_to_quota(job) and not job.is_pending
+    is_charged = is_subject_to_quota(job) and not job.is_pending
+    has_no_gpu_hours = is_charged and load.gpu_seconds_free.get(QuotaHolder.of(job), 1) <= 0
     return has_no_gpu_hours or bool(job.max_running and others >= job.max_running)
 
 

@@ -38,8 +38,8 @@ def snapshot_of(active: ActiveJobs, registry: ExecutorRegistry, now: float) -> F
         for needs, jobs in active.waiting().items()
     ]
     held = tuple(
-        (owner, _why_held(active.gpu_seconds_unused[owner], now))
-        for owner, free in sorted(load.gpu_seconds_free.items())
+        (str(holder), _why_held(active.gpu_seconds_unused[holder], now))
+        for holder, free in sorted(load.gpu_seconds_free.items())
         if free <= 0
     )
     return FleetSnapshot(executors=tuple(executors), waiting=tuple(waiting), places=_places(active, load), held=held)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from rai_scheduler.placement.load import share_of
 from rai_scheduler.state.dependencies import Dependencies
 from rai_shared.models.jobs import Job, Needs, State
-from rai_shared.models.usage import is_subject_to_quota, most_gpu_seconds
+from rai_shared.models.usage import QuotaHolder, is_subject_to_quota, most_gpu_seconds
 from rai_shared.units import MINUTE
 
 USAGE_HALF_LIFE = 15 * MINUTE
@@ -17,14 +17,14 @@ LONGEST_HOLDUP = MINUTE
 
 
 class _Lane(NamedTuple):
-    owner: str
+    holder: QuotaHolder
     is_of_a_group: bool  # so that nobody waits behind their own sweep
     is_subject_to_quota: bool
     needs: Needs
 
     @classmethod
     def of(cls, job: Job) -> "_Lane":
-        return cls(job.owner, bool(job.index), is_subject_to_quota(job), job.needs)
+        return cls(QuotaHolder.of(job), bool(job.index), is_subject_to_quota(job), job.needs)
 
 
 class ActiveJobs:
@@ -36,8 +36,8 @@ class ActiveJobs:
         self.to_withdraw: set[str] = set()
         self.usage: dict[str, float] = {}  # by share: seconds of slots and GPUs, fading
         self.passed_over: Counter[str] = Counter()
-        self.gpu_seconds_unused: dict[str, float] = {}  # of the week's quota, by the owners who have one
-        self._gpu_seconds_reserved: Counter[str] = Counter()  # by owner: the most that their running jobs can use
+        self.gpu_seconds_unused: dict[QuotaHolder, float] = {}  # of the week's quota, for those who have one
+        self._gpu_seconds_reserved: Counter[QuotaHolder] = Counter()  # the most that their running jobs can use
         self._lanes: dict[_Lane, OrderedDict[str, Job]] = {}
         self._changed_owners: set[str] = set()
 
@@ -67,11 +67,11 @@ class ActiveJobs:
         """Without those that a quota holds back, which take no place in line."""
         return (jobs.values() for lane, jobs in self._lanes.items() if not self._is_held(lane))
 
-    def owners_waiting_for_gpus(self) -> set[str]:
-        return {lane.owner for lane in self._lanes if lane.is_subject_to_quota}
+    def waiting_for_gpus(self) -> set[QuotaHolder]:
+        return {lane.holder for lane in self._lanes if lane.is_subject_to_quota}
 
-    def gpu_seconds_free(self) -> dict[str, float]:
-        return {owner: self._gpu_seconds_free(owner) for owner in self.gpu_seconds_unused}
+    def gpu_seconds_free(self) -> dict[QuotaHolder, float]:
+        return {holder: self._gpu_seconds_free(holder) for holder in self.gpu_seconds_unused}
 
     def is_held(self, job: Job) -> bool:
         return job.state is State.QUEUED and self._is_held(_Lane.of(job))
@@ -102,10 +102,10 @@ class ActiveJobs:
         self.usage = {share: used * factor for share, used in self.usage.items() if used * factor > 0.001}
 
     def _is_held(self, lane: _Lane) -> bool:
-        return lane.is_subject_to_quota and self._gpu_seconds_free(lane.owner) <= 0
+        return lane.is_subject_to_quota and self._gpu_seconds_free(lane.holder) <= 0
 
-    def _gpu_seconds_free(self, owner: str) -> float:
-        return self.gpu_seconds_unused.get(owner, math.inf) - self._gpu_seconds_reserved[owner]
+    def _gpu_seconds_free(self, holder: QuotaHolder) -> float:
+        return self.gpu_seconds_unused.get(holder, math.inf) - self._gpu_seconds_reserved[holder]
 
     def _charge(self, job: Job, seconds: float) -> None:
         used = seconds * (1 + job.needs.gpus) * job.needs.nodes
@@ -115,7 +115,7 @@ class ActiveJobs:
         self.jobs[job.id] = job
         self.dependencies.add(job)
         if job.state is State.RUNNING:
-            self._gpu_seconds_reserved[job.owner] += most_gpu_seconds(job)
+            self._gpu_seconds_reserved[QuotaHolder.of(job)] += most_gpu_seconds(job)
             for placement in job.placements:
                 self.running[placement.executor][job.id] = job
             if job.is_pending:
@@ -131,7 +131,7 @@ class ActiveJobs:
         del self.jobs[job.id]
         self.dependencies.remove(job)
         if job.state is State.RUNNING:
-            self._gpu_seconds_reserved[job.owner] -= most_gpu_seconds(job)
+            self._gpu_seconds_reserved[QuotaHolder.of(job)] -= most_gpu_seconds(job)
         self.pending.pop(job.id, None)
         self.to_withdraw.discard(job.id)
         self.passed_over.pop(job.id, None)

@@ -72,7 +72,13 @@ class MongoCollection(Collection[R]):
         return self._query(self._schema.key_of(record))
 
     def _query(self, equal: Mapping[str, object]) -> Document:
-        return {self._stored(field): value for field, value in equal.items()}
+        return {self._stored(field): self._matching(field, value) for field, value in equal.items()}
+
+    def _matching(self, field: str, value: object) -> object:
+        """A record from before a field was added has its default. Keys are always stored."""
+        described = self._schema.record.model_fields.get(field)
+        is_default = described and field not in self._schema.key and value == described.default
+        return {"$in": [value, None]} if is_default else value
 
     def _stored(self, field: str) -> str:
         return "_id" if field == self._id_field else field

@@ -46,7 +46,13 @@ async def _admit_volumes(database: MotorDatabase) -> None:
     await database.jobs.create_index(JOBS_BY_END)
 
 
-MIGRATIONS = (_create_indexes, _index_regrades, _admit_volumes)
+async def _admit_courses(database: MotorDatabase) -> None:
+    """An assignment's key is no longer its `_id`. Other records with no course are read as those of `default`."""
+    async for each in database.assignments.find({"course": {"$exists": False}}, projection=["_id"]):
+        await database.assignments.update_one(each, {"$set": {"course": "default", "name": each["_id"]}})
+
+
+MIGRATIONS = (_create_indexes, _index_regrades, _admit_volumes, _admit_courses)
 
 
 async def migrate(database: MotorDatabase) -> None:

@@ -65,6 +65,15 @@ MIGRATIONS = (
             SELECT value FROM json_each(old.record, '$.members'));
     END;
     """,
+    """
+    -- What there is becomes the course `default`. The records stay as they are, and are read so.
+    ALTER TABLE assignments RENAME TO earlier_assignments;
+    CREATE TABLE assignments (course TEXT, name TEXT, record TEXT, PRIMARY KEY (course, name));
+    INSERT INTO assignments SELECT 'default', name, record FROM earlier_assignments;
+    DROP TABLE earlier_assignments;
+    ALTER TABLE submissions ADD course TEXT DEFAULT 'default';
+    DROP INDEX submissions_by_assignment;
+    """,
 )
 
 
