@@ -10,9 +10,3 @@ export function setClockBy(response) {
   if (Math.abs(seen) <= TOLERANCE) offset = 0;
   else if (Math.abs(seen - offset) > TOLERANCE) offset = seen;
 }
-
-/** For times that run on between events. */
-export function eachSecond(view, draw) {
-  const timer = setInterval(() => document.hidden || draw(), 1000);
-  view.signal.addEventListener("abort", () => clearInterval(timer));
-}

@@ -6,10 +6,10 @@ import { repeat } from "./polling.js";
 const SILENCE = 20_000; // the service says that it is alive every five seconds
 
 /** Calls `handlers[name](data)` for each of a job's events up to `end`, and resumes after a drop. */
-export function follow(view, jobId, handlers) {
+export function follow(task, jobId, handlers) {
   let lastId = "";
-  return repeat(view, async (recover) => {
-    const events = eventsOf(`v1/jobs/${jobId}/events?detail=true`, { "Last-Event-ID": lastId }, view.signal);
+  return repeat(task, async (recover) => {
+    const events = eventsOf(`v1/jobs/${jobId}/events?detail=true`, { "Last-Event-ID": lastId }, task.signal);
     for await (const { id, event, data } of events) {
       recover();
       lastId = id ?? lastId;
@@ -20,15 +20,15 @@ export function follow(view, jobId, handlers) {
   });
 }
 
-/** Keeps a view up to date. `load` reads all that it shows, and `handlers[name](data)` take in each change. */
-export function watch(view, topics, { load, draw, handlers }) {
+/** Calls `load`, and then `handlers[name](data)` for each change, one at a time. */
+export function watch(task, topics, load, handlers) {
   let isCurrent = false; // else the view must not wait for a stream, which may be refused, or held back by a proxy
-  return repeat(view, async (recover) => {
-    if (!isCurrent) await load().then(draw);
+  return repeat(task, async (recover) => {
+    if (!isCurrent) await load();
     isCurrent = false;
-    for await (const { event, data } of eventsOf(`v1/changes?${new URLSearchParams(topics)}`, {}, view.signal)) {
+    for await (const { event, data } of eventsOf(`v1/changes?${new URLSearchParams(topics)}`, {}, task.signal)) {
       isCurrent = false;
-      if (handlers[event]) await Promise.resolve(handlers[event](JSON.parse(data))).then(draw);
+      await handlers[event]?.(JSON.parse(data));
       isCurrent = true;
       recover();
     }

@@ -31,8 +31,10 @@ export function size(bytes) {
   return `${Number((bytes / 1024 ** power).toFixed(1))} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
 }
 
-export function moment(instant) {
+/** With `isExact`, to the second and with the time zone, as a deadline needs. */
+export function moment(instant, isExact = false) {
   const date = new Date(instant);
   const year = date.getFullYear() === new Date(now()).getFullYear() ? undefined : "numeric";
-  return date.toLocaleString([], { year, month: "short", day: "numeric", hour: "numeric", minute: "2-digit" });
+  const detail = isExact && { second: "2-digit", timeZoneName: "short" };
+  return date.toLocaleString([], { year, month: "short", day: "numeric", hour: "numeric", minute: "2-digit", ...detail });
 }

@@ -2,19 +2,26 @@
 
 const places = new Map();
 let entry = null;
+let awaited = null;
 
 history.scrollRestoration = "manual";
 
-/** Notes the place that is being left. Returns what goes back to the present entry's, if it was seen before. */
+const content = () => document.getElementById("view");
+
+/** Notes the place that is being left, and the one to return to if the present entry was seen before. */
 export function changePlace() {
-  const content = document.getElementById("view");
-  const link = content.contains(document.activeElement) && document.activeElement.getAttribute("href");
-  if (!content.querySelector(".loading")) places.set(entry, { top: scrollY, link });
+  if (content() && !content().querySelector(".loading")) {
+    const link = content().contains(document.activeElement) && document.activeElement.getAttribute("href");
+    places.set(entry, { top: scrollY, link });
+  }
   if (!history.state) history.replaceState(Math.random(), "");
-  const place = history.state !== entry && places.get((entry = history.state));
-  if (!place) return null;
-  return () => {
-    if (place.link) content.querySelector(`[href="${CSS.escape(place.link)}"]`)?.focus({ preventScroll: true });
-    scrollTo(0, place.top);
-  };
+  awaited = history.state !== entry && places.get((entry = history.state));
+}
+
+/** To be called when a view has been filled. */
+export function returnToPlace() {
+  if (!awaited) return;
+  if (awaited.link) content().querySelector(`[href="${CSS.escape(awaited.link)}"]`)?.focus({ preventScroll: true });
+  scrollTo(0, awaited.top);
+  awaited = null;
 }

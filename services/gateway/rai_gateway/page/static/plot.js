@@ -1,8 +1,8 @@
 // Plots in SVG. Axes are placed in percent and marks are stretched, so text keeps its size at any width.
 
 import { now } from "./clock.js";
-import { el, svg } from "./dom.js";
 import { number, shortened } from "./format.js";
+import { html } from "./html.js";
 
 const share = (value, { low, high }) => (100 * (value - low)) / (high - low);
 
@@ -43,56 +43,56 @@ export function timeAxis(hours) {
 }
 
 /** `bars` holds a `name`, a `value`, a `tick` for the axis and a `style` for each. */
-export function barPlot({ bars, xLabel, y, ...rest }) {
+export function BarPlot({ bars, xLabel, y, ...rest }) {
   const stride = Math.ceil(bars.length / 10);
   const ticks = bars.map(({ tick }, index) => [index + 0.5, tick]).filter((_, index) => index % stride === 0);
   const x = { label: xLabel, low: 0, high: Math.max(bars.length, 8), ticks };
   const marks = bars.map(({ name, value, style }, index) => {
     const [top, bottom] = [Math.max(value, 0), Math.min(value, 0)].map((each) => 100 - share(each, y));
     const box = { x: share(index + 0.15, x), width: share(0.7, x), y: top, height: Math.max(bottom - top, 0.5) };
-    return svg("rect", { class: style, ...box }, svg("title", {}, `${name}: ${number(value)}`));
+    return html`<rect class=${style} ...${box}><title>${name}: ${number(value)}</title></rect>`;
   });
-  return plot({ x, y, marks, ...rest });
+  return html`<${Plot} x=${x} y=${y} ...${rest}>${marks}<//>`;
 }
 
 /** Each of `lines` has a `name`, a `style` and `runs`: lists of [x, y] points, between which the line breaks. */
-export function linePlot({ lines, x, y, ...rest }) {
+export function LinePlot({ lines, x, y, ...rest }) {
   const place = ([at, value]) => `${Math.max(0, share(at, x)).toFixed(2)} ${(100 - share(value, y)).toFixed(2)}`;
   const trace = (run) => `M${run.map(place).join("L")}h0`;
-  const marks = lines.map(({ style, runs }) => [
-    svg("path", { class: `area ${style}`, d: runs.map((run) => `${trace(run)}V100L${place([run[0][0], 0])}`).join("") }),
-    svg("path", { class: `line ${style}`, d: runs.map(trace).join("") }),
-  ]);
-  return plot({ x, y, marks, legend: lines, ...rest });
+  const area = (run) => `${trace(run)}V100L${place([run[0][0], 0])}`;
+  const marks = lines.map(
+    ({ style, runs }) => html`
+      <path class="area ${style}" d=${runs.map(area).join("")} />
+      <path class="line ${style}" d=${runs.map(trace).join("")} />
+    `,
+  );
+  return html`<${Plot} x=${x} y=${y} legend=${lines} ...${rest}>${marks}<//>`;
 }
 
 /** `dots` holds a `name`, a `value`, the place on the x axis that it is `at` and a `style` for each. */
-export function dotPlot({ dots, x, y, ...rest }) {
+export function DotPlot({ dots, x, y, ...rest }) {
   const marks = dots.map(({ name, at, value, style }) => {
     const d = `M${share(at, x).toFixed(2)} ${(100 - share(value, y)).toFixed(2)}h0`; // a circle would be stretched
-    return svg("path", { class: `line dot ${style}`, d }, svg("title", {}, `${name}: ${number(value)}`));
+    return html`<path class="line dot ${style}" d=${d}><title>${name}: ${number(value)}</title></path>`;
   });
-  return plot({ x, y, marks, ...rest });
+  return html`<${Plot} x=${x} y=${y} ...${rest}>${marks}<//>`;
 }
 
-function plot({ x, y, marks, legend, summary }) {
+function Plot({ x, y, legend = [], summary, children }) {
   const rows = y.ticks.map(([value, text]) => {
     const at = `${100 - share(value, y)}%`;
-    return [svg("line", { x2: "100%", y1: at, y2: at }), svg("text", { class: "y", x: -8, y: at, dy: 4 }, text)];
+    return html`<line x2="100%" y1=${at} y2=${at} /><text class="y" x="-8" y=${at} dy="4">${text}</text>`;
   });
-  const columns = x.ticks.map(([value, text]) => svg("text", { x: `${share(value, x)}%`, y: "100%", dy: 20 }, text));
-  const keys = legend.map(({ name, style }) => el("span", { class: `key ${style}` }, name));
-  return el(
-    "figure",
-    { class: "card plot" },
-    el("figcaption", {}, el("strong", {}, y.label), keys),
-    svg(
-      "svg",
-      { role: "img", "aria-label": summary },
-      rows,
-      columns,
-      svg("text", { x: "50%", y: "100%", dy: 42 }, x.label),
-      svg("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none" }, marks),
-    ),
-  );
+  const columns = x.ticks.map(([value, text]) => html`<text x="${share(value, x)}%" y="100%" dy="20">${text}</text>`);
+  const keys = legend.map(({ name, style }) => html`<span class="key ${style}">${name}</span>`);
+  return html`
+    <figure class="card plot">
+      <figcaption><strong>${y.label}</strong>${keys}</figcaption>
+      <svg role="img" aria-label=${summary}>
+        ${rows}${columns}
+        <text x="50%" y="100%" dy="42">${x.label}</text>
+        <svg viewBox="0 0 100 100" preserveAspectRatio="none">${children}</svg>
+      </svg>
+    </figure>
+  `;
 }

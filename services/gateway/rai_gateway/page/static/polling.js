@@ -1,4 +1,4 @@
-// Repeating a request while its view is open and its tab is in sight.
+// Repeating a request while its task lasts and the tab is in sight. A task has a `signal` and an `alert`.
 
 import { call } from "./api.js";
 
@@ -10,15 +10,15 @@ async function whenVisible() {
   }
 }
 
-/** Runs `step` until it returns no number of seconds to wait, or the view closes. An outage is shown until a step
+/** Runs `step` until it returns no number of seconds to wait, or the task ends. An outage is shown until a step
  * succeeds, or until a long one calls its argument. */
-export async function repeat(view, step) {
+export async function repeat(task, step) {
   let hasFailed = false;
   const recover = () => {
-    if (hasFailed) view.alert("", step);
+    if (hasFailed) task.alert("", step);
     hasFailed = false;
   };
-  while (!view.signal.aborted) {
+  while (!task.signal.aborted) {
     try {
       const wait = await step(recover);
       recover();
@@ -26,7 +26,7 @@ export async function repeat(view, step) {
       await pause(wait);
     } catch (problem) {
       if (!problem.mayPass) throw problem;
-      view.alert(!document.hidden && `${problem.message} Trying again…`, step); // hiding breaks a stream off
+      task.alert(!document.hidden && `${problem.message} Trying again…`, step); // hiding breaks a stream off
       hasFailed = true;
       await pause(problem.retryAfter ?? 2);
     }
@@ -34,18 +34,11 @@ export async function repeat(view, step) {
   }
 }
 
-/** One answer, however long an outage lasts; none if the view closes first. */
-export async function insist(view, path) {
+/** One answer, however long an outage lasts; none if the task ends first. */
+export async function insist(task, path) {
   let answer;
-  await repeat(view, async () => {
+  await repeat(task, async () => {
     answer = await call(path);
   });
   return answer;
 }
-
-/** Keeps the view filled with what `draw` returns. */
-export const poll = (view, seconds, draw) =>
-  repeat(view, async () => {
-    view.show(await draw());
-    return seconds;
-  });

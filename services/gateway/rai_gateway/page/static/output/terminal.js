@@ -1,7 +1,8 @@
 // A job's output on the page. Of a long one it holds an excerpt, and says how much lies between.
+// It changes its lines' nodes by itself: comparing thousands of them at each write would not keep up with a flood.
 
-import { el } from "../dom.js";
 import { counted } from "../format.js";
+import { classes, html, useLayoutEffect, useRef, useState } from "../html.js";
 import { AnsiReader, cssOf } from "./ansi.js";
 import { Excerpt } from "./excerpt.js";
 import { Follower } from "./follower.js";
@@ -13,11 +14,23 @@ const [FRAME, LONGEST_REST] = [16, 2000];
 const BUILD_ERROR = /[:(]\d+\)?: (?:fatal |catastrophic )?error\b|^error\[E\d+\]|: undefined reference to |^CMake Error/;
 const LINES_OF_AN_ERROR = 40;
 
+/** The place that a Terminal draws in. While it is empty, it shows `placeholder`, or with `optional` nothing. */
+export function TerminalBox({ terminal, placeholder, optional }) {
+  const box = useRef();
+  const [isBehind, setBehind] = useState(false);
+  useLayoutEffect(() => terminal.attach(box.current, setBehind), [terminal]);
+  return html`
+    <div class="screen">
+      <div ref=${box} class=${classes("terminal", optional && "optional")} data-empty=${placeholder}
+        tabindex="0" role="region" aria-label="The job's output" />
+      <button hidden=${!isBehind} onClick=${() => terminal.followAgain()}>Jump to the end</button>
+    </div>
+  `;
+}
+
 export class Terminal {
-  box = el("div", { class: "terminal", tabindex: 0, role: "region", "aria-label": "The job's output" });
-  #toTheEnd = el("button", { hidden: true, onclick: () => this.#followAgain() }, "Jump to the end");
-  node = el("div", { class: "screen" }, this.box, this.#toTheEnd);
-  #follower = new Follower(this.box, (isBehind) => (this.#toTheEnd.hidden = !isBehind));
+  box;
+  #follower;
   #changed = new Set();
   #screen = new Screen((line) => this.#changed.add(line));
   #readers;
@@ -30,7 +43,10 @@ export class Terminal {
   #timer = 0;
   #restUntil = 0;
 
-  constructor() {
+  /** `onBehind` is told whether there is more below that the box does not follow. */
+  attach(box, onBehind) {
+    this.box = box;
+    this.#follower = new Follower(box, onBehind);
     this.clear();
   }
 
@@ -86,7 +102,7 @@ export class Terminal {
     [this.#step.error, line.isPinned, this.#linesToPin] = [line, true, LINES_OF_AN_ERROR];
   }
 
-  #followAgain() {
+  followAgain() {
     this.box.focus({ preventScroll: true }); // the button is about to go
     this.#follower.resume();
   }
@@ -110,7 +126,7 @@ export class Terminal {
     let previous = null;
     for (const line of this.#excerpt.lines) {
       if (!line.node) {
-        line.node = el("div", { class: line.kind ?? "output" });
+        line.node = Object.assign(document.createElement("div"), { className: line.kind ?? "output" });
         this.box.insertBefore(line.node, previous ? previous.nextSibling : this.box.firstChild);
       }
       if (!line.isDrawn) line.node.replaceChildren(...contentOf(line));
@@ -123,6 +139,9 @@ const contentOf = ({ kind, count, runs }) =>
   kind === "gap" ? [`${counted(count, "line")} left out here, but not from “Download the log”.`] : runs.map(spanOf);
 
 function spanOf([text, style]) {
-  const css = cssOf(style);
-  return Object.keys(css).length ? el("span", { style: css }, text) : text;
+  const css = Object.entries(cssOf(style));
+  if (!css.length) return text;
+  const span = Object.assign(document.createElement("span"), { textContent: text });
+  for (const [name, value] of css) span.style.setProperty(name, value);
+  return span;
 }

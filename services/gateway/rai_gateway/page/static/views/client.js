@@ -1,36 +1,29 @@
-import { el } from "../dom.js";
-import { code } from "../parts.js";
+// How to get the client and begin.
 
-export function client(view) {
-  const step = (title, text, ...commands) =>
-    el("li", {}, el("h2", {}, title), el("p", { class: "quiet" }, text), el("pre", {}, commands.join("\n")));
-  const steps = el(
-    "ol",
-    { class: "card guide" },
-    step(
-      "Download it",
-      "It is one file that needs Python 3.9 or newer and nothing else, and it knows this service's address.",
-      `curl -O ${new URL("rai.pyz", location.href)}`,
-    ),
-    step(
-      "Give it your keys",
-      ["Save the profile that you were given as ", code("~/.rai_profile"), ", or type the keys in."],
-      "python3 rai.pyz login",
-    ),
-    step(
-      "Run your project",
-      [code("rai_build.yml"), " lists the commands to run. ", code("init"), " writes one if the folder has none."],
-      "python3 rai.pyz init",
-      "python3 rai.pyz -p .",
-    ),
-    step("Come back here", "This opens the page, signed in, with your jobs and their files.", "python3 rai.pyz web"),
-  );
-  const notes = el(
-    "p",
-    { class: "quiet" },
-    ["On Windows, write ", code("py"), " for ", code("python3"), ". On Linux and macOS, make the file executable "],
-    ["and move it onto your PATH as ", code("rai"), "."],
-  );
-  const download = el("a", { class: "button primary", href: "rai.pyz", download: true }, "Download rai.pyz");
-  view.mount({ content: [steps, notes], tools: [download] });
-}
+import { html } from "../html.js";
+import { Tools } from "../parts/layout.js";
+
+const Step = ({ title, commands, children }) =>
+  html`<li><h2>${title}</h2><p class="quiet">${children}</p><pre>${commands.join("\n")}</pre></li>`;
+
+export const Client = () => html`
+  <${Tools}><a class="button primary" href="rai.pyz" download="">Download rai.pyz</a><//>
+  <ol class="card guide">
+    <${Step} title="Download it" commands=${[`curl -O ${new URL("rai.pyz", location.href)}`]}>
+      It is one file that needs Python 3.9 or newer and nothing else, and it knows this service's address.
+    <//>
+    <${Step} title="Give it your keys" commands=${["python3 rai.pyz login"]}>
+      Save the profile that you were given as <code>~/.rai_profile</code>, or type the keys in.
+    <//>
+    <${Step} title="Run your project" commands=${["python3 rai.pyz init", "python3 rai.pyz -p ."]}>
+      <code>rai_build.yml</code> lists the commands to run. <code>init</code> writes one if the folder has none.
+    <//>
+    <${Step} title="Come back here" commands=${["python3 rai.pyz web"]}>
+      This opens the page, signed in, with your jobs and their files.
+    <//>
+  </ol>
+  <p class="quiet">
+    On Windows, write <code>py</code> for <code>python3</code>. On Linux and macOS, make the file executable
+    and move it onto your PATH as <code>rai</code>.
+  </p>
+`;

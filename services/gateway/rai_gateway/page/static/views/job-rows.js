@@ -1,8 +1,8 @@
 // What every list of jobs says of one.
 
-import { el } from "../dom.js";
 import { duration, roughDuration, secondsBetween } from "../format.js";
-import { badge, code, jobLink, quiet } from "../parts.js";
+import { html } from "../html.js";
+import { Badge, dotted, JobLink } from "../parts/text.js";
 
 const span = (start, end) => (end ? duration : roughDuration)(secondsBetween(start, end));
 
@@ -14,21 +14,23 @@ export const ran = (job) =>
 /** Each user numbers their own groups, so the number leads only its owner to it. */
 export function groupOf({ group, index }, isOwn = true) {
   const name = `group ${group}`;
-  return group && [isOwn ? el("a", { href: `#/groups/${group}` }, name) : name, `, job ${index}`];
+  return group && [isOwn ? html`<a href="#/groups/${group}">${name}</a>` : name, `, job ${index}`];
 }
 
 export const commitOf = ({ commit }) =>
-  commit && el("code", { title: commit }, commit.replace(/^([0-9a-f]{7})[0-9a-f]{33,}/, "$1"));
+  commit && html`<code title=${commit}>${commit.replace(/^([0-9a-f]{7})[0-9a-f]{33,}/, "$1")}</code>`;
 
 export function identity(job) {
-  const link = job.name ? el("a", { href: `#/jobs/${job.id}` }, el("strong", {}, job.name)) : jobLink(job.id);
-  const marks = [job.name && code(job.id), job.project, commitOf(job), job.assignment ?? groupOf(job)];
-  const known = marks.filter(Boolean).map((mark, index) => [index > 0 && " · ", mark]);
-  return [link, known.length > 0 && el("div", { class: "aside" }, quiet(known))];
+  const marks = dotted(job.name && html`<code>${job.id}</code>`, job.project, commitOf(job), job.assignment ?? groupOf(job));
+  return html`
+    ${job.name ? html`<a href="#/jobs/${job.id}"><strong>${job.name}</strong></a>` : html`<${JobLink} id=${job.id} />`}
+    ${marks.length > 0 && html`<div class="aside quiet">${marks}</div>`}
+  `;
 }
 
 export const command = (job) =>
-  job.shell ? badge("shell") : el("code", { class: "command", title: job.command }, job.command);
+  job.shell ? html`<${Badge} state="shell" />` : html`<code class="command" title=${job.command}>${job.command}</code>`;
 
 /** `places` is the latest event of that name, which is newer than the jobs. */
-export const placed = (jobs, places) => jobs.map((job) => (job.state === "queued" ? { ...job, ...places[job.id] } : job));
+export const placed = (jobs, places = {}) =>
+  jobs.map((job) => (job.state === "queued" ? { ...job, ...places[job.id] } : job));

@@ -1,8 +1,12 @@
+// The user's jobs, newest first.
+
 import { call } from "../api.js";
-import { eachSecond } from "../clock.js";
-import { el } from "../dom.js";
-import { watch } from "../events.js";
-import { address, code, empty, jobBadge, quiet, table, tabs, time } from "../parts.js";
+import { html } from "../html.js";
+import { useEachSecond, useWatched } from "../loading.js";
+import { Empty, Loading } from "../parts/layout.js";
+import { PageLink, Tabs } from "../parts/links.js";
+import { Table } from "../parts/table.js";
+import { JobBadge, Quiet, Time } from "../parts/text.js";
 import { command, identity, placed, ran, waited } from "./job-rows.js";
 
 const PAGE = 25;
@@ -14,37 +18,33 @@ const FILTERS = {
   failed: ["Failed", "failed,timed_out,out_of_memory,out_of_disk,error"],
   cancelled: ["Cancelled", "cancelled"],
 };
+const CHOICES = Object.entries(FILTERS).map(([value, [name]]) => [value, name]);
 const COLUMNS = {
   Job: identity,
-  State: (job) => [jobBadge(job), "\u00a0", quiet(job.place ? `no. ${job.place}` : exitStatus(job))],
+  State: (job) => html`<${JobBadge} job=${job} />\u00a0<${Quiet}>${job.place ? `no. ${job.place}` : exitStatus(job)}<//>`,
   Command: command,
-  Submitted: (job) => time(job.submitted_at),
+  Submitted: (job) => html`<${Time} at=${job.submitted_at} />`,
   Waited: waited,
   Ran: ran,
 };
+const STYLES = { numeric: ["Waited", "Ran"], minor: ["Waited"], wide: ["Command"] };
 
-const exitStatus = (job) => job.state === "failed" && job.exit_code && `exit ${job.exit_code}`;
+const exitStatus = (job) => (job.state === "failed" && job.exit_code ? `exit ${job.exit_code}` : null);
 
-export function jobs(view) {
-  const filter = Object.hasOwn(FILTERS, view.query.state) ? view.query.state : "";
-  const choices = Object.entries(FILTERS).map(([value, [name]]) => [value, name]);
-  let [page, places] = [null, {}];
-
-  async function load() {
-    page = await pageOf(view.query, FILTERS[filter][1]);
-  }
-
-  function draw() {
-    const isFirstVisit = !page.jobs.length && !filter && !view.query.from;
-    if (isFirstVisit) return view.show(noJobsYet());
-    const rows = page.jobs.length
-      ? table(placed(page.jobs, places), COLUMNS, { numeric: ["Waited", "Ran"], minor: ["Waited"], wide: ["Command"] })
-      : empty("No such jobs", "Choose “All” to see the others.");
-    view.show([el("div", { class: "row" }, tabs(view, "State", "state", filter, choices)), rows, pager(view, page)]);
-  }
-
-  eachSecond(view, () => page?.jobs.some((job) => !job.ended_at) && draw());
-  return watch(view, {}, { load, draw, handlers: { jobs: load, places: (news) => (places = news) } });
+export function Jobs({ query }) {
+  const filter = Object.hasOwn(FILTERS, query.state) ? query.state : "";
+  const load = async () => ({ ...(await pageOf(query, FILTERS[filter][1])), filter });
+  const page = useWatched({}, load, { jobs: load, places: (places) => ({ places }) }, [filter]);
+  useEachSecond(page?.jobs.some((job) => !job.ended_at));
+  if (!page) return html`<${Loading} />`;
+  if (!page.jobs.length && !page.filter && !query.from) return html`<${NoJobsYet} />`;
+  return html`
+    <div class="row"><${Tabs} label="State" parameter="state" current=${filter} choices=${CHOICES} /></div>
+    ${page.jobs.length
+      ? html`<${Table} rows=${placed(page.jobs, page.places)} columns=${COLUMNS} ...${STYLES} />`
+      : html`<${Empty} title="No such jobs">Choose “All” to see the others.<//>`}
+    <${Pages} newer=${page.newer} older=${page.older} />
+  `;
 }
 
 /** The jobs that are just older than `from`, or just newer than `to`, or else the newest. */
@@ -58,13 +58,14 @@ async function pageOf({ from, to }, state) {
   return { jobs, newer: from && (jobs[0]?.id ?? from), older: next };
 }
 
-function pager(view, { newer, older }) {
-  const link = (name, bound) => el("a", { class: "button", href: address(view, { from: "", to: "", ...bound }) }, name);
+function Pages({ newer, older }) {
+  const link = (name, bound) => html`<${PageLink} to=${{ from: "", to: "", ...bound }}>${name}<//>`;
   const links = [newer && [link("Newest"), link("Newer", { to: newer })], older && link("Older", { from: older })];
-  return (newer || older) && el("nav", { class: "row", "aria-label": "Pages" }, links);
+  return (newer || older) && html`<nav class="row" aria-label="Pages">${links}</nav>`;
 }
 
-function noJobsYet() {
-  const link = el("a", { href: "#/client" }, "Get the client");
-  return empty("No jobs yet", link, " and run ", code("rai -p ."), " in your project. The job appears here.");
-}
+const NoJobsYet = () => html`
+  <${Empty} title="No jobs yet">
+    <a href="#/client">Get the client</a> and run <code>rai -p .</code> in your project. The job appears here.
+  <//>
+`;

@@ -1,45 +1,38 @@
-import { signIn } from "../api.js";
-import { el } from "../dom.js";
-import { code } from "../parts.js";
+// Signing in with the two keys of a profile.
 
-export function signInForm(view) {
-  const field = (attributes) => el("input", { required: true, spellcheck: "false", autocapitalize: "off", ...attributes });
-  const access = field({ autocomplete: "username" });
-  const secret = field({ autocomplete: "current-password", type: "password" });
+import { Problem, signIn } from "../api.js";
+import { html } from "../html.js";
+import { Field, Form } from "../parts/form.js";
+import { Notice } from "../parts/layout.js";
+import { refreshUser } from "../view.js";
 
-  function takeProfile(event) {
-    const text = event.clipboardData.getData("text");
-    const keys = ["access", "secret"].map((name) => new RegExp(`${name}[-_ ]key\\s*[:=]\\s*["']?(\\w+)`, "i").exec(text));
-    if (!keys.every(Boolean)) return;
-    event.preventDefault();
-    [access.value, secret.value] = keys.map((found) => found[1]);
-  }
+const KEY = { class: "keys", required: true, spellcheck: false, autocapitalize: "off" };
 
-  async function submit(event) {
-    event.preventDefault();
-    view.alert("");
-    const keys = `${access.value.trim()}:${secret.value.trim()}`;
-    if (!/^\w+:\w+$/.test(keys)) return view.alert("A key holds only letters and digits. Copy it from your profile.");
-    await signIn(`Basic ${btoa(keys)}`).then(
-      () => view.restart(),
-      (problem) => view.alert(problem.message),
-    );
-  }
+export const SignIn = () => html`
+  <${Form} class="card padded" submit="Sign in" onSubmit=${signInWith} onPaste=${takeProfile}>
+    ${!isSecureContext && html`<${Notice}>This address is plain HTTP: others may see your keys.<//>`}
+    <p class="quiet">Your keys are in <code>.rai_profile</code>. Paste the whole file to fill in both.</p>
+    <${Field} label="Access key" name="access" autocomplete="username" ...${KEY} />
+    <${Field} label="Secret key" name="secret" autocomplete="current-password" type="password" ...${KEY} />
+  <//>
+  <p class="quiet centred">
+    Or run <code>rai web</code> to be signed in without typing.<br />
+    New here? <a href="#/client">Get the client</a>.
+  </p>
+`;
 
-  const form = el(
-    "form",
-    { class: "card padded", onsubmit: submit, onpaste: takeProfile },
-    !isSecureContext && el("p", { class: "notice warn" }, "This address is plain HTTP: others may see your keys."),
-    el("p", { class: "quiet" }, "Your keys are in ", code(".rai_profile"), ". Paste the whole file to fill in both."),
-    el("label", {}, "Access key", access),
-    el("label", {}, "Secret key", secret),
-    el("button", { class: "primary" }, "Sign in"),
-  );
-  const others = el(
-    "p",
-    { class: "quiet centred" },
-    ["Or run ", code("rai web"), " to be signed in without typing.", el("br")],
-    ["New here? ", el("a", { href: "#/client" }, "Get the client"), "."],
-  );
-  view.mount({ content: [form, others] });
+async function signInWith({ access, secret }) {
+  const keys = `${access.trim()}:${secret.trim()}`;
+  if (!/^\w+:\w+$/.test(keys)) throw new Problem(400, "A key holds only letters and digits. Copy it from your profile.");
+  await signIn(`Basic ${btoa(keys)}`);
+  refreshUser();
+}
+
+function takeProfile(event) {
+  const text = event.clipboardData.getData("text");
+  const keys = ["access", "secret"].map((name) => new RegExp(`${name}[-_ ]key\\s*[:=]\\s*["']?(\\w+)`, "i").exec(text));
+  if (!keys.every(Boolean)) return;
+  event.preventDefault();
+  const { access, secret } = event.currentTarget.elements;
+  [access.value, secret.value] = keys.map((found) => found[1]);
 }

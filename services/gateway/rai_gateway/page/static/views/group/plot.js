@@ -1,9 +1,11 @@
 // One metric against one variable, with a dot for each job.
 
-import { el } from "../../dom.js";
 import { counted, number, shortened } from "../../format.js";
-import { code, empty, quiet, tabs } from "../../parts.js";
-import { categoryAxis, dotPlot, valueAxis } from "../../plot.js";
+import { html } from "../../html.js";
+import { Empty } from "../../parts/layout.js";
+import { Tabs } from "../../parts/links.js";
+import { Quiet } from "../../parts/text.js";
+import { categoryAxis, DotPlot, valueAxis } from "../../plot.js";
 import { asText, OWN_COLUMNS, sortedBy } from "./rows.js";
 
 const TONES = ["busy", "warn", "good", "bad", ""];
@@ -12,19 +14,29 @@ const LARGEST = 1e300; // past it, the span of an axis is no number
 const isPlottable = (value) => typeof value === "number" && Math.abs(value) < LARGEST;
 const valuesOf = (rows, column) => sortedBy([...new Set(rows.map((row) => row.get(column)))], (value) => value);
 
-export function resultsPlot(view, rows, columns, swept) {
+export function ResultsPlot({ query, rows, columns, swept }) {
   const isMetric = (name) => !OWN_COLUMNS.includes(name) && rows.some((row) => isPlottable(row.get(name)));
   const [metrics, variables] = [columns.filter(isMetric), swept.length ? swept : ["index"]];
   if (!metrics.length) {
-    const advice = ["Numbers that a job writes to ", code("/build/metrics.json"), " appear here when it has ended."];
-    return empty("Nothing to plot yet", advice);
+    return html`
+      <${Empty} title="Nothing to plot yet">
+        Numbers that a job writes to <code>/build/metrics.json</code> appear here when it has ended.
+      <//>
+    `;
   }
-  const chosen = (parameter, names) => (names.includes(view.query[parameter]) ? view.query[parameter] : names[0]);
+  const chosen = (parameter, names) => (names.includes(query[parameter]) ? query[parameter] : names[0]);
   const [metric, variable] = [chosen("y", metrics), chosen("x", variables)];
-  const choice = (label, parameter, current, names) =>
-    tabs(view, label, parameter, current, names.map((name) => [name, shortened(name)]));
-  const choices = [choice("Metric", "y", metric, metrics), quiet("against"), choice("Variable", "x", variable, variables)];
-  return el("section", {}, el("div", { class: "row" }, choices), plotOf(rows, metric, variable, swept));
+  const choices = (names) => names.map((name) => [name, shortened(name)]);
+  return html`
+    <section>
+      <div class="row">
+        <${Tabs} label="Metric" parameter="y" current=${metric} choices=${choices(metrics)} />
+        <${Quiet}>against<//>
+        <${Tabs} label="Variable" parameter="x" current=${variable} choices=${choices(variables)} />
+      </div>
+      <${DotPlot} ...${plotOf(rows, metric, variable, swept)} />
+    </section>
+  `;
 }
 
 function plotOf(rows, metric, variable, swept) {
@@ -40,13 +52,13 @@ function plotOf(rows, metric, variable, swept) {
     }));
   const values = dots.map((dot) => dot.value).sort((one, other) => one - other);
   const [least, most] = [values[0], values.at(-1)];
-  return dotPlot({
+  return {
     dots,
     x: categoryAxis([...places.keys()].map(asText), shortened(variable)),
     y: valueAxis([least, most], shortened(metric), { holdsZero: false }),
     legend: tones,
     summary: `${metric} against ${variable}: ${counted(dots.length, "job")}, from ${number(least)} to ${number(most)}.`,
-  });
+  };
 }
 
 /** For the values of the first of these variables that has a few. */

@@ -1,54 +1,55 @@
 // A group's table. On a phone it keeps all columns but the id, since rows are there to be compared, and scrolls by itself.
 
-import { el } from "../../dom.js";
 import { number, shortened } from "../../format.js";
-import { address, badge, jobLink, quiet } from "../../parts.js";
+import { classes, html } from "../../html.js";
+import { Section } from "../../parts/layout.js";
+import { PageLink } from "../../parts/links.js";
+import { SortHeading } from "../../parts/table.js";
+import { Badge, JobLink, Quiet } from "../../parts/text.js";
 import { asText, sortedBy } from "./rows.js";
 
 const PAGE = 100;
 
-export function resultsTable(view, rows, columns) {
-  const sort = columns.includes(view.query.sort) ? view.query.sort : "index";
-  const isReversed = view.query.order === "down";
-  const start = Math.min(Math.max(0, parseInt(view.query.start) || 0), rows.length - 1);
+export function ResultsTable({ query, rows, columns }) {
+  const sort = columns.includes(query.sort) ? query.sort : "index";
+  const isReversed = query.order === "down";
+  const start = Math.min(Math.max(0, parseInt(query.start) || 0), rows.length - 1);
   const shown = sortedBy(rows, (row) => row.get(sort), isReversed).slice(start, start + PAGE);
   const numeric = new Set(columns.filter((name) => shown.some((row) => typeof row.get(name) === "number")));
-  const style = (name) => numeric.has(name) && name !== "index" && "numeric";
-
-  function heading(name) {
-    const href = address(view, { sort: name, order: name === sort && !isReversed ? "down" : "", start: "" });
-    const order = name === sort && (isReversed ? "descending" : "ascending");
-    return el("th", { scope: "col", class: style(name), "aria-sort": order }, el("a", { href }, shortened(name)));
-  }
-
-  const line = (row) => el("tr", {}, columns.map((name) => el("td", { class: style(name) }, cell(name, row))));
-  const table = el("table", {}, el("thead", {}, el("tr", {}, columns.map(heading))), el("tbody", {}, shown.map(line)));
-  return el(
-    "section",
-    {},
-    el("div", { class: "heading" }, el("h2", {}, "Jobs"), rows.length > PAGE && pager(view, start, rows.length)),
-    el("div", { class: "card results", role: "region", "aria-label": "Results", tabindex: 0 }, table),
-  );
+  const style = (name) => classes(numeric.has(name) && name !== "index" && "numeric");
+  const heading = (name) =>
+    html`<${SortHeading} name=${name} sort=${sort} isReversed=${isReversed} class=${style(name)}>${shortened(name)}<//>`;
+  const line = (row) =>
+    html`<tr key=${row.get("id")}>${columns.map((name) => html`<td class=${style(name)}>${cell(name, row)}</td>`)}</tr>`;
+  return html`
+    <${Section} title="Jobs" tools=${rows.length > PAGE && html`<${Pages} start=${start} count=${rows.length} />`}>
+      <div class="card results" role="region" aria-label="Results" tabindex="0">
+        <table>
+          <thead><tr>${columns.map(heading)}</tr></thead>
+          <tbody>${shown.map(line)}</tbody>
+        </table>
+      </div>
+    <//>
+  `;
 }
 
 function cell(column, row) {
   const value = row.get(column);
-  if (column === "index") return el("a", { href: `#/jobs/${row.get("id")}` }, String(value));
-  if (column === "id") return jobLink(value);
-  if (column === "state") return badge(value);
-  if (typeof value === "number") return String(Number.isInteger(value) ? value : Number(value.toPrecision(6)));
+  if (column === "index") return html`<a href="#/jobs/${row.get("id")}">${value}</a>`;
+  if (column === "id") return html`<${JobLink} id=${value} />`;
+  if (column === "state") return html`<${Badge} state=${value} />`;
+  if (typeof value === "number") return Number.isInteger(value) ? value : Number(value.toPrecision(6));
   const [whole, short] = [asText(value), shortened(asText(value))];
-  return short === whole ? whole : el("span", { title: whole.slice(0, 1000) }, short);
+  return short === whole ? whole : html`<span title=${whole.slice(0, 1000)}>${short}</span>`;
 }
 
-function pager(view, start, count) {
-  const link = (name, to) => el("a", { class: "button", href: address(view, { start: to }) }, name);
+function Pages({ start, count }) {
   const end = Math.min(start + PAGE, count);
-  return el(
-    "nav",
-    { class: "row", "aria-label": "Pages" },
-    quiet(`${number(start + 1)} to ${number(end)} of ${number(count)}`),
-    start > 0 && link("Previous", Math.max(0, start - PAGE)),
-    end < count && link("Next", end),
-  );
+  return html`
+    <nav class="row" aria-label="Pages">
+      <${Quiet}>${number(start + 1)} to ${number(end)} of ${number(count)}<//>
+      ${start > 0 && html`<${PageLink} to=${{ start: Math.max(0, start - PAGE) }}>Previous<//>`}
+      ${end < count && html`<${PageLink} to=${{ start: end }}>Next<//>`}
+    </nav>
+  `;
 }

@@ -2,41 +2,34 @@
 
 import { setAlert } from "../../alerts.js";
 import { call } from "../../api.js";
-import { el } from "../../dom.js";
+import { html, useLayoutEffect, useState } from "../../html.js";
+import { DialogButton } from "../../parts/dialog.js";
 import { pause } from "../../polling.js";
 
 const unsent = new Set(); // ids of jobs. Trying goes on in other views and in a hidden tab, since the job does too.
 
 addEventListener("beforeunload", (event) => unsent.size && event.preventDefault());
 
-export class Cancel {
-  button = el("button", { class: "danger", onclick: () => this.dialog.showModal() }, "Cancel job");
-  dialog = confirmation(() => this.#confirm());
-  #view;
-  #job;
-  #onCancel;
+export function CancelButton({ job, onCancel }) {
+  const [, setSending] = useState(false);
+  const isOver = job.cancel_requested || Boolean(job.ended_at);
+  useLayoutEffect(() => void (isOver && setAlert(`cancel ${job.id}`, "")), [isOver]);
+  if (isOver || unsent.has(job.id)) return null;
 
-  constructor(view, onCancel) {
-    [this.#view, this.#onCancel] = [view, onCancel];
+  function confirm() {
+    setSending(true);
+    send(job.id).then((cancelled) => {
+      setSending(false);
+      if (cancelled) onCancel(cancelled);
+    });
   }
 
-  draw(job = this.#job) {
-    this.#job = job;
-    const { username, role } = this.#view.user;
-    const isOver = job.cancel_requested || Boolean(job.ended_at);
-    if (isOver) setAlert(`cancel ${job.id}`, "");
-    const isPointless = isOver || unsent.has(job.id) || (job.owner !== username && role !== "staff");
-    const hasFocus = this.dialog.open || document.activeElement === this.button;
-    if (isPointless) this.dialog.close();
-    this.button.hidden = isPointless;
-    if (isPointless && hasFocus) this.#view.focusTitle();
-  }
-
-  async #confirm() {
-    const sending = send(this.#job.id);
-    this.draw();
-    this.#onCancel(await sending);
-  }
+  return html`
+    <${DialogButton} label="Cancel job" class="danger" title="Cancel this job?" dismiss="Keep it" submit="Yes, cancel it"
+      danger onSubmit=${confirm}>
+      <p class="quiet">It stops now. Its output and files so far are kept.</p>
+    <//>
+  `;
 }
 
 /** Returns the job, unless the service has refused. */
@@ -57,20 +50,4 @@ async function send(id) {
       }
     }
   }
-}
-
-function confirmation(onConfirm) {
-  const form = el(
-    "form",
-    { method: "dialog" },
-    el("h2", { id: "question" }, "Cancel this job?"),
-    el("p", { class: "quiet" }, "It stops now. Its output and files so far are kept."),
-    el(
-      "div",
-      { class: "row" },
-      el("button", {}, "Keep it"),
-      el("button", { class: "danger", type: "button", onclick: onConfirm }, "Yes, cancel it"),
-    ),
-  );
-  return el("dialog", { class: "card padded", "aria-labelledby": "question" }, form);
 }

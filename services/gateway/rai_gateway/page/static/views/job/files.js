@@ -1,96 +1,118 @@
 // What an ended job left in /build. A file is only ever an image's source or a download, where no script runs.
 
-import { call, relative } from "../../api.js";
+import { call, Problem, relative } from "../../api.js";
 import { now } from "../../clock.js";
-import { el, update } from "../../dom.js";
 import { counted, size } from "../../format.js";
-import { empty, quiet, table } from "../../parts.js";
-import { repeat } from "../../polling.js";
-import { newLink, reporting, saveFile } from "./downloads.js";
+import { classes, html, useState } from "../../html.js";
+import { useAttempt, useLoaded } from "../../loading.js";
+import { Dialog } from "../../parts/dialog.js";
+import { Empty, Section } from "../../parts/layout.js";
+import { Table } from "../../parts/table.js";
+import { Quiet } from "../../parts/text.js";
+import { saveLink } from "../../saving.js";
 
 const [MOST_FILES, MOST_PICTURES, LARGEST_PICTURE] = [200, 12, 16 * 2 ** 20];
-const COLUMNS = {
-  Name: ({ name, url, target }) =>
-    url ? el("a", { href: relative(url), download: true, "data-name": name }, name) : [name, quiet(target && ` → ${target}`)],
-  Size: (file) => (file.url ? size(file.size) : quiet("link")),
-};
 
-export function showFiles(view, id, place) {
-  place.onclick = (event) => {
-    const target = event.target.closest("a, button");
-    if (!target) return;
+export function Files({ id }) {
+  const [listing] = useLoaded(() => load(id), [], { every: secondsToRenewal });
+  const attempt = useAttempt();
+  if (!listing) return null;
+  const { job, files = [], links = [], lack, isZipped = !lack } = listing;
+
+  const saving = (name) => (event) => {
     event.preventDefault();
-    (target.matches("a") ? saveFile : enlarge)(view, id, target.dataset.name);
+    attempt(async () => saveLink(await newLink(id, name)), "Nothing was downloaded.");
   };
-  return repeat(view, async () => {
-    const job = await call(`v1/jobs/${id}`);
-    update(place, el("section", { class: "files" }, await listing(job)));
-    // For "Copy link address", the links are renewed at half their life.
-    return job.build_url && Math.min(3600, Math.max(10, (Date.parse(job.build_url_expires_at) - now()) / 2000));
-  });
+  const zip = isZipped && html`<a class="button" href=${relative(job.build_url)} download="" onClick=${saving()}>Download all</a>`;
+  return html`
+    <${Section} class="files" title=${html`Files <${Quiet}>${!lack && summaryOf(files, links)}<//>`} tools=${zip}>
+      ${lack
+        ? html`<${Empty} title=${lack[0]}>${lack[1]}<//>`
+        : html`<${Contents} id=${id} files=${[...files, ...links].sort(byDepthAndName)} saving=${saving} />`}
+    <//>
+  `;
 }
 
-function heading(job, count) {
-  const zip = job && el("a", { class: "button", href: relative(job.build_url), download: true }, "Download all");
-  return el("div", { class: "heading" }, el("h2", {}, "Files ", quiet(count)), zip);
-}
-
-async function listing(job) {
-  if (job.build_size && !job.build_url) {
-    return [heading(), empty("The files have expired", "Run the job again to make them anew.")];
-  }
+/** The job with its `files` and `links`, or with the title and the reason of their `lack`. */
+async function load(id) {
+  const job = await call(`v1/jobs/${id}`);
+  if (job.build_size && !job.build_url) return { job, lack: ["The files have expired", "Run the job again to make them anew."] };
   try {
-    const { files, links } = await call(`v1/jobs/${job.id}/files`);
-    if (!files.length && !links.length) return [heading(), empty("No files", "The job left nothing in /build.")];
-    const count = [counted(files.length, "file"), links.length && counted(links.length, "link")].filter(Boolean);
-    const total = size(files.reduce((sum, file) => sum + file.size, 0));
-    return [heading(job, `${count.join(" and ")}, ${total}`), contents([...files, ...links])];
+    const { files, links } = await call(`v1/jobs/${id}/files`);
+    return files.length + links.length ? { job, files, links } : { job, lack: ["No files", "The job left nothing in /build."] };
   } catch (problem) {
     if (problem.mayPass || problem.status === 401) throw problem;
-    return [heading(problem.status === 413 && job), empty("The files cannot be listed", problem.message)];
+    return { job, lack: ["The files cannot be listed", problem.message], isZipped: problem.status === 413 };
   }
 }
 
-function contents(files) {
-  const depth = ({ name }) => name.split("/").length;
-  // A job's results come before its build system's clutter.
-  files.sort((one, other) => depth(one) - depth(other) || byName.compare(one.name, other.name));
-  const allPictures = files.filter((file) => file.is_picture);
-  const pictures = allPictures.filter((file) => file.size <= LARGEST_PICTURE).slice(0, MOST_PICTURES);
-  const omitted = (count, noun) =>
-    count > 0 && el("p", { class: "quiet" }, `“Download all” has ${counted(count, `more ${noun}`)}.`);
-  return [
-    pictures.length > 0 && el("div", { class: "pictures" }, pictures.map(figure)),
-    omitted(allPictures.length - pictures.length, "picture"),
-    table(files.slice(0, MOST_FILES), COLUMNS, { numeric: ["Size"], narrow: true }),
-    omitted(files.length - MOST_FILES, "file"),
-  ];
+/** For "Copy link address", the links are renewed at half their life. */
+const secondsToRenewal = ({ job }) =>
+  job.build_url && Math.min(3600, Math.max(10, (Date.parse(job.build_url_expires_at) - now()) / 2000));
+
+/** To one file, or else to the zip. A browser says nothing of a link that has expired, so each use gets a new one. */
+async function newLink(id, name) {
+  const link = name
+    ? (await call(`v1/jobs/${id}/files`)).files.find((file) => file.name === name)?.url
+    : (await call(`v1/jobs/${id}`)).build_url;
+  if (!link) throw new Problem(410, "The job's files have expired. Run it again to make them anew.");
+  return relative(link);
+}
+
+function summaryOf(files, links) {
+  const counts = [counted(files.length, "file"), links.length && counted(links.length, "link")].filter(Boolean);
+  return `${counts.join(" and ")}, ${size(files.reduce((sum, file) => sum + file.size, 0))}`;
 }
 
 const byName = new Intl.Collator("en", { numeric: true });
+const depth = ({ name }) => name.split("/").length;
 
-const figure = ({ name, url }) =>
-  el(
-    "figure",
-    { class: "card" },
-    el("button", { "data-name": name, title: "Enlarge" }, el("img", { src: relative(url), alt: name })),
-    el("figcaption", {}, name),
-  );
+/** A job's results come before its build system's clutter. */
+const byDepthAndName = (one, other) => depth(one) - depth(other) || byName.compare(one.name, other.name);
 
-const enlarge = (view, id, name) =>
-  reporting(view, "The picture cannot be enlarged.", async () => {
-    const frame = el("div", { class: "frame", tabindex: 0 }, el("img", { src: await newLink(id, name), alt: name }));
-    if (view.signal.aborted || document.querySelector(".enlarged")) return;
-    const resize = ({ target }) => (target.textContent = frame.classList.toggle("actual") ? "Fit" : "Actual size");
-    const buttons = [
-      el("button", { onclick: resize }, "Actual size"),
-      el("button", { autofocus: true, onclick: () => dialog.close() }, "Close"),
-    ];
-    const dialog = el(
-      "dialog",
-      { class: "card enlarged", "aria-label": name, onclose: () => dialog.remove() },
-      el("div", { class: "heading" }, el("h2", {}, name), el("div", { class: "row" }, buttons)),
-      frame,
-    );
-    document.getElementById("view").appendChild(dialog).showModal();
-  });
+function Contents({ id, files, saving }) {
+  const allPictures = files.filter((file) => file.is_picture);
+  const pictures = allPictures.filter((file) => file.size <= LARGEST_PICTURE).slice(0, MOST_PICTURES);
+  const omitted = (count, noun) => count > 0 && html`<p class="quiet">“Download all” has ${counted(count, `more ${noun}`)}.</p>`;
+  const columns = {
+    Name: ({ name, url, target }) =>
+      url
+        ? html`<a href=${relative(url)} download="" onClick=${saving(name)}>${name}</a>`
+        : html`${name}<${Quiet}>${target && ` → ${target}`}<//>`,
+    Size: (file) => (file.url ? size(file.size) : html`<${Quiet}>link<//>`),
+  };
+  return html`
+    ${pictures.length > 0 && html`<div class="pictures">${pictures.map((file) => html`<${Picture} id=${id} ...${file} />`)}</div>`}
+    ${omitted(allPictures.length - pictures.length, "picture")}
+    <${Table} rows=${files.slice(0, MOST_FILES)} columns=${columns} numeric=${["Size"]} narrow />
+    ${omitted(files.length - MOST_FILES, "file")}
+  `;
+}
+
+function Picture({ id, name, url }) {
+  const [enlarged, setEnlarged] = useState(null);
+  const attempt = useAttempt();
+  const enlarge = () => attempt(async () => setEnlarged(await newLink(id, name)), "The picture cannot be enlarged.");
+  return html`
+    <figure class="card">
+      <button title="Enlarge" onClick=${enlarge}><img src=${relative(url)} alt=${name} /></button>
+      <figcaption>${name}</figcaption>
+    </figure>
+    ${enlarged && html`<${Enlarged} name=${name} src=${enlarged} onClose=${() => setEnlarged(null)} />`}
+  `;
+}
+
+function Enlarged({ name, src, onClose }) {
+  const [isActual, setActual] = useState(false);
+  const buttons = html`
+    <div class="row">
+      <button onClick=${() => setActual(!isActual)}>${isActual ? "Fit" : "Actual size"}</button>
+      <button autofocus onClick=${onClose}>Close</button>
+    </div>
+  `;
+  return html`
+    <${Dialog} class="enlarged" title=${name} tools=${buttons} onClose=${onClose}>
+      <div class=${classes("frame", isActual && "actual")} tabindex="0"><img src=${src} alt=${name} /></div>
+    <//>
+  `;
+}

@@ -1,14 +1,14 @@
 // A job's steps: their numbers and times, which one ended the job, and the way to each one's output.
 
-import { el, update } from "../../dom.js";
 import { duration, roughDuration, secondsBetween } from "../../format.js";
-import { code, meter, quiet, section } from "../../parts.js";
+import { classes, html } from "../../html.js";
+import { Section } from "../../parts/layout.js";
+import { Meter, Quiet } from "../../parts/text.js";
 
 const MOST_STEPS = 200;
 const STOPPED = ["timed_out", "out_of_memory", "out_of_disk", "cancelled"];
 
 export class Steps {
-  node = el("div", { onclick: (event) => this.#open(event.target.closest("[data-step]")?.dataset.step) });
   #terminal;
   #steps = [];
   #beforeTheCut = Infinity; // how many; the limit on output may have taken the next ones away
@@ -30,25 +30,16 @@ export class Steps {
     this.#beforeTheCut = this.#steps.length;
   }
 
-  draw(job) {
-    const rows = this.#rowsOf(job);
-    const listed = rows.filter((row, index) => index < MOST_STEPS || row.mark);
-    const rest = rows.length > listed.length && el("li", {}, quiet(`Only the first ${MOST_STEPS} are listed.`));
-    const list = el("ol", { class: "card steps" }, listed.map((row) => item(row, job)), rest);
-    update(this.node, rows.length > 0 && section("Steps", list));
-    this.node.hidden = !rows.length;
-  }
-
   /** Marks the step that failed in the output too, and goes to its first error, unless the user is reading elsewhere. */
   showFailure(job) {
-    const line = this.#rowsOf(job).find(({ mark }) => mark === "Failed")?.line;
+    const line = this.rowsOf(job).find(({ mark }) => mark === "Failed")?.line;
     if (!line) return;
     const isLast = line === this.#steps.at(-1).line; // else the job went on, and its end tells nothing of this
     if (this.#terminal.isFollowing && (line.error || !isLast)) this.#terminal.reveal(line.error ?? line);
     line.node?.classList.add("failed");
   }
 
-  #rowsOf(job) {
+  rowsOf(job) {
     const missing = Math.max(0, job.step_seconds.length - this.#steps.length);
     const ofEachNode = new Map();
     return this.#steps.map((step, index) => {
@@ -61,29 +52,42 @@ export class Steps {
       const isRunning = isLast && job.state === "running";
       const isTimed = step.at && !job.nodes && (next?.at || isRunning);
       const soFar = isTimed ? secondsBetween(step.at, next?.at) : undefined;
-      return { ...step, index, position, mark, isRunning, soFar, seconds: job.step_seconds[position] };
+      return { ...step, position, mark, isRunning, soFar, seconds: job.step_seconds[position] };
     });
   }
 
-  #open(index) {
-    if (index === undefined) return;
-    const { line } = this.#steps[index];
+  open({ line }) {
     this.#terminal.reveal(line);
     this.#terminal.box.focus({ preventScroll: true });
     this.#terminal.box.scrollIntoView({ block: "nearest" });
   }
 }
 
-function item({ text, index, position, mark, isRunning, soFar, seconds }, job) {
+export function StepList({ steps, job }) {
+  const rows = steps.rowsOf(job);
+  if (!rows.length) return null;
+  const listed = rows.filter((row, index) => index < MOST_STEPS || row.mark);
+  return html`
+    <${Section} title="Steps">
+      <ol class="card steps">
+        ${listed.map((row) => html`<${Step} ...${row} job=${job} onOpen=${() => steps.open(row)} />`)}
+        ${rows.length > listed.length && html`<li><${Quiet}>Only the first ${MOST_STEPS} are listed.<//></li>`}
+      </ol>
+    <//>
+  `;
+}
+
+function Step({ text, position, mark, isRunning, soFar, seconds, job, onOpen }) {
   const timing = seconds === undefined ? soFar !== undefined && roughDuration(soFar) : duration(seconds);
   const state = mark || (isRunning && "Running");
-  const button = el(
-    "button",
-    { "data-step": index, title: "Show its output" },
-    el("span", { class: "number" }, position + 1),
-    code(text),
-    quiet(state && [el("strong", {}, state), " "], timing),
-    seconds !== undefined && meter(seconds / job.run_seconds),
-  );
-  return el("li", { class: mark ? "bad" : isRunning && "busy" }, button);
+  return html`
+    <li class=${classes(mark ? "bad" : isRunning && "busy")}>
+      <button title="Show its output" onClick=${onOpen}>
+        <span class="number">${position + 1}</span>
+        <code>${text}</code>
+        <${Quiet}>${state && html`<strong>${state}</strong>${" "}`}${timing}<//>
+        ${seconds !== undefined && html`<${Meter} share=${seconds / job.run_seconds} />`}
+      </button>
+    </li>
+  `;
 }

@@ -1,0 +1,61 @@
+// Which view an address names, and whom it is offered to. What anyone may do is for the service to decide.
+
+import { html } from "./html.js";
+import { Empty, Loading } from "./parts/layout.js";
+import { AllSubmissions } from "./views/all-submissions.js";
+import { Client } from "./views/client.js";
+import { Fleet } from "./views/fleet.js";
+import { Group } from "./views/group/index.js";
+import { Job } from "./views/job/index.js";
+import { Jobs } from "./views/jobs.js";
+import { Leaderboard } from "./views/leaderboard.js";
+import { Queue } from "./views/queue.js";
+import { SignIn } from "./views/sign-in.js";
+import { Submissions } from "./views/submissions.js";
+
+const anyone = () => true;
+const signedIn = ({ user }) => Boolean(user);
+const students = ({ course }) => course?.role === "student";
+const staff = ({ course }) => ["instructor", "ta"].includes(course?.role);
+const instructors = ({ course }) => course?.role === "instructor";
+
+const SIGN_IN = { path: "jobs", view: SignIn, title: "Sign in", tab: "Sign in", slim: true, shownTo: ({ user }) => !user };
+
+/** A `:name` in a path is given to the view. A route has a `tab`, or lies `under` the path of one that has. */
+const ROUTES = [
+  SIGN_IN,
+  { path: "jobs", view: Jobs, title: "My jobs", tab: "Jobs" },
+  { path: "jobs/:id", view: Job, title: ({ id }) => `Job ${id}`, under: "jobs" },
+  { path: "groups/:number", view: Group, title: ({ number }) => `Group ${number}`, under: "jobs" },
+  { path: "queue", view: Queue, title: "Queue", tab: "Queue" },
+  { path: "staff/fleet", view: Fleet, title: "Fleet", tab: "Fleet", shownTo: ({ user }) => user?.role === "staff" },
+  { path: "client", view: Client, title: "Get the client", tab: "Client", shownTo: anyone },
+
+  { path: "submissions", view: Submissions, title: "My submissions", tab: "Submissions", inCourse: true, shownTo: students },
+
+  { path: "staff/submissions", view: AllSubmissions, title: "All submissions", tab: "Submissions", inCourse: true, shownTo: staff },
+
+  { path: "leaderboard", view: Leaderboard, title: "Leaderboard", tab: "Leaderboard", inCourse: true },
+];
+
+const UNDECIDED = { view: Loading, title: "RAI" };
+const NOWHERE = {
+  view: () => html`<${Empty} title="There is no such page for you"><a href="#/jobs">Go to your jobs</a><//>`,
+  title: "Not found",
+};
+
+export function routesFor(visitor) {
+  if (visitor.user === undefined) return [];
+  return ROUTES.filter(({ inCourse, shownTo = signedIn }) => (visitor.course || !inCourse) && shownTo(visitor));
+}
+
+/** The route, with the `names` that the path holds and the title for them. */
+export function routeTo(path, visitor) {
+  for (const route of routesFor(visitor)) {
+    const found = new RegExp(`^${route.path.replace(/:(\w+)/g, "(?<$1>\\w[\\w.@+-]{0,127})")}$`).exec(path);
+    if (!found) continue;
+    const names = { ...found.groups };
+    return { ...route, names, title: typeof route.title === "function" ? route.title(names) : route.title };
+  }
+  return visitor.user === undefined ? UNDECIDED : visitor.user ? NOWHERE : SIGN_IN;
+}
