@@ -48,7 +48,7 @@ class Visitor:
         return self.page
 
     def sign_in(self, user, route="jobs"):
-        ticket = user.http("POST", "/v1/tickets").json["url"].partition("#")[2]
+        ticket = user.http("POST", "/v1/tickets?scope=full").json["url"].partition("#")[2]
         self.page.goto(f"{self.url}/#{ticket}")
         expect(self.page.get_by_role("banner")).to_contain_text(user.name)
         return self.open(route)

@@ -28,7 +28,7 @@ const ROUTES = [
   { path: "jobs/:id", view: Job, title: ({ id }) => `Job ${id}`, under: "jobs" },
   { path: "groups/:number", view: Group, title: ({ number }) => `Group ${number}`, under: "jobs" },
   { path: "queue", view: Queue, title: "Queue", tab: "Queue" },
-  { path: "staff/fleet", view: Fleet, title: "Fleet", tab: "Fleet", shownTo: ({ user }) => user?.role === "staff" },
+  { path: "staff/fleet", view: Fleet, title: "Fleet", tab: "Fleet", shownTo: ({ user }) => user?.sees_fleet },
   { path: "client", view: Client, title: "Get the client", tab: "Client", shownTo: anyone },
 
   { path: "submissions", view: Submissions, title: "My submissions", tab: "Submissions", inCourse: true, shownTo: students },

@@ -26,7 +26,7 @@ function LiveJob({ first, user }) {
   const followed = useFollowedJob(first);
   const { job, terminal, steps, overflow } = followed;
   const isOwn = job.owner === user.username;
-  const mayCancel = isOwn || user.role === "staff" || user.courses.some(({ role }) => role !== "student");
+  const mayCancel = isOwn || user.courses.some(({ name, role }) => name === job.course && role !== "student");
   useTitle(job.name ?? `Job ${job.id}`);
   useEachSecond(!job.ended_at);
   return html`
