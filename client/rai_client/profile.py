@@ -23,6 +23,7 @@ class Profile(NamedTuple):
     certificate: str = ""  # trusted beside the system's authorities
     allow_http: bool = False
     dockerhub: tuple[str, str] = ("", "")  # a registry's user name and password
+    course: str | None = None  # where the user has several, and the service cannot tell which is meant
 
 
 def home() -> Path:
@@ -35,7 +36,7 @@ def load_profile() -> Profile:
     fields |= {name: value for name in Profile._fields if (value := os.environ.get(f"RAI_{name.upper()}"))}
     if not fields.get("url"):
         fields |= {name: value for name, value in built_in_address().items() if not fields.get(name)}
-    return profile_of(path, fields)
+    return profile_of(path, fields)._replace(course=os.environ.get("RAI_COURSE", "").strip() or None)
 
 
 def profile_of(path: Path | None, fields: dict[str, Any]) -> Profile:

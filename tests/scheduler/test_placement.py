@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rai_scheduler.placement.planner import PATIENCE, place
+from rai_scheduler.placement.fair_share import PATIENCE
+from rai_scheduler.placement.planner import place
 from rai_scheduler.reporting.snapshot import snapshot_of
 from rai_scheduler.state import lifecycle
 from rai_scheduler.state.active_jobs import ActiveJobs
@@ -269,6 +270,36 @@ def test_a_team_has_one_share_however_many_members():
         evening.submit(member, count=4, fields={"team": "big"})
     evening.submit("solo", count=4)
     assert Counter(start.job.team for start in evening.place()) == {"big": 2, None: 2}
+
+
+def test_busy_courses_divide_the_fleet_by_their_shares_and_not_by_their_sizes():
+    evening = Evening(one=machine(slots=8))
+    evening.active.weights = {"small": 3}
+    evening.submit("alone", count=20, fields={"course": "small"})
+    for student in "abcdefgh":
+        evening.submit(student, count=2, fields={"course": "large"})
+    assert Counter(start.job.course for start in evening.place()) == {"small": 6, "large": 2}
+
+
+def test_courses_take_one_slot_in_turns_by_their_shares_and_one_alone_has_it_all():
+    evening = Evening(one=machine(slots=1))
+    evening.active.weights = {"first": 2}
+    for course in "first", "second":
+        evening.submit(count=20, fields={"course": course})
+    turns = []
+    while starts := evening.place():
+        turns.append(starts[0].job.course)
+        evening.finish(starts[0].job.id)
+    assert (Counter(turns[:30]), turns[30:]) == ({"first": 20, "second": 10}, ["second"] * 10)
+
+
+def test_a_team_is_not_charged_for_its_namesake_in_another_course():
+    evening = Evening(one=machine(slots=3))
+    evening.submit("ada", count=2, fields={"course": "other", "team": "red"})
+    evening.place()
+    first = evening.submit("bo", fields={"team": "red"})
+    evening.submit("cy", fields={"team": "blue"})
+    assert [start.job.id for start in evening.place()] == [first]
 
 
 def test_a_users_running_jobs_can_be_capped():

@@ -1,12 +1,10 @@
 """Limits as `raid` takes and shows them, for a user or for a course."""
 
 import argparse
-from typing import Any
 
 from rai_admin.bootstrap.configuration import checked, flag_of
 from rai_shared.models.users import Grants
 from rai_shared.settings import Settings
-from rai_shared.units import duration_text, size_text
 
 
 def add_grant_flags(parser: argparse.ArgumentParser) -> None:
@@ -26,11 +24,4 @@ def granted(grants: Grants, arguments: argparse.Namespace) -> Grants:
 
 
 def grants_text(grants: Grants) -> str:
-    return ", ".join(f"{name.replace('_', '-')} {_grant_text(name, value)}" for name, value in grants.given.items())
-
-
-def _grant_text(name: str, value: Any) -> str:
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    shown = {"max_time": duration_text, "max_memory": size_text, "max_disk": size_text, "max_storage": size_text}
-    return shown.get(name, "{:.15g}".format)(value)
+    return ", ".join(f"{name.replace('_', '-')} {text}" for name, text in grants.as_text().items())

@@ -1,7 +1,7 @@
 """All of `raid`'s commands."""
 
 from rai_admin.bootstrap.configuration import add_setting_flags
-from rai_admin.commands import assignments, backup, fleet, removal, roster, services, usage, users
+from rai_admin.commands import assignments, backup, courses, fleet, removal, roster, services, usage, users
 from rai_admin.commands.declaration import Parser
 from rai_client import __version__
 
@@ -18,6 +18,7 @@ def new_parser() -> Parser:
     users.add_commands(user_commands)
     roster.add_commands(user_commands)
     removal.add_commands(user_commands)
+    courses.add_commands(commands)
     assignments.add_commands(commands)
     fleet.add_commands(commands)
     usage.add_commands(commands)

@@ -29,11 +29,15 @@ _ID_LENGTH = 14
 
 
 class Client:
-    """With no profile given, it finds the keys as `rai` does."""
+    """With no profile given, it finds the keys as `rai` does. `course` is as `rai --course`."""
 
     @file_errors_as_failures()
-    def __init__(self, profile: Profile | None = None, reporter: Reporter = SILENT) -> None:
-        self.profile, self.reporter = profile or load_profile(), reporter
+    def __init__(
+        self, profile: Profile | None = None, reporter: Reporter = SILENT, *, course: str | None = None
+    ) -> None:
+        profile = profile or load_profile()
+        self.course = course or profile.course
+        self.profile, self.reporter = profile._replace(course=self.course), reporter
         self.transport = Transport(self.profile, reporter)
         self.url = self.transport.url
 
@@ -130,6 +134,7 @@ class Client:
     def check(self, spec: Spec, options: JobOptions, *, strict: bool = True, warn: bool = True) -> Json:
         """The `spec` as the service reads it, its `warnings`, and the user's `limits`."""
         query = {"spec_name": spec.name, "strict": strict, "architecture": options.architecture, "queue": options.queue}
+        query["course"] = options.course or self.course
         headers = {"Content-Type": "text/plain"}
         checked = self.transport.call("POST", "/v1/check", query=query, body=spec.text.encode(), headers=headers)
         for warning in checked["warnings"] if warn else ():
@@ -151,7 +156,7 @@ class Client:
         """`instead` is a `command` or a `shell`, in place of the spec's commands."""
         request = request_for(source, spec, options, self.profile)
         request |= {"terminal": options.terminal, "assignment": options.assignment, **instead}
-        return Job.submitted(self.transport, "/v1/jobs", request, origin_of(options))
+        return Job.submitted(self.transport, "/v1/jobs", request, origin_of(options, self.profile))
 
     # Groups
 
@@ -159,7 +164,7 @@ class Client:
         """As `start`, for a grid that has been checked."""
         from rai_client.api.grid import members_of
 
-        request, origin = request_for(source, spec, options, self.profile) | instead, origin_of(options)
+        request, origin = request_for(source, spec, options, self.profile) | instead, origin_of(options, self.profile)
         group = self.open_group(str(request.get("name") or origin.get("project", "")), list(grid))
         group.submit(request, members_of(grid), origin)
         return group
@@ -224,7 +229,7 @@ class Client:
         """To describe, share or remove."""
         from rai_client.api.volumes import Volume
 
-        return Volume(self.transport, name)
+        return Volume(self.transport, name, self.course)
 
     def volumes(self) -> list[Json]:
         """The user's own, and then those that are shared with them."""
@@ -233,7 +238,7 @@ class Client:
     # The account and the service
 
     def whoami(self) -> Json:
-        return self.transport.call("GET", "/v1/whoami")
+        return self.transport.call("GET", "/v1/whoami", query={"course": self.course})
 
     def queue(self) -> Json:
         """The `executors`, and what is `waiting` for them."""

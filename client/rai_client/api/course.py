@@ -21,16 +21,17 @@ class Course:
         self._client, self._transport, self._reporter = client, client.transport, client.reporter
 
     def assignments(self) -> list[Json]:
-        return list(self._transport.call("GET", "/v1/assignments")["assignments"])
+        return list(self._get("/v1/assignments")["assignments"])
 
     def assignment(self, name: str) -> Json:
-        return self._transport.call("GET", _path_of(name))
+        return self._get(_path_of(name))
 
     def ranking(self, name: str) -> list[Json]:
-        return list(self._transport.call("GET", f"{_path_of(name)}/ranking")["ranking"])
+        return list(self._get(f"{_path_of(name)}/ranking")["ranking"])
 
     def hand_in(self, assignment: Json, project: Project, spec_path: str | Path | None, options: JobOptions) -> Job:
         client, name = self._client, assignment["name"]
+        options = options._replace(course=assignment.get("course"))  # an earlier release has no courses
         if assignment["spec"]:
             self._reporter.say(f"{name} runs the staff's commands, and not those of your spec.")
             spec, checked = Spec("rai_build.yml", assignment["spec"]), client.whoami()
@@ -48,7 +49,7 @@ class Course:
 
     def receipts(self) -> list[Json]:
         """Of the user's submissions and their team's."""
-        return list(self._transport.call("GET", "/v1/submissions")["submissions"])
+        return list(self._get("/v1/submissions")["submissions"])
 
     def receipt(self, job_id: str) -> Json:
         return self._transport.call("GET", f"/v1/submissions/{job_id}")
@@ -59,6 +60,9 @@ class Course:
             time.sleep(pause := min(pause * 1.5, 5))
             receipt = self.receipt(receipt["id"])
         return receipt
+
+    def _get(self, path: str) -> Json:
+        return self._transport.call("GET", path, query={"course": self._client.course})
 
 
 def _path_of(name: str) -> str:

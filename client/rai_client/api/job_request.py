@@ -29,6 +29,7 @@ class JobOptions(NamedTuple):
     image: str | None = None
     gpus: int | None = None
     parents: Mapping[str, object] = {}  # as `parents_for` has found them
+    course: str | None = None  # in place of the client's
 
 
 def request_for(source: str, spec: Spec, options: JobOptions, profile: Profile) -> Json:
@@ -52,9 +53,10 @@ def name_and_variables(options: JobOptions) -> Json:
     return _given(name=options.name and as_label(options.name), environment=variables or None)
 
 
-def origin_of(options: JobOptions) -> Json:
+def origin_of(options: JobOptions, profile: Profile) -> Json:
     """For the request's query, which the service of an earlier release passes over."""
-    return dict(identity_of(options.folder)) if options.folder else {}
+    project = dict(identity_of(options.folder)) if options.folder else {}
+    return project | _given(course=options.course or profile.course)
 
 
 def _given(**fields: object) -> Json:

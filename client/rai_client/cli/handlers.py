@@ -24,7 +24,7 @@ def with_client(command: Callable[[Client, Namespace, Console], int]) -> Callabl
             from rai_client.project.local_build import warn_of_local_build
 
             warn_of_local_build(Path(arguments.output), console)
-        with Client(reporter=console) as client:
+        with Client(reporter=console, course=arguments.course) as client:
             return command(client, arguments, console)
 
     return handler

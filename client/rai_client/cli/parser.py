@@ -30,7 +30,8 @@ class Command(NamedTuple):
 
 _TALKING = "--color --verbose --debug"
 _ASKING = f"--json {_TALKING}"
-_PLACING = f"--path --arch --queue {_ASKING}"
+_IN_A_COURSE = f"--course {_ASKING}"
+_PLACING = f"--path --arch --queue {_IN_A_COURSE}"
 _STARTING = f"--build --output --name --env --image --gpus --after --input --resume {_PLACING}"
 COMMANDS = {
     "login": Command(
@@ -70,10 +71,10 @@ COMMANDS = {
     "history": Command("list your jobs", lambda: commands.queries.history, _ASKING),
     "volume": Command("keep folders of data on the service, for jobs to mount", None),
     "queue": Command("show the fleet and what waits for it", lambda: commands.queries.queue, _ASKING),
-    "submitted": Command("list what you and your team have submitted", lambda: commands.course.submitted, _ASKING),
-    "ranking": Command("show an assignment's leaderboard", lambda: commands.course.ranking, _ASKING),
+    "submitted": Command("list what you and your team have submitted", lambda: commands.course.submitted, _IN_A_COURSE),
+    "ranking": Command("show an assignment's leaderboard", lambda: commands.course.ranking, _IN_A_COURSE),
     "web": Command("open the web page, signed in", lambda: commands.course.web, _ASKING),
-    "whoami": Command("check your keys and show your limits", lambda: commands.queries.whoami, _ASKING),
+    "whoami": Command("check your keys and show your limits", lambda: commands.queries.whoami, _IN_A_COURSE),
     "check": Command(
         "read the spec as the service does, and run nothing", lambda: commands.queries.check, f"--build {_PLACING}"
     ),
@@ -97,7 +98,9 @@ _VOLUME_COMMANDS = {
     "put": Command("make a folder the volume's next version", lambda: commands.volumes.put, _TALKING),
     "get": Command("write the volume's files into a folder", lambda: commands.volumes.get, _TALKING),
     "list": Command("list your volumes, or the versions of one", lambda: commands.volumes.show, _ASKING),
-    "share": Command("let a user or a team read the volume, or write to it", lambda: commands.volumes.share, _ASKING),
+    "share": Command(
+        "let a user, a team or a course read the volume, or write to it", lambda: commands.volumes.share, _IN_A_COURSE
+    ),
     "remove": Command("remove the volume, with all its versions", lambda: commands.volumes.remove, _ASKING),
 }
 _CONDOR_COMMANDS = {
@@ -181,6 +184,7 @@ def _add_common_flags(parser: argparse.ArgumentParser, used: Container[str] | No
     flag("-o", "--output", metavar="DIR", help="unpack the job's /build into this folder")
     flag("--detach", action="store_true", help="print the job's id and return")
     flag("--submit", metavar="ASSIGNMENT", help="hand the project in")
+    flag("--course", type=str.lower, metavar="NAME", help="which of your courses, if several fit; or set RAI_COURSE")
     flag("--array", metavar="RANGE", help="run the spec once for each RAI_ARRAY_INDEX, such as 0-99")
     meaning = "run once for each value; with several of these, for each combination"
     repeatable("--sweep", type=_swept, metavar="NAME=A,B", help=meaning)
@@ -310,7 +314,7 @@ def _add_volume_arguments(name: str, parser: argparse.ArgumentParser) -> None:
     if name == "get":
         parser.add_argument("--version", type=_between(1, 10**9, int), metavar="N", help="an earlier one")
     if name == "share":
-        grantee, right = parser.add_mutually_exclusive_group(required=True), parser.add_mutually_exclusive_group()
+        grantee, right = parser.add_mutually_exclusive_group(), parser.add_mutually_exclusive_group()
         grantee.add_argument("--user", metavar="NAME", help="as their `rai whoami` shows it")
         grantee.add_argument("--team", metavar="NAME", help="whoever is in it at the time")
         right.add_argument("--write", action="store_true", help="they may also change it")

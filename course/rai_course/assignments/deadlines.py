@@ -44,6 +44,11 @@ def iso_text(seconds: float, zone: str) -> str:
     return datetime.fromtimestamp(seconds, _zone_named(zone)).isoformat(" ", "seconds")
 
 
+def days_later(seconds: float, zone: str, days: int) -> float:
+    """At the same time on that zone's clocks, also across a change to summer time."""
+    return (datetime.fromtimestamp(seconds, _zone_named(zone)) + timedelta(days=days)).timestamp()
+
+
 @functools.cache
 def _zone_named(name: str) -> tzinfo:
     if name.upper() in ("Z", "UTC", "GMT"):

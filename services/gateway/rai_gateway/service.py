@@ -78,7 +78,7 @@ class Gateway:
                 GroupRoutes(settings, store, drafter, intake, archiver, show),
                 VolumeRoutes(settings, store, archiver),
                 SecretRoutes(store, key),
-                MembershipRoutes(store, show),
+                MembershipRoutes(settings, store, show),
                 CourseRoutes(store, key),
                 FleetRoutes(store, watcher),
                 ChangeRoutes(self._changes),

@@ -72,6 +72,8 @@ class SchedulerLoop:
         self._owed_orders.update(self._peers_of(heard.values()))
 
         await self._read(messages, heard.values(), reconcile)
+        if reconcile:
+            self._jobs.weights = {course.name: course.share for course in await self._store.courses.find()}
         executors = set(self._jobs.running) if reconcile else {beat.executor for beat in heartbeats}
         await self._record(self._adoptions(executors))
         await self._record(self._endings(executors, heartbeats, now))

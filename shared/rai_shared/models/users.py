@@ -9,6 +9,7 @@ from typing import Any, Literal, Self
 from pydantic import model_validator
 
 from rai_shared.models.record import Record, Revised
+from rai_shared.units import duration_text, size_text
 
 NAME_PATTERN, NAME_RULE = "[A-Za-z0-9][A-Za-z0-9._@'+-]{0,63}", "up to 64 letters, digits and . _ @ ' + -"
 # No user can have these names.
@@ -39,6 +40,16 @@ class Grants(Record):
     @property
     def given(self) -> dict[str, Any]:
         return self.model_dump(exclude_none=True)
+
+    def as_text(self) -> dict[str, str]:
+        return {name: _limit_text(name, value) for name, value in self.given.items()}
+
+
+def _limit_text(name: str, value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    shown = {"max_time": duration_text, "max_memory": size_text, "max_disk": size_text, "max_storage": size_text}
+    return shown.get(name, "{:.15g}".format)(value)
 
 
 class Role(StrEnum):

@@ -20,16 +20,16 @@ from rai_client.errors import Failure
 def submitted(client: Client, arguments: Namespace, console: Console) -> int:
     course = Course(client)
     assignments = [course.assignment(arguments.assignment)] if arguments.assignment else course.assignments()
-    names = {each["name"] for each in assignments}
-    receipts = [each for each in course.receipts() if each["assignment"] in names]
+    titles = [_title(each, "name") for each in assignments]
+    receipts = [each for each in course.receipts() if not arguments.assignment or _title(each) in titles]
     headings = "ASSIGNMENT", "JOB", "ACCEPTED", "BY", "DIGEST", "STATE", "SCORE", ""
     lines = [formatting.table(headings, map(_row, receipts))] if receipts else []
-    for each in assignments:
-        if not any(receipt["assignment"] == each["name"] for receipt in receipts):
+    for title, each in zip(titles, assignments):
+        if title not in map(_title, receipts):
             due = (
                 f", which is due {formatting.local_time(each['deadline'], with_zone=True)}" if each["deadline"] else ""
             )
-            lines.append(f"You have submitted nothing to {each['name']}{due}.")
+            lines.append(f"You have submitted nothing to {title}{due}.")
     return print_answer(arguments, receipts, "\n".join(lines) or "There are no assignments yet.")
 
 
@@ -62,9 +62,15 @@ def _the_only_ranked_assignment(course: Course) -> str:
     return str(names[0])
 
 
+def _title(record: Json, field: str = "assignment") -> str:
+    """An assignment's name, with its course if that is not the default one."""
+    course = record.get("course", "default")
+    return str(record[field]) if course == "default" else f"{record[field]} ({course})"
+
+
 def _row(receipt: Json) -> tuple[str, ...]:
     return (
-        receipt["assignment"],
+        _title(receipt),
         receipt["id"],
         formatting.local_time(receipt["submitted_at"]),
         receipt["submitted_by"],

@@ -83,6 +83,8 @@ def whoami(client: Client, arguments: Namespace, console: Console) -> int:
         "limits": f"{formatting.duration(limits['max_time'])}, {formatting.size(limits['max_memory'])} of memory, "
         f"{formatting.size(limits['max_disk'])} of disk, {'network on request' if limits['network'] else 'no network'}",
     }
+    if [course["name"] for course in user.get("courses", ())] not in ([], ["default"]):
+        facts |= {"course": user["course"], "courses": ", ".join(map(_course_text, user["courses"]))}
     if "usage" in user:  # an earlier release has no quotas
         facts |= _quota_facts(user["usage"], limits)
     return print_answer(arguments, user, formatting.facts(facts))
@@ -95,6 +97,11 @@ def check(client: Client, arguments: Namespace, console: Console) -> int:
     spec = Project(arguments.path).spec(arguments.spec)
     checked = client.check(spec, job_options(client, arguments), strict=False)
     return print_answer(arguments, checked["spec"], f"{spec.name} is valid.")
+
+
+def _course_text(course: Json) -> str:
+    facts = course["role"], course["team"] and f"team {course['team']}", course["archived"] and "archived"
+    return f"{course['name']} ({', '.join(filter(None, facts))})"
 
 
 def _quota_facts(usage: Json, limits: Json) -> dict[str, str]:

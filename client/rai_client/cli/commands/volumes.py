@@ -37,7 +37,8 @@ def show(client: Client, arguments: Namespace, console: Console) -> int:
 
 @with_client
 def share(client: Client, arguments: Namespace, console: Console) -> int:
-    volume, grantee = client.volume(arguments.volume), {"user": arguments.user, "team": arguments.team}
+    volume = client.volume(arguments.volume)
+    grantee = {"user": arguments.user, "team": arguments.team, "course": arguments.course}
     record = volume.unshare(**grantee) if arguments.revoke else volume.share(**grantee, write=arguments.write)
     return print_answer(arguments, record, f"{title_of(record)} is shared with {_shares_text(record) or 'nobody'}.")
 
@@ -78,7 +79,11 @@ def _size_text(volume: Json) -> str:
 
 
 def _shares_text(volume: Json) -> str:
-    return ", ".join(
-        f"{'team ' * (share['kind'] == 'team')}{share['grantee']} ({'write' if share['write'] else 'read'})"
-        for share in volume["shares"]
-    )
+    return ", ".join(f"{_grantee_of(each)} ({'write' if each['write'] else 'read'})" for each in volume["shares"])
+
+
+def _grantee_of(share: Json) -> str:
+    if share["kind"] == "user":
+        return str(share["grantee"])
+    in_course = "" if share.get("course") in (None, "default") else f" in {share['course']}"
+    return f"{share['kind']} {share['grantee']}{in_course}"

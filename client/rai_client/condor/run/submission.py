@@ -62,7 +62,7 @@ def submit(client: Client, read: Callable[[int], Cluster], options: JobOptions, 
         source = send_tree(client.transport, draft.inputs.items, limits, name="the inputs", origin=origin)
         plan = _plan(group.record, cluster, draft.destinations)
         plans.save(plan)  # first, so that no accepted job is without one
-        _start(group, source, draft.members, options, client.reporter)
+        _start(group, source, draft.members, options, client)
     return plan
 
 
@@ -131,12 +131,16 @@ def _plan(group: Json, cluster: Cluster, destinations: list[Destinations]) -> Pl
     return Plan(group["number"], group["created_at"], list(map(os.path.abspath, cluster.files)), starts, destinations)
 
 
-def _start(group: Group, source: str, members: list[Json], options: JobOptions, reporter: Reporter) -> None:
+def _start(group: Group, source: str, members: list[Json], options: JobOptions, client: Client) -> None:
     request = {"source": source, "spec": members[0]["spec"], "architecture": options.architecture}
     try:
-        group.submit(request | {"queue": options.queue, **name_and_variables(options)}, members, origin_of(options))
+        group.submit(
+            request | {"queue": options.queue, **name_and_variables(options)},
+            members,
+            origin_of(options, client.profile),
+        )
     except KeyboardInterrupt:
-        reporter.say(f"Cluster {group.number} may have been accepted: `rai condor q` tells.")
+        client.reporter.say(f"Cluster {group.number} may have been accepted: `rai condor q` tells.")
         raise
 
 

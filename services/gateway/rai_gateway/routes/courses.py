@@ -1,16 +1,29 @@
-"""The caller's courses."""
+"""The caller's courses, and what an instructor changes of one as a whole."""
 
+from pydantic import BaseModel, ConfigDict, Field
+
+from rai_course.courses import changes
 from rai_gateway.api import responses
 from rai_gateway.api.presenter import Presenter, summary_of_course
 from rai_gateway.api.route import Call, route
 from rai_gateway.auth.policy import Action
 from rai_shared.courses import participations_of
+from rai_shared.models.courses import Course
+from rai_shared.settings import Settings
 from rai_shared.store import Store
 
 
+class LimitsRequest(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    limits: dict[str, str | bool | float | None] = Field(
+        max_length=100, description="By the setting's name, such as `max_time`: `20m`. Null takes one back."
+    )
+
+
 class MembershipRoutes:
-    def __init__(self, store: Store, show: Presenter) -> None:
-        self._store, self._show = store, show
+    def __init__(self, settings: Settings, store: Store, show: Presenter) -> None:
+        self._settings, self._store, self._show = settings, store, show
 
     @route("GET", "/v1/courses", Action.READ)
     async def courses(self, call: Call) -> responses.Courses:
@@ -20,5 +33,25 @@ class MembershipRoutes:
     @route("GET", "/v1/courses/{course}", Action.READ)
     async def course(self, call: Call) -> responses.Course:
         """One of them, with your limits in it."""
-        summary, limits = summary_of_course(call.participant), self._show.limits(call.participant)
-        return responses.Course(**dict(summary), limits=limits, queues=call.course.queues)
+        return self._shown(call, call.course)
+
+    @route("POST", "/v1/courses/{course}/limits", Action.TEACH)
+    async def set_limits(self, call: Call, body: LimitsRequest) -> responses.Course:
+        """Change some limits of the course's jobs, within the operator's ceilings."""
+        course = await changes.set_limits(self._store, self._settings, call.course, call.user.name, body.limits)
+        return self._shown(call, course)
+
+    @route("POST", "/v1/courses/{course}/archive", Action.TEACH)
+    async def archive(self, call: Call) -> responses.Course:
+        """Keep the course for reading only. Only the operator can open it again."""
+        return self._shown(call, await changes.set_archived(self._store, call.course, call.user.name, archived=True))
+
+    def _shown(self, call: Call, course: Course) -> responses.Course:
+        participant = call.participant._replace(course=course)
+        return responses.Course(
+            **dict(summary_of_course(participant)),
+            limits=self._show.limits(participant),
+            queues=course.queues,
+            chosen=course.limits.as_text(),
+            ceilings=changes.ceilings_of(course, self._settings).as_text(),
+        )

@@ -10,7 +10,7 @@ from rai_gateway.api import responses
 from rai_gateway.api.presenter import Presenter
 from rai_gateway.api.route import Call, route
 from rai_gateway.archiver_client import ArchiverClient
-from rai_gateway.auth.courses import assignment_for, participant_for
+from rai_gateway.auth.courses import assignment_for, candidates_for, participant_for
 from rai_gateway.auth.policy import Action
 from rai_gateway.jobs.drafting import Drafter, read
 from rai_gateway.jobs.intake import Intake
@@ -19,7 +19,8 @@ from rai_gateway.jobs.lookup import job_named, submitter_of
 from rai_gateway.jobs.reopening import shell_in_place_of
 from rai_gateway.jobs.submissions import SubmissionIntake
 from rai_gateway.jobs.volume_mounts import surprises
-from rai_shared.admission import Options, advice_on
+from rai_shared.admission import Options, Terms, advice_on
+from rai_shared.courses import likeliest
 from rai_shared.errors import Refusal
 from rai_shared.http.parameters import json_of, query_of
 from rai_shared.http.rate_limits import RateLimit
@@ -30,7 +31,7 @@ from rai_shared.models.courses import Participant
 from rai_shared.models.jobs import Job
 from rai_shared.models.sources import Digests, Source, manifest_key, most_digest_bytes, pack_key
 from rai_shared.settings import Settings
-from rai_shared.spec import MAX_SPEC_SIZE
+from rai_shared.spec import MAX_SPEC_SIZE, Spec
 from rai_shared.store import Store
 from rai_shared.units import MIB
 
@@ -113,8 +114,7 @@ class SubmitRoutes:
         What this user or this fleet cannot have is a warning, unless `strict` is set.
         """
         spec = await read(query.spec_name, await whole_body(call.request, MAX_SPEC_SIZE, query.spec_name))
-        submitter = await participant_for(self._store, call)
-        terms = await self._drafter.terms(spec, query, submitter)
+        submitter, terms = await self._terms(call, spec, query)
         if query.strict and terms.objections:
             raise terms.objections[0]
         warnings = [*spec.warnings, *map(str, terms.objections), *(() if query.strict else advice_on(spec))]
@@ -142,6 +142,16 @@ class SubmitRoutes:
         await self._questions.use(call.user)
         blocks = body_blocks(call.request, most_digest_bytes(self._settings.max_files), "The list of digests")
         return responses.MissingFiles.model_validate_json(await self._archiver.missing(call.user.name, blocks))
+
+    async def _terms(self, call: Call, spec: Spec, query: CheckOptions) -> tuple[Participant, Terms]:
+        """A released client's strict check does not say for which assignment it is, so any course may pass it."""
+        candidates = await candidates_for(self._store, call) if query.strict else []
+        if len(candidates) < 2:
+            candidates = [await participant_for(self._store, call, Action.SUBMIT)]
+        likely = likeliest(candidates)
+        ordered = sorted(candidates, key=lambda each: each not in likely)
+        offers = [(each, await self._drafter.terms(spec, query, each)) for each in ordered]
+        return min(offers, key=lambda offer: bool(offer[1].objections))
 
     async def _id_and_earlier_job(self, call: Call) -> tuple[str, Job | None]:
         key = call.request.headers.get("Idempotency-Key")

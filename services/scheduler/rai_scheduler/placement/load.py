@@ -44,7 +44,8 @@ class Load:
     pending_jobs: Counter[tuple[str, Needs]] = field(default_factory=Counter)  # by host and needs
     gpus: Counter[str] = field(default_factory=Counter)
     owners: Counter[str] = field(default_factory=Counter)
-    shares: Counter[str] = field(default_factory=Counter)
+    shares: Counter[str] = field(default_factory=Counter)  # nodes, by each of `shares_of`
+    weights: dict[str, float] = field(default_factory=dict)  # by course
     gpu_seconds_free: dict[QuotaHolder, float] = field(default_factory=dict)  # for those who have a quota
 
     def copy(self) -> "Load":
@@ -72,7 +73,8 @@ class Load:
         self.owners[job.owner] += 1
         if (holder := QuotaHolder.of(job)) in self.gpu_seconds_free:
             self.gpu_seconds_free[holder] -= most_gpu_seconds(job)
-        self.shares[share_of(job)] += len(allocations)
+        for share in shares_of(job):
+            self.shares[share] += len(allocations)
         if allocations[0].pooled and job.started_at is None:
             host = allocations[0].host
             self.pending_nodes[host] += len(allocations)
@@ -130,3 +132,8 @@ class Load:
 def share_of(job: Job) -> str:
     """Teams of one name in two courses are two teams."""
     return f"{job.course} team {job.team}" if job.team else f"{job.course} user {job.owner}"
+
+
+def shares_of(job: Job) -> tuple[str, str]:
+    """A job counts for its course, and for its share of that."""
+    return job.course, share_of(job)

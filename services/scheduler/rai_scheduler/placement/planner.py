@@ -1,18 +1,15 @@
 """Which waiting jobs start now, and where. A pure function: no I/O, no clock, and its inputs stay as they were."""
 
-import heapq
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, Self
 
+from rai_scheduler.placement.fair_share import PATIENCE, FairShareQueue
 from rai_scheduler.placement.gangs import Gang, nearest_gang
-from rai_scheduler.placement.load import BACKED_UP, Allocation, Load, Offer, share_of
+from rai_scheduler.placement.load import BACKED_UP, Allocation, Load, Offer
 from rai_shared.models.images import own_name
 from rai_shared.models.jobs import Job, Needs
 from rai_shared.models.usage import QuotaHolder, is_subject_to_quota
-
-# How many others may take what a job is waiting for before a machine is held for it.
-PATIENCE = 8
 
 
 class Start(NamedTuple):
@@ -43,7 +40,7 @@ def place(
     fleet = _Fleet(offers, load)
     blocked: list[Job] = []
     held_for: set[Needs] = set()  # once for like jobs, or a line for one GPU would hold every slot beside it
-    queue = FairShareQueue(lanes, load.shares, usage, passed_over)
+    queue = FairShareQueue(lanes, load, usage, passed_over)
     for job in queue:
         if _is_at_its_owners_limit(job, load) or not fleet.able(job):
             continue
@@ -180,45 +177,3 @@ class _Fleet:
                 fitting.pop(offer.name, None)
             else:
                 fitting[offer.name] = _penalties(preferences, offer, self._load)
-
-
-_Rank = tuple[int, float, bool, float, str]
-
-
-class FairShareQueue:
-    """The lanes' heads in fair order. A lane gets another turn only if `advance` is called for its head.
-
-    First come jobs whose patience is over, oldest first. Then the share with the fewest jobs running, then the
-    one that has used least of late. Within a share, single jobs come before the rest of a group, and then the oldest.
-    """
-
-    def __init__(
-        self,
-        lanes: Iterable[Iterable[Job]],
-        running: Mapping[str, int],
-        usage: Mapping[str, float],
-        passed_over: Mapping[str, int],
-    ) -> None:
-        self._running, self._usage, self._passed_over = running, usage, passed_over
-        self._heads: list[tuple[_Rank, Job, Iterator[Job]]] = []
-        for lane in lanes:
-            self._lane = iter(lane)
-            self.advance()
-
-    def __iter__(self) -> Iterator[Job]:
-        while self._heads:
-            rank, job, self._lane = heapq.heappop(self._heads)
-            if rank == self._rank(job):
-                yield job
-            else:  # another lane of its share has started a job since it was ranked
-                heapq.heappush(self._heads, (self._rank(job), job, self._lane))
-
-    def advance(self) -> None:
-        if job := next(self._lane, None):
-            heapq.heappush(self._heads, (self._rank(job), job, self._lane))
-
-    def _rank(self, job: Job) -> _Rank:
-        if self._passed_over.get(job.id, 0) >= PATIENCE:
-            return -1, 0, False, job.in_line_since, job.id
-        share = share_of(job)
-        return self._running.get(share, 0), self._usage.get(share, 0), bool(job.index), job.in_line_since, job.id

@@ -3,8 +3,8 @@
 from collections import Counter
 from itertools import islice
 
-from rai_scheduler.placement.load import Load, Offer, share_of
-from rai_scheduler.placement.planner import FairShareQueue
+from rai_scheduler.placement.fair_share import FairShareQueue
+from rai_scheduler.placement.load import Load, Offer, shares_of
 from rai_scheduler.state.active_jobs import ActiveJobs
 from rai_scheduler.state.executors import ExecutorRegistry
 from rai_shared.models.features import FIRST_FEATURES
@@ -53,15 +53,15 @@ def _why_held(unused: float, now: float) -> str:
 
 def _places(active: ActiveJobs, load: Load) -> dict[str, int]:
     """The order in which jobs would start if nothing changed, among those that want like machines."""
-    running = load.shares.copy()
+    foreseen = Load(shares=load.shares.copy(), weights=load.weights)
     lengths: Counter[object] = Counter()
     places = {}
-    queue = FairShareQueue(active.lanes(), running, active.usage, active.passed_over)
+    queue = FairShareQueue(active.lanes(), foreseen, active.usage, active.passed_over)
     for job in islice(queue, MAX_PLACES):
         line = job.needs.architecture, bool(job.needs.gpus), job.needs.queue
         lengths[line] += 1
         places[job.id] = lengths[line]
-        running[share_of(job)] += 1
+        foreseen.shares.update(shares_of(job))
         queue.advance()
     return places
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, takewhile
 from typing import NamedTuple
 
-from rai_scheduler.placement.load import share_of
+from rai_scheduler.placement.load import shares_of
 from rai_scheduler.state.dependencies import Dependencies
 from rai_shared.models.jobs import Job, Needs, State
 from rai_shared.models.usage import QuotaHolder, is_subject_to_quota, most_gpu_seconds
@@ -35,6 +35,7 @@ class ActiveJobs:
         self.dependencies = Dependencies()
         self.to_withdraw: set[str] = set()
         self.usage: dict[str, float] = {}  # by share: seconds of slots and GPUs, fading
+        self.weights: dict[str, float] = {}  # by course: the share of the fleet that the operator has given it
         self.passed_over: Counter[str] = Counter()
         self.gpu_seconds_unused: dict[QuotaHolder, float] = {}  # of the week's quota, for those who have one
         self._gpu_seconds_reserved: Counter[QuotaHolder] = Counter()  # the most that their running jobs can use
@@ -109,7 +110,8 @@ class ActiveJobs:
 
     def _charge(self, job: Job, seconds: float) -> None:
         used = seconds * (1 + job.needs.gpus) * job.needs.nodes
-        self.usage[share_of(job)] = self.usage.get(share_of(job), 0) + used
+        for share in shares_of(job):
+            self.usage[share] = self.usage.get(share, 0) + used
 
     def _add(self, job: Job) -> None:
         self.jobs[job.id] = job

@@ -112,7 +112,7 @@ class ExecutorRegistry:
         load = Load()
         for job in {job.id: job for jobs in active.running.values() for job in jobs.values()}.values():
             load.add(job, [Allocation(each.executor, each.host, each.gpus, each.pooled) for each in job.placements])
-        load.gpu_seconds_free = active.gpu_seconds_free()
+        load.gpu_seconds_free, load.weights = active.gpu_seconds_free(), active.weights
         for name, member in self.members.items():
             # A container holds its GPU until it is gone, which may be after its job has ended or moved.
             if member.heartbeat and member.heartbeat.busy_gpus and self.status(name, now) != "gone":

@@ -1,0 +1,1 @@
+"""A course as a whole: its limits, its end, and its copy for another term."""
