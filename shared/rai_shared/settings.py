@@ -37,6 +37,13 @@ def _web_address(text: str) -> str:
     return text.rstrip("/")
 
 
+def _secure_address(text: str) -> str:
+    url = URL(_web_address(text))
+    if url.scheme != "https" and url.host not in ("localhost", "127.0.0.1", "::1"):
+        raise ValueError(f"{text!r} is not encrypted; use https")
+    return text
+
+
 def _repository(text: str) -> str:
     if version_of(image_named(text)):
         raise ValueError(f"{text!r} has a tag or a digest; write it like registry.example.edu/rai/setups")
@@ -74,6 +81,7 @@ Count = Annotated[int, Field(ge=1, le=10**9)]
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$")]
 ImageName = Annotated[str, AfterValidator(image_named)]
 WebAddress = Annotated[str, AfterValidator(_web_address)]
+SecureAddress = Annotated[str, AfterValidator(_secure_address)]
 Listed, Paired = _from_text(_items), _from_text(_pairs)
 FullPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
 
@@ -103,6 +111,14 @@ class Settings(BaseSettings):
     s3_secret_key: SecretStr | None = _setting(None, "its secret key")
     signing_key: SecretStr | None = _setting(None, "signs links; unset means one in the store", min_length=32)
     log_level: Literal["debug", "info", "warning", "error"] = _setting("info", "how much to log")
+
+    # Campus sign-in
+    oidc_issuer: SecureAddress | None = _setting(None, "an OpenID Connect provider; unset means invitations")
+    oidc_client_id: str | None = _setting(None, "what the provider calls this service")
+    oidc_client_secret: SecretStr | None = _setting(None, "the secret that goes with that; unset for a public client")
+    oidc_claim: str = _setting("email", "the claim that is looked up: `email` as an address, any other as a user name")
+    oidc_domain: str | None = _setting(None, "such as example.edu; the claim NAME@example.edu then means the user NAME")
+    oidc_scopes: Annotated[tuple[str, ...], Listed] = _setting(("email", "profile"), "asked for beside `openid`")
 
     # What a job may have. `raid user set` overrides some of these for one user.
     default_image: ImageName = _setting(STOCK_IMAGE, "for specs that name none")
@@ -137,6 +153,7 @@ class Settings(BaseSettings):
     max_gpu_hours: float | None = _setting(None, "a user's GPU-hours a week, from Monday 00:00 UTC", ge=0, le=10**9)
     max_streams: Count = _setting(256, "a user's open logs, event streams and waits on one gateway")
     max_failed_logins: Count = _setting(30, "wrong keys a minute from one address")
+    max_sign_ins: Count = _setting(2000, "campus sign-ins a minute from one address, and likewise `rai login --sso`")
     idle_timeout: Seconds = _setting(MINUTE, "how long a connection may send nothing")
 
     # How long things last

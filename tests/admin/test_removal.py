@@ -20,6 +20,7 @@ from rai_shared.crypto.sealing import open_for_user, seal_for_user
 from rai_shared.errors import Misconfigured
 from rai_shared.models.blob_keys import build_key, kept_key, log_key, part_key, setup_key
 from rai_shared.models.course import Assignment, Extension, Grade, Override, Submission
+from rai_shared.models.credentials import Credential
 from rai_shared.models.fleet import FleetSnapshot
 from rai_shared.models.job_metrics import JobMetrics
 from rai_shared.models.jobs import Group, Labels, State
@@ -34,7 +35,7 @@ from tests.harness.contents import blobs_of, holding, tables_of
 NAME, PRIVATE = "hopper", "known to her alone"
 TRACES = NAME, PRIVATE, "herjob"
 # A new table goes here only if it can hold nothing of a person. Otherwise `Lab.fill` must put something of hers in it.
-IMPERSONAL = {"draining", "images", "leader", "samples", "tickets"}
+IMPERSONAL = {"device_requests", "draining", "images", "leader", "samples", "tickets"}
 REPORT = "the team's report " * 20_000  # large enough to be uploaded only once
 LATER = time.time() + 10_000
 
@@ -50,6 +51,7 @@ class Lab:
         for name in NAME, "bo":
             await add_user(store, self.settings, name, team="red")
         await store.deployment.post_snapshot(FleetSnapshot(changes=((NAME, 1),), waiters={"job": (NAME, 0)}))
+        await store.credentials.add(Credential.new("key", await store.users.get(name=NAME), name=PRIVATE)[0])
         await store.secrets.put(Secret(owner=NAME, name="TOKEN", sealed=PRIVATE, set_at=1))
         await store.groups.add(Group(owner=NAME, number=1, created_at=1))
         await store.job_metrics.put(JobMetrics(id="herjob1-1", owner=NAME, text=PRIVATE))

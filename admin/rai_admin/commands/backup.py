@@ -1,9 +1,9 @@
 """`raid backup` and `raid restore`: one tar, written and read through the ports, so it fits any adapter.
 
-Its members, in order: `backup.json`, `users.jsonl`, `courses.jsonl`, `secrets.jsonl`, `output/JOB/ATTEMPT/FIRST-END`,
-`blobs/UNTIL/KEY`, `volumes.jsonl`, `versions.jsonl`, `shares.jsonl`, `images.jsonl`, `sources.jsonl`, `groups.jsonl`,
-`job_metrics.jsonl`, `assignments.jsonl`, `jobs.jsonl`, `submissions.jsonl` and `end`, so that no record is there before
-what it names.
+Its members, in order: `backup.json`, `users.jsonl`, `courses.jsonl`, `credentials.jsonl`, `secrets.jsonl`,
+`output/JOB/ATTEMPT/FIRST-END`, `blobs/UNTIL/KEY`, `volumes.jsonl`, `versions.jsonl`, `shares.jsonl`, `images.jsonl`,
+`sources.jsonl`, `groups.jsonl`, `job_metrics.jsonl`, `assignments.jsonl`, `jobs.jsonl`, `submissions.jsonl` and `end`,
+so that no record is there before what it names.
 """
 
 import argparse
@@ -28,6 +28,7 @@ from rai_shared.errors import Misconfigured
 from rai_shared.models.blob_keys import subject_of
 from rai_shared.models.course import Assignment, Submission
 from rai_shared.models.courses import Course
+from rai_shared.models.credentials import Credential
 from rai_shared.models.fleet import SharedImage
 from rai_shared.models.job_metrics import JobMetrics
 from rai_shared.models.jobs import Group, Job
@@ -109,6 +110,7 @@ class _Writer:
         self._add("backup.json", io.BytesIO(_line(header)))
         self._add("users.jsonl", io.BytesIO(b"".join(map(_line, users))))
         self._add("courses.jsonl", io.BytesIO(b"".join(map(_line, await self._store.courses.find()))))
+        self._add("credentials.jsonl", io.BytesIO(b"".join(map(_line, await self._store.credentials.find()))))
         self._add("secrets.jsonl", io.BytesIO(b"".join(map(_line, await self._store.secrets.find()))))
         assignments = await self._store.assignments.find()
         with (
@@ -198,6 +200,7 @@ class _Reader:
         self._store, self._blobs = store, blobs
         self._lists: dict[str, tuple[type[Record], Callable[[Any], Awaitable[object]]]] = {
             "courses.jsonl": (Course, store.courses.put),
+            "credentials.jsonl": (Credential, store.credentials.add),
             "secrets.jsonl": (Secret, store.secrets.put),
             "volumes.jsonl": (Volume, store.volumes.add),
             "versions.jsonl": (EarlierVersion, store.earlier_versions.put),

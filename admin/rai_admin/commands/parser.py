@@ -1,7 +1,7 @@
 """All of `raid`'s commands."""
 
 from rai_admin.bootstrap.configuration import add_setting_flags
-from rai_admin.commands import assignments, backup, courses, fleet, removal, roster, services, usage, users
+from rai_admin.commands import access, assignments, backup, courses, fleet, removal, roster, services, usage, users
 from rai_admin.commands.declaration import Parser
 from rai_client import __version__
 
@@ -16,6 +16,7 @@ def new_parser() -> Parser:
     services.add_commands(commands)
     user_commands = commands.add_parser("user", help="add, change and remove users").add_subparsers(required=True)
     users.add_commands(user_commands)
+    access.add_commands(user_commands)
     roster.add_commands(user_commands)
     removal.add_commands(user_commands)
     courses.add_commands(commands)

@@ -2,12 +2,9 @@
 
 import argparse
 import re
-import secrets
 import shlex
 import sys
 from typing import Any
-
-import yaml
 
 from rai_admin.bootstrap.listeners import default_address, public_address
 from rai_admin.commands.declaration import Commands, add_command, on_store
@@ -16,6 +13,7 @@ from rai_client.formatting import table
 from rai_course.lookup import course_named
 from rai_shared.courses import participations_of, the_one_meant
 from rai_shared.errors import Misconfigured
+from rai_shared.models.fleet import Address
 from rai_shared.models.users import (
     DEFAULT_COURSE,
     NAME_PATTERN,
@@ -27,6 +25,7 @@ from rai_shared.models.users import (
     hash_secret,
     new_keys,
 )
+from rai_shared.profiles import profile_text
 from rai_shared.settings import Settings
 from rai_shared.store import Store
 
@@ -77,19 +76,23 @@ def new_user(name: str, *memberships: Membership) -> User:
     """Who has no keys yet."""
     if not re.fullmatch(NAME_PATTERN, name):
         raise Misconfigured(f"{name!r} cannot be a user's name. Use {NAME_RULE}")
-    return User(name=name, access_key="", secret_hash="", salt=secrets.token_hex(8), memberships=memberships)
+    return User.new(name, memberships=memberships)
 
 
 async def with_new_keys(store: Store, settings: Settings, user: User) -> tuple[User, str]:
-    """With the profile, which is the only place where the secret key is ever written."""
+    """With the profile."""
     access_key, secret_key = new_keys()
     user = user.but(access_key=access_key, secret_hash=hash_secret(secret_key))
-    return user, await _profile(store, settings, user, secret_key)
+    team = user.memberships[0].team if len(user.memberships) == 1 else None
+    return user, profile_text(user.name, access_key, secret_key, await service_address(store, settings), team)
 
 
 async def rotate(store: Store, settings: Settings, arguments: argparse.Namespace) -> None:
-    rotated, profile = await with_new_keys(store, settings, await user_named(store, arguments.name))
-    user = await _changed(store, arguments.name, access_key=rotated.access_key, secret_hash=rotated.secret_hash)
+    def rotated(stored: User) -> User:
+        return stored.vouched_for().without_credentials().but(access_key=user.access_key, secret_hash=user.secret_hash)
+
+    user, profile = await with_new_keys(store, settings, await user_named(store, arguments.name))
+    await store.users.update(rotated, name=user.name)
     print(profile, end="")
     if user.disabled:
         enable = f"raid user enable {shlex.quote(user.name)}"
@@ -168,15 +171,10 @@ async def user_named(store: Store, name: str) -> User:
     return user
 
 
-async def _profile(store: Store, settings: Settings, user: User, secret_key: str) -> str:
+async def service_address(store: Store, settings: Settings) -> Address:
     address = public_address(settings, settings.listen or default_address("gateway"))
     # The gateway knows best, unless this command was told an address: it may have been started with flags.
     if posted := await store.deployment.address():
         told = settings.public_url or (settings.listen and settings.listen.port and not posted.certificate)
         address = address.but(certificate=address.certificate or posted.certificate) if told else posted
-    profile = {"username": user.name, "access_key": user.access_key, "secret_key": secret_key, "url": address.url}
-    team = user.memberships[0].team if len(user.memberships) == 1 else None
-    text = yaml.safe_dump({"profile": profile | ({"team": {"name": team}} if team else {})}, sort_keys=False)
-    if address.certificate:
-        text += "  certificate: |\n" + "".join(f"    {line}\n" for line in address.certificate.splitlines())
-    return text
+    return address

@@ -18,7 +18,7 @@ _DELETED_AT_ONCE = 1000  # so that no service waits long for the store
 async def erase(store: Store, found: Belongings) -> None:
     name = found.user.name
     await _erase_from_volumes(store, found)
-    for collection in store.groups, store.job_metrics, store.secrets, store.sources:
+    for collection in store.credentials, store.groups, store.job_metrics, store.secrets, store.sources:
         await collection.delete(owner=name)
     for source in await store.sources.find(owner=STAFF):  # a grader's is a copy of the submission's zip
         if source.id in found.sources:

@@ -246,7 +246,7 @@ class Client:
 
     def ticket(self) -> Json:
         """Its `url` signs the user in to the web page, once."""
-        return self.transport.call("POST", "/v1/tickets")
+        return self.transport.call("POST", "/v1/tickets", query={"scope": "full"})
 
     def seal(self, text: str) -> str:
         """A registry's password in a form that only the service can open."""

@@ -235,6 +235,8 @@ def _add_own_arguments(name: str, parser: argparse.ArgumentParser) -> None:
         parser.add_argument("ports", type=_ports, metavar="[LOCAL:]PORT", help="a LOCAL of 0 takes any free port")
     if name in ("submitted", "ranking"):
         parser.add_argument("assignment", nargs="?", metavar="ASSIGNMENT")
+    if name == "login":
+        parser.add_argument("--sso", action="store_true", help="type no keys: approve this device in a browser")
     if name == "web":
         parser.add_argument("--link", action="store_true", help="only print the link")
     if name == "encrypt":

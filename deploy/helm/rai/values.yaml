@@ -36,6 +36,8 @@ external:
   s3SecretKey: ""  # RAID_S3_SECRET_KEY
   signingKey: ""  # RAID_SIGNING_KEY
 
+oidcSecret: ""  # for campus sign-in: a Secret with the key RAID_OIDC_CLIENT_SECRET
+
 ingress:
   host: ""  # with one, there is an Ingress, and users' profiles name https://HOST
   className: ""

@@ -15,20 +15,23 @@ from rai_gateway.api.presenter import Presenter
 from rai_gateway.api.route import Route, routes_of
 from rai_gateway.archiver_client import ArchiverClient
 from rai_gateway.auth.authentication import Authenticator
-from rai_gateway.auth.sessions import Tokens
 from rai_gateway.jobs.drafting import Drafter
 from rai_gateway.jobs.intake import Intake
 from rai_gateway.routes.about import AboutRoutes
 from rai_gateway.routes.account import AccountRoutes
+from rai_gateway.routes.campus_sign_in import CampusSignInRoutes
 from rai_gateway.routes.changes import ChangeRoutes
 from rai_gateway.routes.client import ClientFiles, ClientRoutes
 from rai_gateway.routes.course import CourseRoutes
 from rai_gateway.routes.courses import MembershipRoutes
+from rai_gateway.routes.credentials import CredentialRoutes
 from rai_gateway.routes.downloads import DownloadRoutes
 from rai_gateway.routes.fleet import FleetRoutes
 from rai_gateway.routes.groups import GroupRoutes
+from rai_gateway.routes.invitations import InvitationRoutes
 from rai_gateway.routes.jobs import JobRoutes
 from rai_gateway.routes.secrets import SecretRoutes
+from rai_gateway.routes.sessions import SessionRoutes
 from rai_gateway.routes.submit import SubmitRoutes
 from rai_gateway.routes.tunnels import TunnelRoutes
 from rai_gateway.routes.volumes import VolumeRoutes
@@ -58,7 +61,7 @@ class Gateway:
         certificate: str | None = None,
     ) -> None:
         self._relay = Relay(settings, bus, certificate)
-        self._client = client
+        self._client, self._session = client, session
         self._settings, self._store, self._bus, self._signer = settings, store, bus, signer
         self._watcher = Watcher(store, settings.max_streams)
         self._changes = ChangeFeed(self._watcher)
@@ -67,7 +70,7 @@ class Gateway:
     def app(self, *checks: HealthCheck) -> web.Application:
         settings, store, bus, watcher, archiver = self._settings, self._store, self._bus, self._watcher, self._archiver
         key, show = self._signer.sealing_key, Presenter(settings, self._signer, watcher)
-        drafter, intake, tokens = Drafter(settings, store, watcher, key), Intake(settings, store, bus), Tokens(key)
+        drafter, intake = Drafter(settings, store, watcher, key), Intake(settings, store, bus)
         openapi = functools.cache(lambda: openapi_of(routes))
         routes: list[Route] = [
             *routes_of(
@@ -82,13 +85,17 @@ class Gateway:
                 CourseRoutes(store, key),
                 FleetRoutes(store, watcher),
                 ChangeRoutes(self._changes),
-                AccountRoutes(store, tokens, key, show),
+                AccountRoutes(store, key, show),
+                SessionRoutes(store, show),
+                CampusSignInRoutes(settings, store, self._session, key, show),
+                InvitationRoutes(settings, store, show),
+                CredentialRoutes(settings, store, show),
                 ClientRoutes(self._client, show),
                 AboutRoutes(openapi, (store.check, bus.check, *checks)),
             ),
             *page.routes(),
         ]
-        authenticator = Authenticator(store, tokens, settings.max_failed_logins)
+        authenticator = Authenticator(store, key, settings.max_failed_logins)
         app = application_without_routes(settings.idle_timeout)
         app.add_routes(route.served(authenticator, store) for route in routes)
         app.on_response_prepare.append(_count_response)

@@ -5,6 +5,8 @@ import time
 from collections import OrderedDict, deque
 from collections.abc import Sequence
 
+from aiohttp import web
+
 from rai_shared.courses import settings_in_each_course
 from rai_shared.errors import Refusal
 from rai_shared.models.users import User
@@ -48,3 +50,14 @@ class RateLimit:
         limit = 2 * max(each.max_rate for each in await settings_in_each_course(self._store, user, self._settings))
         if wait := self._window.count(user.name, limit):
             raise Refusal(429, f"You may {self._action} {limit} times a minute. Wait {wait}s.", retry_after=wait)
+
+
+class AddressLimit:
+    """For the steps of signing in, which need no keys."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit, self._window = limit, RateWindow()
+
+    def use(self, request: web.Request) -> None:
+        if wait := self._window.count(request.remote or "", self._limit):
+            raise Refusal(429, f"There were too many sign-ins from your address. Wait {wait}s.", retry_after=wait)

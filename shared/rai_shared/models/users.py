@@ -73,7 +73,17 @@ class Membership(Record):
     course: str
     role: Role = Role.STUDENT
     team: str | None = None
+    email: str = ""  # as this course's roster gives it
     grants: Grants = Grants()  # from the operator, so they win over the course's limits and ceilings
+
+
+class Binding(Record):
+    """The campus sign-in that gets into an account."""
+
+    issuer: str
+    subject: str
+    address: str = ""  # in lower case, if the provider had verified one
+    is_linked: bool = False  # by someone who was in the account, and not by a claim
 
 
 class User(Revised):
@@ -86,6 +96,17 @@ class User(Revised):
     email: str = ""
     disabled: bool = False
     salt: str = ""  # random; none for a user whom an earlier release has added
+    binding: Binding | None = None
+
+    # An instructor can make an account of any free name, and enter it. So other courses cannot trust it by its name.
+    made_by: str = ""  # the course whose roster made it; none if the operator did
+    confirmed_in: tuple[str, ...] = ()  # the courses whose invitations its holder has accepted
+    is_confirmed: bool = False  # for all courses, by the operator or the provider
+
+    @classmethod
+    def new(cls, name: str, **facts: Any) -> Self:
+        """To which nobody has a key."""
+        return cls(name=name, access_key=new_keys()[0], secret_hash="", salt=secrets.token_hex(8), **facts)
 
     @model_validator(mode="before")
     @classmethod
@@ -116,6 +137,31 @@ class User(Revised):
 
     def without_membership(self, course: str) -> Self:
         return self.but(memberships=tuple(each for each in self.memberships if each.course != course))
+
+    @property
+    def is_vouched_for(self) -> bool:
+        return self.is_confirmed or not self.made_by
+
+    @property
+    def is_unclaimed(self) -> bool:
+        """A roster has made it, and nobody has been in it."""
+        return not (self.is_vouched_for or self.confirmed_in)
+
+    def has_joined(self, course: str) -> bool:
+        """Whether its holder is known to be the person whom that course's roster means."""
+        if self.is_vouched_for or course in self.confirmed_in:
+            return True
+        membership, address = self.membership_in(course), self.binding and self.binding.address
+        return bool(membership and address and membership.email.lower() == address)
+
+    def vouched_for(self) -> Self:
+        """As it is handed to its true owner, with nothing left by which an earlier holder could get in."""
+        return self if self.is_vouched_for else self.without_credentials().but(is_confirmed=True, binding=None)
+
+    def without_credentials(self) -> Self:
+        """Every key, session and invitation names the access key, and ends with it."""
+        binding = None if self.binding and self.binding.is_linked else self.binding
+        return self.but(access_key=new_keys()[0], secret_hash="", binding=binding)
 
     def holds(self, secret_key: str) -> bool:
         return hmac.compare_digest(self.secret_hash, hash_secret(secret_key))

@@ -7,6 +7,7 @@ from typing import Any, Self
 from rai_shared.models.audit import AuditEntry
 from rai_shared.models.course import Assignment
 from rai_shared.models.courses import Course
+from rai_shared.models.credentials import Credential, DeviceRequest
 from rai_shared.models.fleet import Drain, Sample, SharedImage
 from rai_shared.models.job_metrics import JobMetrics
 from rai_shared.models.jobs import Group, Job
@@ -59,6 +60,12 @@ class Store:
         self.shared_images = collection(Schema("images", SharedImage, key=("name",)))
         self.samples = collection(Schema("samples", Sample, key=("at",)))
         self.drains = collection(Schema("draining", Drain, key=("executor",)))
+        self.credentials = collection(
+            Schema("credentials", Credential, key=("id",), order="expires_at", indexes=(("owner",), ("expires_at",)))
+        )
+        self.device_requests = collection(
+            Schema("device_requests", DeviceRequest, key=("code",), order="expires_at", unique=("access_key",))
+        )
         self._claims = collection(Schema("tickets", _Claim, key=("ticket",), order="until"))
 
     @classmethod

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import getpass
 import os
+import socket
 import sys
 import tempfile
 from argparse import Namespace
@@ -13,10 +14,12 @@ from typing import Any
 import yaml
 
 from rai_client.api.client import Client
+from rai_client.api.key_request import KeyRequest
+from rai_client.cli.browser import open_in_browser
 from rai_client.cli.console import GREEN, Console
 from rai_client.cli.handlers import with_client
 from rai_client.errors import Failure
-from rai_client.profile import PROFILE_NAMES, built_in_address, find_profile, home, profile_of, read_profile
+from rai_client.profile import PROFILE_NAMES, Profile, built_in_address, find_profile, home, profile_of, read_profile
 
 _MAX_ANSWER = 2000
 
@@ -26,15 +29,20 @@ def login(arguments: Namespace, console: Console) -> int:
     path = Path(os.environ.get("RAI_PROFILE") or home() / PROFILE_NAMES[0]).expanduser()
     fields = _earlier_fields(console)
     known = fields if fields.get("url") else built_in_address() | fields
-    url = _ask("Address", os.environ.get("RAI_URL") or known.get("url") or "")
+    url = os.environ.get("RAI_URL") or known.get("url") or ""
+    url = url if url and arguments.sso else _ask("Address", url)
     url = (url if "://" in url else f"https://{url}").rstrip("/")
     if url == str(known.get("url")).rstrip("/"):
         fields = known
     else:  # the trust that was given to another address is not passed on
         fields = {name: value for name, value in fields.items() if name not in ("certificate", "allow_http")}
-    fields |= {"url": url, "access_key": _ask("Access key"), "secret_key": _ask("Secret key", hidden=True)}
+    fields["url"] = url
     if allow_http := os.environ.get("RAI_ALLOW_HTTP"):
         fields["allow_http"] = allow_http
+    if arguments.sso:
+        fields |= _approved_keys(profile_of(path, fields | {"access_key": "none", "secret_key": "none"}), console)
+    else:
+        fields |= {"access_key": _ask("Access key"), "secret_key": _ask("Secret key", hidden=True)}
 
     with Client(profile_of(path, fields), console) as client:
         fields["username"] = client.whoami()["username"]
@@ -55,6 +63,15 @@ def encrypt(client: Client, arguments: Namespace, console: Console) -> int:
         raise Failure("There is nothing to encrypt. Type the password at the prompt, or pipe it in.")
     print(client.seal(text))
     return 0
+
+
+def _approved_keys(keyless: Profile, console: Console) -> dict[str, str]:
+    with Client(keyless, console) as client:
+        request = KeyRequest(client.transport, socket.gethostname())
+        console.say(f"Sign in at {request.url} and enter this code. Any browser will do.")
+        print(request.code, flush=True)
+        open_in_browser(request.url)
+        return request.wait()
 
 
 def _earlier_fields(console: Console) -> dict[str, Any]:

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import json
-import os
-import sys
 from argparse import Namespace
 
 from rai_client import formatting
 from rai_client.api import Json
 from rai_client.api.client import Client
 from rai_client.api.course import Course
+from rai_client.cli.browser import open_in_browser
 from rai_client.cli.console import Console
 from rai_client.cli.handlers import print_answer, with_client
 from rai_client.errors import Failure
@@ -47,11 +46,8 @@ def web(client: Client, arguments: Namespace, console: Console) -> int:
     ticket = client.ticket()
     print(json.dumps(ticket, indent=2) if arguments.json else ticket["url"], flush=True)
     console.say("This link signs you in. It works once, within two minutes.")
-    has_a_screen = sys.platform != "linux" or os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
-    if not (arguments.link or arguments.json) and (has_a_screen or os.environ.get("BROWSER")):
-        import webbrowser
-
-        webbrowser.open(ticket["url"])
+    if not (arguments.link or arguments.json):
+        open_in_browser(ticket["url"])
     return 0
 
 

@@ -7,6 +7,10 @@
 - name: RAID_NAME
   valueFrom: {fieldRef: {fieldPath: metadata.name}}
 {{- end }}
+{{- if and .root.Values.oidcSecret (has .part (list "serve" "gateway")) }}
+- name: RAID_OIDC_CLIENT_SECRET
+  valueFrom: {secretKeyRef: {name: {{ quote .root.Values.oidcSecret }}, key: RAID_OIDC_CLIENT_SECRET}}
+{{- end }}
 {{- if eq .part "executor" }}
 - name: RAID_AMQP_URL
   valueFrom: {secretKeyRef: {name: {{ quote $secret }}, key: RAID_EXECUTOR_AMQP_URL}}

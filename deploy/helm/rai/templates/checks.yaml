@@ -32,6 +32,7 @@
   "s3_access_key" "Set external.s3AccessKey"
   "s3_secret_key" "Set external.s3SecretKey"
   "signing_key" "Set external.signingKey"
+  "oidc_client_secret" "Put it in a Secret, and set oidcSecret"
   "datasets" "Set jobs.datasets"
   "kubernetes_cache_claim" "Set jobs.cache.claim"
   "kubernetes_cache_folder" "Set jobs.cache.claim"

@@ -28,6 +28,8 @@ _PATH_SCHEMAS = {
     "volume": {"type": "string", "pattern": f"^{VOLUME_NAME}$"},
     "pack": {"type": "string", "pattern": "^[a-f0-9]+$"},
     "secret": {"type": "string", "pattern": f"^{VARIABLE_NAME}$"},
+    "credential": {"type": "string", "pattern": "^[a-z0-9]+$"},
+    "code": {"type": "string", "pattern": "^[A-Z]{4}-[A-Z]{4}$"},
     "wheel": {"type": "string", "pattern": r"^[\w.-]+\.whl$"},
     "group": {"type": "integer", "minimum": 1, "maximum": 999_999_999},
     "index": {"type": "integer", "minimum": 0, "maximum": 999_999},
@@ -51,7 +53,7 @@ _HEAD = {
 }
 _SECURITY_SCHEMES = {
     "keys": {"type": "http", "scheme": "basic", "description": "The access key and the secret key."},
-    "session": {"type": "http", "scheme": "bearer", "description": "From `/v1/session`. For GET and DELETE only."},
+    "session": {"type": "http", "scheme": "bearer", "description": "From `/v1/session`."},
 }
 
 

@@ -20,6 +20,7 @@ from rai_gateway.auth.policy import Action, Caller, Resource
 from rai_shared.courses import participant_in
 from rai_shared.http.parameters import json_of, query_of
 from rai_shared.models.courses import Course, Participant
+from rai_shared.models.credentials import Credential
 from rai_shared.models.users import User
 from rai_shared.store import Store
 
@@ -39,6 +40,12 @@ class Call:
     def user(self) -> User:
         assert self.caller
         return self.caller.user
+
+    @property
+    def credential(self) -> Credential:
+        assert self.caller
+        assert self.caller.credential
+        return self.caller.credential
 
     @property
     def participant(self) -> Participant:

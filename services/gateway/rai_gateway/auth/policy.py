@@ -4,29 +4,32 @@ import shlex
 from enum import Enum, auto
 from typing import Literal, NamedTuple
 
-from rai_gateway.auth.sessions import Token
 from rai_shared.errors import Refusal
 from rai_shared.models.course import Submission
 from rai_shared.models.courses import Course
+from rai_shared.models.credentials import BrowserScope, Credential
 from rai_shared.models.jobs import Group, Job
 from rai_shared.models.sources import Source
 from rai_shared.models.users import DEFAULT_COURSE, Role, User
 from rai_shared.volumes import Access, read_only
 
 Resource = Course | Job | Group | Source | Submission | Access
+Scope = Literal["keys", "ticket"] | BrowserScope
 
 TICKET_RULE = "This link works once, and only for signing in. Run `rai web` again."
 
 
 class Caller(NamedTuple):
-    user: User
-    credential: Literal["keys", "session", "ticket"]
-    ticket: Token | None = None  # which signing in uses up
+    user: User  # with only the courses that they have joined
+    scope: Scope
+    credential: Credential | None = None
 
 
 class Action(Enum):
     VISIT = auto()  # what needs no keys: the page, the client, and links that carry their own signature
     SIGN_IN = auto()
+    SIGN_OUT = auto()
+    MANAGE_ACCOUNT = auto()  # see, make and revoke one's keys, and join a course
     READ = auto()
     READ_VARIABLES = auto()  # their values, among which people put tokens
     CANCEL = auto()
@@ -44,7 +47,8 @@ class Action(Enum):
 _STAFF = Role.INSTRUCTOR, Role.TA
 _ROLES_FOR = {Action.SUPERVISE: _STAFF, Action.GRADE: _STAFF, Action.TEACH: (Role.INSTRUCTOR,)}
 _CHANGES_TO_A_COURSE = Action.SUBMIT, Action.GRADE, Action.TEACH
-_OF_A_SESSION = Action.READ, Action.READ_VARIABLES, Action.CANCEL, Action.SUPERVISE, Action.SEE_FLEET
+_OF_A_READER = Action.READ, Action.READ_VARIABLES, Action.CANCEL, Action.SUPERVISE, Action.SEE_FLEET, Action.SIGN_OUT
+_FOR_KEYS_ONLY = Action.SIGN_IN, Action.INVITE_BROWSER, Action.ENTER
 
 
 def allows(caller: Caller | None, action: Action, resource: Resource | None = None) -> bool:
@@ -61,10 +65,12 @@ def refusal(caller: Caller | None, action: Action, resource: Resource | None = N
 
 
 def _refusal_of_credential(caller: Caller, action: Action) -> Refusal | None:
-    if caller.credential == "ticket" and action is not Action.SIGN_IN:
+    if caller.scope == "ticket" and action is not Action.SIGN_IN:
         return Refusal(401, TICKET_RULE)
-    if caller.credential == "session" and action not in _OF_A_SESSION:
-        return Refusal(403, "A browser's sign-in can only read and cancel. Send your keys.")
+    if caller.scope == "read" and action not in _OF_A_READER:
+        return Refusal(403, "This sign-in can only read and cancel. Sign out and in again, or send your keys.")
+    if caller.scope == "full" and action in _FOR_KEYS_ONLY:
+        return Refusal(403, "A browser's sign-in cannot do this. Send your keys.")
     return None
 
 
@@ -132,11 +138,12 @@ def _refusal_of_volume(user: User, action: Action, access: Access) -> Refusal | 
 
 
 def _has_a_right(user: User, action: Action, resource: Job | Group | Source | Submission) -> bool:
-    is_staff = _role_in(user, _course_of(resource)) in _STAFF
+    is_staff = (role := _role_in(user, _course_of(resource))) in _STAFF
     if is_staff and action in (Action.READ, Action.CANCEL):
         return True
     if action is Action.READ_VARIABLES and isinstance(resource, Job) and resource.work.grades:
         return is_staff  # a grader's are the staff's own, while a rerun has a student's
     if isinstance(resource, Submission):  # a rerun is the staff's own
-        return action is Action.READ and user.name in resource.members and not resource.rerun_of
+        is_theirs = user.name == resource.owner or (user.name in resource.members and role is not None)
+        return action is Action.READ and is_theirs and not resource.rerun_of
     return user.name == resource.owner

@@ -1,4 +1,4 @@
-"""The caller: who that is, signing a browser in, and sealing a password."""
+"""The caller: who that is, and sealing a password."""
 
 import time
 
@@ -7,12 +7,10 @@ from pydantic import BaseModel, Field
 from rai_gateway.api import responses
 from rai_gateway.api.presenter import Presenter, summary_of_course
 from rai_gateway.api.route import Call, route
-from rai_gateway.auth.policy import TICKET_RULE, Action
-from rai_gateway.auth.sessions import Tokens
+from rai_gateway.auth.policy import Action
 from rai_gateway.jobs.registry_credentials import MAX_PASSWORD
 from rai_shared.courses import likeliest, participations_of
 from rai_shared.crypto.sealing import seal_for_user
-from rai_shared.errors import Refusal
 from rai_shared.gpu_quota import gpu_hours_used
 from rai_shared.loops import both
 from rai_shared.models.usage import QuotaHolder, week_of
@@ -25,19 +23,20 @@ class SealRequest(BaseModel):
 
 
 class AccountRoutes:
-    def __init__(self, store: Store, tokens: Tokens, sealing_key: bytes, show: Presenter) -> None:
-        self._store, self._tokens, self._sealing_key, self._show = store, tokens, sealing_key, show
+    def __init__(self, store: Store, sealing_key: bytes, show: Presenter) -> None:
+        self._store, self._sealing_key, self._show = store, sealing_key, show
 
     @route("GET", "/v1/whoami", Action.READ, takes_course=True)
     async def whoami(self, call: Call) -> responses.Account:
         """Whose keys these are, that user's courses and limits, and what is used of the quotas."""
-        user, now = call.user, time.time()
+        user, given, now = call.user, call.credential, time.time()
         theirs, stored = await both(participations_of(self._store, user), stored_bytes(self._store, user.name))
         meant = call.named or (likely[0] if len(likely := likeliest(theirs)) == 1 else None)
         hours = await gpu_hours_used(self._store, QuotaHolder(user.name, meant.course.name), now) if meant else 0
         return responses.Account(
             username=user.name,
-            access_key=user.access_key,
+            access_key=given.id if given.kind == "key" else user.access_key,
+            scope="keys" if given.kind == "key" else given.scope,
             course=meant.course.name if meant else None,
             team=meant.team if meant else None,
             role=meant.role.kind if meant else "student",
@@ -47,25 +46,6 @@ class AccountRoutes:
             limits=self._show.limits(meant),
             usage=responses.Usage(gpu_hours=round(hours, 6), week_ends_at=week_of(now).end, storage=stored),
         )
-
-    @route("POST", "/v1/tickets", Action.INVITE_BROWSER, status=201)
-    async def ticket(self, call: Call) -> responses.SignInLink:
-        """A link that signs a browser in, once and within two minutes."""
-        # After the #, so that the browser sends it to no server and no proxy's log.
-        ticket = self._tokens.issue("ticket", call.user)
-        return responses.SignInLink(url=f"{self._show.public_url(call.request)}/#ticket={ticket}")
-
-    @route("POST", "/v1/session", Action.SIGN_IN, status=201)
-    async def session(self, call: Call) -> responses.Session:
-        """Trade the keys, or a link's ticket as a bearer token, for a session's token.
-
-        It lasts 12 hours, or until the keys change.
-        """
-        ticket = call.caller and call.caller.ticket
-        if ticket and not await self._store.claim(ticket.nonce, time.time(), until=int(ticket.expires)):
-            raise Refusal(401, TICKET_RULE)
-        token = self._tokens.issue("session", call.user)
-        return responses.Session(token=str(token), expires_at=int(token.expires))
 
     @route("POST", "/v1/seal", Action.SUBMIT)
     async def seal(self, call: Call, body: SealRequest) -> responses.Sealed:

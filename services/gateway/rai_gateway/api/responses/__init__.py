@@ -3,7 +3,7 @@
 # mypy: implicit-reexport
 # ruff: noqa: F401
 
-from rai_gateway.api.responses.account import Account, Session, SignInLink, Usage
+from rai_gateway.api.responses.account import Account, Usage
 from rai_gateway.api.responses.assignments import (
     Assignment,
     Assignments,

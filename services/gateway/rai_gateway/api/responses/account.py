@@ -25,14 +25,6 @@ class Account(BaseModel):
     courses: list[CourseSummary]
     sees_fleet: bool = about("Whether you may read `/v1/load`.")
     access_key: str
+    scope: Literal["keys", "full", "read"] = about("What this request came with: keys, or a session of that scope.")
     limits: Limits
     usage: Usage
-
-
-class SignInLink(BaseModel):
-    url: str
-
-
-class Session(BaseModel):
-    token: str
-    expires_at: Instant

@@ -22,16 +22,15 @@ export const changesSession = ({ key }) => key === TOKEN || key === null;
 
 export const isSignedIn = () => Boolean(localStorage.getItem(TOKEN));
 
-export const signOut = () => localStorage.removeItem(TOKEN);
+export const keepToken = (session) => localStorage.setItem(TOKEN, session.token);
 
-export async function signIn(authorization) {
-  const session = await call("v1/session", { method: "POST", headers: { Authorization: authorization } });
-  localStorage.setItem(TOKEN, session.token);
-}
+export const forgetToken = () => localStorage.removeItem(TOKEN);
+
+export const authorization = () => ({ Authorization: `Bearer ${localStorage.getItem(TOKEN)}` });
 
 export async function request(path, { headers, ...options } = {}) {
   const response = await fetch(path, {
-    headers: { Authorization: `Bearer ${localStorage.getItem(TOKEN)}`, ...headers },
+    headers: { ...authorization(), ...headers },
     credentials: "omit", // or a 401 would open the browser's own password prompt
     cache: "no-store",
     ...options,

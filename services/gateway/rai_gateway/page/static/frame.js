@@ -77,6 +77,7 @@ function Account({ user, course, onSignOut }) {
   return html`
     <div id="account">
       <span id="who">${user.username}${standing && html`<${Quiet}> · ${standing}<//>`}</span>
+      <a href="#/account">Account</a>
       <button type="button" onClick=${onSignOut}>Sign out</button>
     </div>
   `;

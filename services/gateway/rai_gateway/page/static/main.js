@@ -1,12 +1,13 @@
 // Draws the page for its address and for whoever is signed in, and again when either changes.
 
 import { alertsUntil } from "./alerts.js";
-import { changesSession, isSignedIn, signIn, signOut } from "./api.js";
+import { changesSession, forgetToken, isSignedIn } from "./api.js";
 import { chosenCourse } from "./course-choice.js";
 import { Frame } from "./frame.js";
 import { html, render } from "./html.js";
 import { changePlace } from "./places.js";
 import { insist } from "./polling.js";
+import { signInByAddress, signOut } from "./session.js";
 
 let user; // undefined until it is known, and null when nobody is signed in
 let visit = new AbortController();
@@ -17,7 +18,7 @@ async function navigate(notice = "") {
   const task = { signal, alert: alertsUntil(signal) };
   changePlace();
   task.alert(notice);
-  await redeemTicket().catch((problem) => task.alert(problem.message));
+  if (await signInByAddress().catch((problem) => task.alert(problem.message))) user = undefined;
   if (!isSignedIn()) user = null;
   draw();
   if (user === null) return;
@@ -36,17 +37,9 @@ function draw() {
   render(frame, document.getElementById("page"));
 }
 
-async function redeemTicket() {
-  const ticket = /^#ticket=([\w.]*)/.exec(location.hash)?.[1];
-  if (ticket === undefined) return;
-  history.replaceState(history.state, "", "#/jobs");
-  await signIn(`Bearer ${ticket}`);
-  user = undefined;
-}
-
 function leave() {
   history.pushState(null, "", "#/jobs");
-  signOut();
+  signOut().catch((problem) => navigate(problem.message));
   navigate();
 }
 
@@ -57,7 +50,7 @@ addEventListener("user-changed", () => {
 });
 addEventListener("session-ended", ({ detail }) => {
   if (!isSignedIn()) return;
-  signOut();
+  forgetToken();
   navigate(detail);
 });
 addEventListener("storage", (event) => {

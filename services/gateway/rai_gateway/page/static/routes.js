@@ -2,6 +2,9 @@
 
 import { html } from "./html.js";
 import { Empty, Loading } from "./parts/layout.js";
+import { Device } from "./views/account/device.js";
+import { Account } from "./views/account/index.js";
+import { Invitation } from "./views/account/invitation.js";
 import { AllSubmissions } from "./views/all-submissions.js";
 import { Client } from "./views/client.js";
 import { Fleet } from "./views/fleet.js";
@@ -30,6 +33,9 @@ const ROUTES = [
   { path: "queue", view: Queue, title: "Queue", tab: "Queue" },
   { path: "staff/fleet", view: Fleet, title: "Fleet", tab: "Fleet", shownTo: ({ user }) => user?.sees_fleet },
   { path: "client", view: Client, title: "Get the client", tab: "Client", shownTo: anyone },
+  { path: "account", view: Account, title: "Account" },
+  { path: "device", view: Device, title: "Sign in a device", slim: true },
+  { path: "invitation", view: Invitation, title: "Invitation", slim: true, shownTo: anyone },
 
   { path: "submissions", view: Submissions, title: "My submissions", tab: "Submissions", inCourse: true, shownTo: students },
 

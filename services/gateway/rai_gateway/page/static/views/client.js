@@ -12,8 +12,8 @@ export const Client = () => html`
     <${Step} title="Download it" commands=${[`curl -O ${new URL("rai.pyz", location.href)}`]}>
       It is one file that needs Python 3.9 or newer and nothing else, and it knows this service's address.
     <//>
-    <${Step} title="Give it your keys" commands=${["python3 rai.pyz login"]}>
-      Save the profile that you were given as <code>~/.rai_profile</code>, or type the keys in.
+    <${Step} title="Get it a key" commands=${["python3 rai.pyz login --sso"]}>
+      This shows a code to enter on this page. If you have a profile, save it as <code>~/.rai_profile</code> instead.
     <//>
     <${Step} title="Run your project" commands=${["python3 rai.pyz init", "python3 rai.pyz -p ."]}>
       <code>rai_build.yml</code> lists the commands to run. <code>init</code> writes one if the folder has none.
