@@ -230,12 +230,12 @@ def test_staff_see_the_fleet_its_load_and_every_submission(visitor, course):
     for name, lines in (("Load over time.* 4 slots", 3), ("Wait over time", 1)):
         expect(page.get_by_role("img", name=re.compile(name)).locator(".line[d^=M]")).to_have_count(lines)
 
-    page.get_by_role("link", name="Submissions").click()
-    expect(rows(page).locator("td:first-child")).to_have_text(["red", MARKUP, "red"])
+    visitor.open("staff/assignments/lab1")
+    expect(rows(page).locator("td:first-child strong")).to_have_text(["red", MARKUP, "red"])
     page.get_by_role("link", name="Those that count").click()
     expect(rows(page)).to_have_count(2)
-    rows(page).filter(has_text=course.best).get_by_role("link").last.click()
-    expect(output(page)).to_contain_text("Right: 5")
+    page.get_by_role("link", name=course.best).click()
+    expect(title(page)).to_have_text("lab1 by red")
 
 
 def test_no_view_scrolls_sideways_on_a_phone_and_dark_is_dark(visitor, course):

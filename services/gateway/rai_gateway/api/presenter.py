@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 from aiohttp import web
 
+from rai_course.grading.graders import SUBMISSION
 from rai_gateway.api import responses
 from rai_gateway.api.route import Call
 from rai_gateway.auth.policy import Action
@@ -46,6 +47,7 @@ class Presenter:
             failed_step=outcome.failed_step if outcome and not job.work.nodes else None,
             nodes=job.work.nodes,
             environment=variables if call.may(Action.READ_VARIABLES, job) else dict.fromkeys(variables, MASK),
+            graded_job=variables.get(SUBMISSION) if job.work.grades else None,
             volumes=_volumes_of(job),
             image=job.work.image,
             image_id=outcome and outcome.image_id,

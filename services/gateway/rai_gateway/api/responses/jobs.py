@@ -42,6 +42,7 @@ class Job(BaseModel):
     owner: str
     course: str
     assignment: str | None
+    graded_job: str | None = about("Of a grader: the job whose results it checks.")
     group: int | None
     index: int | None = about("In its group, from 0.")
     environment: dict[str, str] = about("What its spec and its request added. To all but its owner, each is `***`.")

@@ -5,7 +5,6 @@ import { Empty, Loading } from "./parts/layout.js";
 import { Device } from "./views/account/device.js";
 import { Account } from "./views/account/index.js";
 import { Invitation } from "./views/account/invitation.js";
-import { AllSubmissions } from "./views/all-submissions.js";
 import { Client } from "./views/client.js";
 import { Fleet } from "./views/fleet.js";
 import { Group } from "./views/group/index.js";
@@ -14,6 +13,14 @@ import { Jobs } from "./views/jobs.js";
 import { Leaderboard } from "./views/leaderboard.js";
 import { Queue } from "./views/queue.js";
 import { SignIn } from "./views/sign-in.js";
+import { ChangeAssignment, NewAssignment } from "./views/staff/assignment/editor.js";
+import { StaffAssignment } from "./views/staff/assignment/index.js";
+import { StaffAssignments } from "./views/staff/assignments.js";
+import { AuditLog } from "./views/staff/log.js";
+import { RosterImport } from "./views/staff/roster/import.js";
+import { Roster } from "./views/staff/roster/index.js";
+import { CourseSettings } from "./views/staff/settings.js";
+import { StaffSubmission } from "./views/staff/submission/index.js";
 import { Submissions } from "./views/submissions.js";
 
 const anyone = () => true;
@@ -21,6 +28,9 @@ const signedIn = ({ user }) => Boolean(user);
 const students = ({ course }) => course?.role === "student";
 const staff = ({ course }) => ["instructor", "ta"].includes(course?.role);
 const instructors = ({ course }) => course?.role === "instructor";
+
+const FOR_STAFF = { inCourse: true, shownTo: staff };
+const FOR_INSTRUCTORS = { inCourse: true, shownTo: instructors };
 
 const SIGN_IN = { path: "jobs", view: SignIn, title: "Sign in", tab: "Sign in", slim: true, shownTo: ({ user }) => !user };
 
@@ -39,9 +49,18 @@ const ROUTES = [
 
   { path: "submissions", view: Submissions, title: "My submissions", tab: "Submissions", inCourse: true, shownTo: students },
 
-  { path: "staff/submissions", view: AllSubmissions, title: "All submissions", tab: "Submissions", inCourse: true, shownTo: staff },
+  { path: "staff/assignments", view: StaffAssignments, title: "Assignments", tab: "Assignments", ...FOR_STAFF },
+  { path: "staff/publish", view: NewAssignment, title: "New assignment", under: "staff/assignments", ...FOR_INSTRUCTORS },
+  { path: "staff/assignments/:name", view: StaffAssignment, title: ({ name }) => name, under: "staff/assignments", ...FOR_STAFF },
+  { path: "staff/assignments/:name/file", view: ChangeAssignment, title: ({ name }) => `Change ${name}`, under: "staff/assignments", ...FOR_INSTRUCTORS },
+  { path: "staff/submissions", view: StaffAssignments, title: "Assignments", under: "staff/assignments", ...FOR_STAFF },
+  { path: "staff/submissions/:id", view: StaffSubmission, title: "Submission", under: "staff/assignments", ...FOR_STAFF },
+  { path: "staff/roster", view: Roster, title: "Roster", tab: "Roster", ...FOR_STAFF },
+  { path: "staff/roster/import", view: RosterImport, title: "Import a roster", under: "staff/roster", ...FOR_INSTRUCTORS },
 
   { path: "leaderboard", view: Leaderboard, title: "Leaderboard", tab: "Leaderboard", inCourse: true },
+  { path: "staff/log", view: AuditLog, title: "Changes by staff", tab: "Log", ...FOR_STAFF },
+  { path: "staff/course", view: CourseSettings, title: "Settings", tab: "Settings", ...FOR_INSTRUCTORS },
 ];
 
 const UNDECIDED = { view: Loading, title: "RAI" };

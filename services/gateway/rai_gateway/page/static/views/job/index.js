@@ -11,6 +11,7 @@ import { JobBadge, Message, Quiet, Time } from "../../parts/text.js";
 import { download } from "../../saving.js";
 import { useTitle } from "../../view.js";
 import { commitOf, groupOf, ran, waited } from "../job-rows.js";
+import { SubmissionLink } from "../staff/parts.js";
 import { CancelButton } from "./cancel.js";
 import { Files } from "./files.js";
 import { namingTheSpec, useFollowedJob } from "./following.js";
@@ -26,11 +27,11 @@ function LiveJob({ first, user }) {
   const followed = useFollowedJob(first);
   const { job, terminal, steps, overflow } = followed;
   const isOwn = job.owner === user.username;
-  const mayCancel = isOwn || user.courses.some(({ name, role }) => name === job.course && role !== "student");
+  const isStaff = user.courses.some(({ name, role }) => name === job.course && role !== "student");
   useTitle(job.name ?? `Job ${job.id}`);
   useEachSecond(!job.ended_at);
   return html`
-    <${Tools}>${mayCancel && html`<${CancelButton} job=${job} onCancel=${(latest) => followed.update(latest)} />`}<//>
+    <${Tools}>${(isOwn || isStaff) && html`<${CancelButton} job=${job} onCancel=${(latest) => followed.update(latest)} />`}<//>
     <${Status} job=${job} />
     <div class="job">
       <${Section} title="Output" tools=${!job.shell && html`<${LogButton} id=${job.id} />`}>
@@ -41,7 +42,7 @@ function LiveJob({ first, user }) {
       <//>
       <div>
         <${StepList} steps=${steps} job=${job} />
-        <${Section} title="Details"><${Facts} class="card details" values=${details(job, isOwn)} /><//>
+        <${Section} title="Details"><${Facts} class="card details" values=${details(job, isOwn, isStaff)} /><//>
       </div>
       ${followed.isComplete && html`<${Files} id=${job.id} />`}
     </div>
@@ -80,7 +81,7 @@ function OverflowNotice({ limit, cut, job }) {
   return html`<${Notice}>${text} To keep it all, write it to a file in <code>/build</code>.<//>`;
 }
 
-const details = (job, isOwn) => ({
+const details = (job, isOwn, isStaff) => ({
   Job: job.name && html`<code>${job.id}</code>`,
   Project: job.project,
   Commit: commitOf(job),
@@ -88,6 +89,7 @@ const details = (job, isOwn) => ({
   Submitted: html`<${Time} at=${job.submitted_at} />`,
   By: job.owner,
   For: job.assignment ?? groupOf(job, isOwn),
+  Submission: isStaff && job.assignment && html`<${SubmissionLink} id=${job.graded_job ?? job.id} course=${job.course} />`,
   Waited: waited(job),
   Ran: ran(job),
   "Exit status": job.exit_code,

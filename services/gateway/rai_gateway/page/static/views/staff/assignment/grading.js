@@ -1,0 +1,35 @@
+// Grading again, and running again.
+
+import { Problem } from "../../../api.js";
+import { counted } from "../../../format.js";
+import { html } from "../../../html.js";
+import { DialogButton } from "../../../parts/dialog.js";
+import { Field } from "../../../parts/form.js";
+import { change } from "../requests.js";
+
+export function Regrade(props) {
+  const { name, submissions } = props.summary;
+  const regrade = () => change(props, "regrade", {});
+  return html`<${DialogButton} label="Regrade" title="Grade ${name} again" submit="Regrade" onSubmit=${regrade}>
+    <p>This grades ${counted(submissions, "submission")} again. A score stays until a new one replaces it.</p>
+  <//>`;
+}
+
+export function DropKeptScores(props) {
+  const drop = () => change(props, "regrade", { drop_kept_scores: true });
+  return html`<${DialogButton} label="Drop them" title="Drop the earlier scores?" danger onSubmit=${drop}>
+    <p>Those submissions then have no score. If the grader is at fault, mend it instead.</p>
+  <//>`;
+}
+
+export function Rerun(props) {
+  async function rerun({ times }) {
+    const { refused } = await change(props, "rerun", { times: Number(times) });
+    const reasons = Object.entries(refused).map(([entrant, why]) => `Not run for ${entrant}: ${why}`);
+    if (reasons.length) throw new Problem(409, reasons.join("\n"));
+  }
+  return html`<${DialogButton} label="Rerun" title="Run ${props.summary.name} again" submit="Rerun" onSubmit=${rerun}>
+    <p>Each submission that counts runs again with a machine to itself, so that times are fair. Its best score is kept.</p>
+    <${Field} label="How many times" name="times" type="number" min="1" defaultValue="1" required />
+  <//>`;
+}

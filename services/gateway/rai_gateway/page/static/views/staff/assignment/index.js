@@ -1,0 +1,62 @@
+// One assignment: its terms, what went wrong in grading it, the staff's exceptions, and its submissions.
+
+import { call, coursePath } from "../../../api.js";
+import { counted, sentence } from "../../../format.js";
+import { html } from "../../../html.js";
+import { useLoaded } from "../../../loading.js";
+import { Facts, Loading, Notice, Tools } from "../../../parts/layout.js";
+import { JobLink, Quiet } from "../../../parts/text.js";
+import { rememberAssignment } from "../../assignment-choice.js";
+import { assignmentPath, mayGrade, mayTeach } from "../requests.js";
+import { Extend, Extensions, Override, Overrides } from "./exceptions.js";
+import { Export } from "./export.js";
+import { DropKeptScores, Regrade, Rerun } from "./grading.js";
+import { Submissions } from "./submissions.js";
+
+export function StaffAssignment({ course, query, name }) {
+  rememberAssignment(course, name);
+  const [summary, reload] = useLoaded(() => call(assignmentPath(course, name, "summary")), [course.name, name], { every: 5 });
+  const [roster] = useLoaded(() => call(coursePath(course, "roster")), [course.name]);
+  if (!summary || !roster) return html`<${Loading} />`;
+  const students = roster.people.filter(({ role }) => role === "student");
+  const shared = { course, summary, students, onDone: reload };
+  const totals = { Submissions: summary.submissions, Teams: summary.teams, Late: summary.late, "Being graded": summary.pending };
+  return html`
+    <${Tools}>
+      ${mayGrade(course) &&
+      html`${summary.deadline && html`<${Extend} ...${shared} student=${query.student} />`}
+        <${Override} ...${shared} student=${query.student} />
+        <${Regrade} ...${shared} />
+        <${Rerun} ...${shared} />`}
+      <${Export} course=${course} name=${name} />
+      ${mayTeach(course) && html`<a class="button" href="#/staff/assignments/${name}/file">Change</a>`}
+    <//>
+    <p>
+      <${Quiet}>${summary.due ? `Due ${summary.due}` : "No deadline"} · <//>
+      <a href="#/staff/gradebook?assignment=${name}">Gradebook</a><${Quiet}> · <//>
+      <a href="#/staff/log?assignment=${name}">Log</a>
+    </p>
+    <${Facts} class="totals" values=${totals} />
+    <${Troubles} ...${shared} />
+    <${Extensions} ...${shared} />
+    <${Overrides} ...${shared} />
+    <${Submissions} course=${course} name=${name} students=${students} version=${JSON.stringify(summary)} />
+  `;
+}
+
+function Troubles(props) {
+  const { failed, no_score, kept_scores } = props.summary;
+  const notice = (tone, what) => ({ reason, count, job }) =>
+    html`<${Notice} tone=${tone}>
+      <strong>${counted(count, "submission")} ${what}.</strong> ${sentence(reason)} ${job && html`<${JobLink} id=${job} />`}
+    <//>`;
+  return [
+    failed.map(notice("bad", "could not be graded")),
+    no_score.map(notice("warn", "got no score")),
+    kept_scores > 0 &&
+      html`<div class="notice warn heading">
+        Earlier scores stand for ${counted(kept_scores, "submission")}, where grading again gave none.
+        ${mayGrade(props.course) && html`<${DropKeptScores} ...${props} />`}
+      </div>`,
+  ];
+}

@@ -1,0 +1,56 @@
+// From the files that were dropped to a request to publish. Only those that the assignment's file names are sent.
+
+import { coursePath, send } from "../../../api.js";
+import { counted } from "../../../format.js";
+import { tarOf } from "../../../tar.js";
+import { attached, base64Of } from "../requests.js";
+
+const LARGEST_FILE = 1024 * 1024;
+
+/** The YAML files that describe an assignment, each with its `path`, its `text` and the assignment's `name`. */
+export async function assignmentFilesIn(files) {
+  const likely = files.filter(({ path, file }) => /(^|\/)[^./][^/]*\.ya?ml$/i.test(path) && file.size <= LARGEST_FILE);
+  const read = await Promise.all(likely.map(async ({ path, file }) => ({ path, text: await textOf(file) })));
+  const named = read.map((each) => ({ ...each, name: /^name: *["']?([\w.-]+)/im.exec(each.text)?.[1].toLowerCase() }));
+  return named.filter(({ name }) => name || files.length === 1).sort((a, b) => a.path.localeCompare(b.path));
+}
+
+async function textOf(file) {
+  const bytes = new Uint8Array(await file.arrayBuffer());
+  return new TextDecoder({ 0xff: "utf-16le", 0xfe: "utf-16be" }[bytes[0]] ?? "utf-8").decode(bytes);
+}
+
+/** The request's `body`, and what is `attached` for each path that the file names. */
+export async function publication(course, { path, text, files }) {
+  const body = { file: await attached(new File([text], path.split("/").at(-1))), files: {}, folders: {} };
+  const needed = await send("POST", coursePath(course, "attachments/needed"), { file: body.file });
+  const facts = {};
+  for (const written of needed.files) {
+    const found = files.find((each) => each.path === resolved(path, written));
+    if (!found) continue; // the service says what is missing
+    body.files[written] = await base64Of(found.file);
+    facts[written] = "From your folder";
+  }
+  for (const written of needed.folders) {
+    const inside = filesIn(resolved(path, written), files);
+    // A folder without the assignment's file is the grader itself.
+    const grader = inside.length || files.some((each) => each.path === path) ? inside : files;
+    if (grader.length) body.folders[written] = (await send("POST", coursePath(course, "attachments"), tarOf(grader))).id;
+    facts[written] = grader.length ? `${counted(grader.length, "file")} from your folder` : "The stored files stay";
+  }
+  return { body, attached: facts };
+}
+
+function resolved(from, written) {
+  const parts = from.split("/").slice(0, -1);
+  for (const part of written.split(/[/\\]/)) {
+    if (part === ".." && parts.length && parts.at(-1) !== "..") parts.pop();
+    else if (part && part !== ".") parts.push(part);
+  }
+  return parts.join("/");
+}
+
+function filesIn(folder, files) {
+  const prefix = folder && `${folder}/`;
+  return files.filter(({ path }) => path.startsWith(prefix)).map(({ path, file }) => ({ path: path.slice(prefix.length), file }));
+}
