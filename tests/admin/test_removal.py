@@ -10,7 +10,7 @@ from tarfile import TarFile, TarInfo
 import pytest
 
 from rai_admin.bootstrap.adapters import open_blobs
-from rai_admin.commands.users import add_user
+from rai_admin.commands.users import add_user, new_user
 from rai_archiver.sources.storage import Sources
 from rai_course import audit
 from rai_course.lookup import standings_of
@@ -26,7 +26,7 @@ from rai_shared.models.job_metrics import JobMetrics
 from rai_shared.models.jobs import Group, Labels, State
 from rai_shared.models.output import Batch
 from rai_shared.models.secrets import Secret
-from rai_shared.models.users import REMOVED, STAFF
+from rai_shared.models.users import REMOVED, STAFF, Membership
 from rai_shared.models.volumes import AttemptsVolume, EarlierVersion, Pack, Share, VolumeMount
 from rai_shared.store.sqlite.connection import Connection
 from tests.harness import records
@@ -35,7 +35,7 @@ from tests.harness.contents import blobs_of, holding, tables_of
 NAME, PRIVATE = "hopper", "known to her alone"
 TRACES = NAME, PRIVATE, "herjob"
 # A new table goes here only if it can hold nothing of a person. Otherwise `Lab.fill` must put something of hers in it.
-IMPERSONAL = {"device_requests", "draining", "images", "leader", "samples", "tickets"}
+IMPERSONAL = {"courses", "device_requests", "draining", "images", "leader", "samples", "tickets"}
 REPORT = "the team's report " * 20_000  # large enough to be uploaded only once
 LATER = time.time() + 10_000
 
@@ -49,7 +49,7 @@ class Lab:
     async def fill(self):
         store = self.store
         for name in NAME, "bo":
-            await add_user(store, self.settings, name, team="red")
+            await add_user(store, self.settings, new_user(name, Membership(course="default", team="red")))
         await store.deployment.post_snapshot(FleetSnapshot(changes=((NAME, 1),), waiters={"job": (NAME, 0)}))
         await store.credentials.add(Credential.new("key", await store.users.get(name=NAME), name=PRIVATE)[0])
         await store.secrets.put(Secret(owner=NAME, name="TOKEN", sealed=PRIVATE, set_at=1))

@@ -10,7 +10,7 @@ from rai_shared.errors import Misconfigured, Refusal
 from rai_shared.gpu_quota import check_gpu_quota, gpu_hours_used
 from rai_shared.models.jobs import FailedAttempt, State
 from rai_shared.models.usage import QuotaHolder, week_of
-from rai_shared.models.users import STAFF, Grants, Membership, User
+from rai_shared.models.users import STAFF, Membership, User
 from rai_shared.units import DAY, GIB, HOUR
 from tests.harness import records
 
@@ -87,8 +87,11 @@ async def test_a_period_that_is_none_is_refused(raid):
 async def test_a_job_with_a_gpu_is_refused_once_the_weeks_hours_are_used_up(store, settings):
     week, with_gpu = week_of(time.time()), records.job(needs={"gpus": 1})
     await store.jobs.add(ran("ada", week.start, 1, needs={"gpus": 2}))
+    await store.jobs.add(ran("ada", week.start, 1, needs={"gpus": 8}, course="other"))
     for hours, job in (None, with_gpu), (2.5, with_gpu), (2, records.job()), (0, with_gpu.but(assignment="lab")):
-        await check_gpu_quota(store, settings, ADA.but(grants=Grants(max_gpu_hours=hours)), [job])
+        await check_gpu_quota(store, settings, records.participant(grants={"max_gpu_hours": hours}), [job])
     lifts = f"{datetime.fromtimestamp(week.end, UTC):%A %F at %R} UTC"
     with pytest.raises(Refusal, match=f"You have used 2 of your 2 GPU-hours a week. The quota lifts on {lifts}"):
-        await check_gpu_quota(store, settings.model_copy(update={"max_gpu_hours": 2}), ADA, [with_gpu])
+        await check_gpu_quota(
+            store, settings.model_copy(update={"max_gpu_hours": 2}), records.participant(), [with_gpu]
+        )

@@ -8,8 +8,8 @@ import aiohttp
 import yaml
 
 from rai_admin.bootstrap.adapters import open_store
-from rai_admin.commands.users import add_user
-from rai_shared.models.users import Grants
+from rai_admin.commands.users import add_user, new_user
+from rai_shared.models.users import Membership
 from rai_shared.settings import Settings
 from tests.bench.timing import COMMAND
 from tests.harness.clients import basic, spec_of, tar_of
@@ -44,7 +44,8 @@ async def crowd(service, size):
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     settings = Settings(**service.settings)
     async with open_store(settings) as store:
-        profiles = [await add_user(store, settings, f"member{number}", grants=Grants()) for number in range(size)]
+        users = (new_user(f"member{number}", Membership(course="default")) for number in range(size))
+        profiles = [await add_user(store, settings, user) for user in users]
     async with aiohttp.ClientSession(service.url, connector=aiohttp.TCPConnector(limit=0)) as session:
         members = [Member(session, yaml.safe_load(profile)["profile"]) for profile in profiles]
         await asyncio.gather(*(member.upload() for member in members))

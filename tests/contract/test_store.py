@@ -268,16 +268,28 @@ async def test_a_shared_image_replaces_its_namesake(store):
     assert await store.shared_images.find() == [image]
 
 
+async def test_assignments_of_one_name_in_two_courses_share_nothing(store):
+    labs = [Assignment(course=course, name="lab") for course in ("default", "other")]
+    facts = {"assignment": "lab", "owner": "x", "entrant": "team t", "members": ("x",), "digest": "", "submitted_at": 1}
+    sent = [Submission(id=lab.course, course=lab.course, grade=Grade(state="failed"), **facts) for lab in labs]
+    for lab, submission in zip(labs, sent, strict=True):
+        assert await store.assignments.add(lab)
+        await store.submissions.add(submission)
+    for lab, submission in zip(labs, sent, strict=True):
+        assert await store.assignments.find(course=lab.course) == [lab]
+        assert await store.submissions.find(course=lab.course, assignment="lab") == [submission]
+        assert await store.submissions.credited_to("x", lab) == [submission]
+    await store.submissions.request_regrade(labs[0])
+    assert [each.id for each in await store.submissions.pending()] == ["default"]
+
+
 async def test_submissions_are_found_by_assignment_and_member_and_marked(store):
     assert [await store.assignments.add(Assignment(name=name)) for name in "baa"] == [True, True, False]
     lab = Assignment(name="a", counts="last")
     assert [await store.assignments.replace(each) for each in (lab, Assignment(name="a"))] == [True, False]
     lab = lab.but(revision=1)
     assert await store.assignments.find() == [lab, Assignment(name="b")]
-    assert (
-        await store.assignments.get(course="default", name="a"),
-        await store.assignments.get(course="default", name="c"),
-    ) == (lab, None)
+    assert [await store.assignments.get(course="default", name=name) for name in "ac"] == [lab, None]
 
     one = Submission(
         id="1", assignment="a", owner="x", entrant="team t", members=("x", "y.z"), digest="", submitted_at=1

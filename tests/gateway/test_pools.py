@@ -25,7 +25,7 @@ from rai_shared.models.fleet import Shape, SharedImage
 from rai_shared.models.jobs import Outcome, State
 from rai_shared.models.messages import AttemptId, Report
 from rai_shared.models.sources import Source
-from rai_shared.models.users import Grants, User, hash_secret
+from rai_shared.models.users import Grants, Membership, User, hash_secret
 from rai_shared.settings import Settings
 from tests.harness import records
 from tests.harness.clients import basic, spec_of
@@ -101,7 +101,8 @@ async def test_gpu_hours_count_from_the_real_start_and_then_refuse_a_job_and_a_g
         async with lab.client.post(path, json=body) as response:
             return response.status, (await response.json()).get("detail")
 
-    await lab.store.users.update(lambda ada: ada.but(grants=Grants(max_gpu_hours=1e-6)), name="ada")
+    granted = Membership(course="default", grants=Grants(max_gpu_hours=1e-6))
+    await lab.store.users.update(lambda ada: ada.with_membership(granted), name="ada")
     source = Source(id="a" * 32, owner="ada", files=0, size=0, packs=(), created_at=1e10, kept_until=1e11)
     await lab.store.sources.add(source)
     await lab.store.jobs.add(job := records.job(needs={"gpus": 4}, submitted_at=time.time() - 3600))

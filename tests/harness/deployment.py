@@ -14,9 +14,9 @@ import aio_pika
 import yaml
 
 from rai_admin.bootstrap.adapters import open_store
-from rai_admin.commands.users import add_user
+from rai_admin.commands.users import add_user, new_user
 from rai_shared.models.messages import AttemptId
-from rai_shared.models.users import Grants
+from rai_shared.models.users import Grants, Membership
 from rai_shared.settings import Settings
 from tests.harness.clients import Student, http
 from tests.harness.images import BASH
@@ -142,7 +142,8 @@ class Deployment:
         async def add():
             settings = Settings(**self.settings)
             async with open_store(settings) as store:
-                return await add_user(store, settings, name, team=team, grants=Grants(**grants))
+                membership = Membership(course="default", team=team, grants=Grants(**grants))
+                return await add_user(store, settings, new_user(name, membership))
 
         return self.student_with(run_async(add()))
 

@@ -41,6 +41,15 @@ def test_a_releases_client_and_executor_work_with_todays_services(deploy, releas
     receipt = rai("-p", student.project("cp /src/out .", files={"out": "7"}), "--submit", "lab1", "--json")
     assert json.loads(receipt)["submission"]["score"] == json.loads(rai("ranking", "--json"))[0]["score"] == 7
 
+    # It cannot name a course, and needs to only where several fit.
+    for course in "cs1", "cs2":
+        service.raid("course", "add", course, "--instructor", student.name)
+    service.raid("user", "leave", student.name, "--course", "default")
+    (assignment := tmp_path / "lab2.yml").write_text("name: lab2")
+    service.raid("assignment", "add", assignment, "--course", "cs2")
+    assert json.loads(rai("-p", student.project("true"), "--submit", "lab2", "--json"))["course"] == "cs2"
+    service.raid("user", "set", student.name, "--course", "default")
+
     # What it cannot do goes to no released executor, but waits for none either.
     strict = tar_of({"rai_build.yml": spec_of("true").replace("keep_going: false", "strict: true")})
     assert "strict" in student.http("POST", "/v1/jobs", strict).detail

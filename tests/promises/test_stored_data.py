@@ -87,6 +87,12 @@ def assert_whole_and_usable(service, users, stored):
     assert as_far_as(stored, everything(service, users)) == stored
 
     first, _, ta = users
+    account = ta.http("GET", "/v1/whoami").json
+    assert (account["course"], account["course_role"], ta.http("GET", "/v1/load").status) == (
+        "default",
+        "instructor",
+        200,
+    )
     graders = [each["grader"] for each in ta.http("GET", "/v1/assignments/lab1/submissions").json["submissions"]]
     assert marked(first, hand_in(first, "echo Score: 9 > out"))["score"] == 9
     service.raid("assignment", "regrade", "lab1")

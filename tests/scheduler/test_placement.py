@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rai_scheduler.placement.fair_share import PATIENCE
+from rai_scheduler.placement.load import share_of
 from rai_scheduler.placement.planner import place
 from rai_scheduler.reporting.snapshot import snapshot_of
 from rai_scheduler.state import lifecycle
@@ -217,7 +218,7 @@ def test_no_stream_of_other_jobs_starves_one(machines, needs, others, has_used_m
         return evening.place()
 
     keep_the_fleet_busy()
-    evening.active.usage["user victim"] = 30 * has_used_much
+    evening.active.usage[share_of(records.job("victim"))] = 30 * has_used_much
     victim = evening.submit("victim", **needs)
     for _ in range(300):
         for job_id in list(evening.active.pending):

@@ -47,7 +47,8 @@ class GpuQuotas:
     async def _read(self, holder: QuotaHolder, now: float) -> None:
         account, user = self._accounts[holder], await self._store.users.get(name=holder.owner)
         participant = user and await participant_in(self._store, user, holder.course)
-        hours = settings_for(participant, self._settings).max_gpu_hours if participant else None
+        allowed = settings_for(participant, self._settings) if participant else self._settings  # they have left it
+        hours = allowed.max_gpu_hours if user else None
         account.read_at, account.allowed = now, None if hours is None else hours * HOUR
         if hours is not None and account.used is None:
             account.used = await gpu_hours_used(self._store, holder, now, with_running=False) * HOUR

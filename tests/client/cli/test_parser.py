@@ -15,12 +15,12 @@ TALKING = {"--help", "--color", "--verbose", "--debug"}
     [
         ("logs", {"--follow", *TALKING}),
         ("download", {"--link", "--output", "--json", *TALKING}),
-        ("check", {"--path", "--build", "--arch", "--queue", "--json", *TALKING}),
+        ("check", {"--path", "--build", "--arch", "--queue", "--course", "--json", *TALKING}),
         ("init", {"--help", "--path"}),
         ("condor", {"--help"}),
         (
             "condor submit",
-            {"--dry-run", "--detach", "--name", "--env", "--path", "--arch", "--queue", "--json", *TALKING},
+            {"--dry-run", "--detach", "--name", "--env", "--path", "--arch", "--queue", "--course", "--json", *TALKING},
         ),
     ],
 )
