@@ -6,6 +6,7 @@ import pytest
 
 from rai_course.assignments.deadlines import parse_moment
 from rai_course.assignments.reader import read_assignment
+from rai_course.assignments.writer import file_text
 from rai_course.grading import scorer
 from rai_course.grading.scorer import NoScore, Scorer
 from rai_shared.models.course import Scoring
@@ -31,16 +32,11 @@ score: {pattern: 'Op Time: ([0-9.]+)', best: lowest}
 """
 
 
-@pytest.fixture
-def read(tmp_path):
-    def read(text, encoding="utf-8"):
-        (tmp_path / "lab.yml").write_bytes(text.encode(encoding))
-        return read_assignment(tmp_path / "lab.yml", USERS).assignment
-
-    return read
+def read(text, encoding="utf-8"):
+    return read_assignment("lab.yml", text.encode(encoding), {}, USERS).assignment
 
 
-def test_every_key(read):
+def test_every_key():
     lab = read(WHOLE)
     assert (lab.name, lab.require, lab.counts, lab.teams) == ("lab1", ("report.pdf", "docs/*.md"), "last", False)
     assert [lab.deadline_for(*who) - DUE for who in [("x", None), ("x", "Red"), ("ab1", "Red"), ("red", None)]] == [
@@ -52,6 +48,14 @@ def test_every_key(read):
     assert read_spec("", lab.spec.encode()).build[0].text == "sh /src/run.sh"
     assert (lab.grading.run, lab.scoring.pattern) == (("echo Score: 1",), "Op Time: ([0-9.]+)")
     assert read(WHOLE.replace("\n", "\r\n"), "utf-16") == lab
+
+
+@pytest.mark.parametrize("deadline", ["2027-02-01 23:59 America/Chicago", "2027-02-01 23:59:30 -06:00"])
+def test_an_assignment_reads_back_from_the_text_that_is_offered_for_editing(deadline):
+    awkward = "  run:\n    - echo Score: 1\n    - |\n      if true; then\n        echo 'é # no'\n      fi\n"
+    text = WHOLE.replace("2027-02-01 23:59 America/Chicago", deadline).replace("Lab1", "'1.10'")
+    lab = read(text.replace("  run:\n    - echo Score: 1\n", awkward))
+    assert read(file_text(lab)) == lab.but(extensions=())
 
 
 @pytest.mark.parametrize(
@@ -66,7 +70,7 @@ def test_every_key(read):
         ("score: {pattern: '(1)'}", "which score wins"),
         ("score:\n  - pattern: '(1)'\n    best: lowest", "line 3: this is a list"),
         ("grade: [sh check.sh]", "this is a list"),
-        ("grade: {files: nowhere, run: [x]}", "is not a folder"),
+        ("spec: other.yml", "'other.yml' was not sent along"),
         ("spec: {commands: {}}", "nothing to run"),
         ("deadline: 2027-02-01 23:59 UTC\nextensions: {red: 2027-03-01 10:00}", "could be team Red or user red"),
         ("deadline: 2027-02-01 23:59 UTC\nextensions: {zz: 2027-03-01 10:00}", "no user or team zz"),
@@ -79,7 +83,7 @@ def test_every_key(read):
         ("deadline: 2027-11-07 01:30 America/Chicago", "the clocks change"),
     ],
 )
-def test_a_fault_is_named(read, line, message):
+def test_a_fault_is_named(line, message):
     with pytest.raises(SpecError, match=message):
         read(f"name: a\n{line}")
 

@@ -9,13 +9,13 @@ from hypothesis import strategies as st
 
 from rai_course.results.spreadsheet import write_rows
 from rai_course.roster.reader import read_roster
-from rai_shared.errors import Misconfigured
+from rai_shared.errors import Refusal
 
 CLEAN = "username,name,team,role\nab1,Zoë One,red,student\ncd2,Two,red,student\nef3,Three,,staff\n"
 PEOPLE = {
     "ab1": {"team": "red", "role": "student", "full_name": "Zoë One"},
     "cd2": {"team": "red", "role": "student", "full_name": "Two"},
-    "ef3": {"team": None, "role": "staff", "full_name": "Three"},
+    "ef3": {"team": None, "role": "instructor", "full_name": "Three"},
 }
 
 
@@ -34,7 +34,7 @@ def people(text, encoding="utf-8", **chosen):
         CLEAN.replace(",", " , "),
         "Parallel programming, autumn\n\n" + CLEAN.replace("\n", ",,\n,,,\n") + "Total,3\n",
         CLEAN.replace("username,name,team,role", "NetID,Full Name,Group Name,ROLE").replace("ab1", "AB1"),
-        CLEAN.replace("Two,red,student", "Two,RED\u00a0,").replace(",,staff", ",N/A,Teaching Assistant"),
+        CLEAN.replace("Two,red,student", "Two,RED\u00a0,").replace(",,staff", ",N/A,Teacher"),
         CLEAN + CLEAN,
         CLEAN.replace("ë", "e\u0308"),
     ],
@@ -49,13 +49,13 @@ def test_however_it_is_saved(text, encoding):
     [
         (
             'Student,ID,SIS User ID,SIS Login ID\n    Points Possible,,,\n"One, A",7,99,ab1\n"Student, Test",8,,f00',
-            {"ab1": {"full_name": "One, A"}},
+            {"ab1": {"full_name": "One, A", "lms_id": "7", "sis_id": "99"}},
         ),
         (
             "First name,Last name,Email address,Groups\nA,One,AB1@example.edu,red",
             {"ab1@example.edu": {"team": "red", "email": "AB1@example.edu", "full_name": "A One"}},
         ),
-        ("OrgDefinedId,Username,End-of-Line Indicator\n#007,#ab1,#", {"ab1": {}}),
+        ("OrgDefinedId,Username,End-of-Line Indicator\n#007,#ab1,#", {"ab1": {"sis_id": "007"}}),
         ("username,name\nab1,a\u200cb", {"ab1": {"full_name": "a\u200cb"}}),
         ("name,team\nab1,red", {"ab1": {"team": "red"}}),
     ],
@@ -66,7 +66,7 @@ def test_platforms_exports(text, expected):
 
 CANVAS = "Student,ID,SIS User ID,SIS Login ID,Section,Team (1001)\n"
 CLASSROOM = '"identifier","github_username","github_id","name","group_name"\n'
-BLACKBOARD_GROUPS = '"Group Code","User Name","Student Id"\nLab_gc_A,ab1,1\nTeam_gc_1,ab1,1\nLab_gc_A,cd2,2\n'
+BLACKBOARD_GROUPS = '"Group Code","User Name"\nLab_gc_A,ab1\nTeam_gc_1,ab1\nLab_gc_A,cd2\n'
 MOODLE_GROUPS = 'Email address,Groups\na@x.edu,"Lab A, Team 1"\nb@x.edu,"Lab B, team 1"\nc@x.edu,Lab A\n'
 
 
@@ -83,7 +83,8 @@ def notes(text, **chosen):
     ],
 )
 def test_canvas_rows_and_columns_about_assignments_are_neither_people_nor_teams(above):
-    assert people(CANVAS + above + '"Oak, Ann",41,9,aoak,A and B,9.00') == {"aoak": {"full_name": "Oak, Ann"}}
+    facts = {"full_name": "Oak, Ann", "lms_id": "41", "sis_id": "9", "section": "A and B"}
+    assert people(CANVAS + above + '"Oak, Ann",41,9,aoak,A and B,9.00') == {"aoak": facts}
 
 
 @pytest.mark.parametrize(
@@ -91,19 +92,23 @@ def test_canvas_rows_and_columns_about_assignments_are_neither_people_nor_teams(
     [
         (
             f"LastName,FirstName,ID,SIS Login ID\n    Points Possible,,,\nOak,Ann,1,ao\nStudent,Test,2,{'3f' * 20}",
-            {"ao": {"full_name": "Ann Oak"}},
+            {"ao": {"full_name": "Ann Oak", "lms_id": "1"}},
         ),
         (
             "name,canvas_user_id,user_id,login_id,sections,group_name,canvas_group_id,group_id\nA O,1,9,ao,S,Red,5,",
-            {"ao": {"team": "Red", "full_name": "A O"}},
+            {"ao": {"team": "Red", "full_name": "A O", "lms_id": "1", "sis_id": "9", "section": "S"}},
         ),
         (
             '"Last Name"\t"First Name"\t"Username"\n"O\'Neil"\t"Ann"\t"ao"\n"Fir_PreviewUser"\t"T"\t"tf_previewuser"',
             {"ao": {"full_name": "Ann O'Neil"}},
         ),
         ("SIS Login ID,Student,Lab (1)\n,,Manual Posting\n,Points Possible,10\nao,A O,9", {"ao": {"full_name": "A O"}}),
-        ("Group Code*,User Name*,Student Id\nTeam_gc_1,ao,1", {"ao": {"team": "Team_gc_1"}}),
-        ("OrgDefinedId,Lab Points Grade <Numeric MaxPoints:10>,End-of-Line Indicator\n#007,9,#", {"007": {}}),
+        ("Group Code*,User Name*,Student Id\nTeam_gc_1,ao,1", {"ao": {"team": "Team_gc_1", "sis_id": "1"}}),
+        (
+            "OrgDefinedId,Lab Points Grade <Numeric MaxPoints:10>,End-of-Line Indicator\n#007,9,#",
+            {"007": {"sis_id": "007"}},
+        ),
+        ("username,section\nao,Lab A\nao,Talk\nao,Lab A", {"ao": {"section": "Lab A, Talk"}}),
         (
             CLASSROOM + "ao@x.edu,oakgit,1,Ann,red\nab@x.edu,ashgit,2,Ann,",
             {"ao@x.edu": {"team": "red", "full_name": "Ann"}, "ab@x.edu": {"team": None, "full_name": "Ann"}},
@@ -128,7 +133,8 @@ def test_addresses_keep_their_apostrophes_and_plus_signs():
     ("role", "cells"),
     [
         ("student", ["StudentEnrollment", "Learner", "Student, Observer"]),
-        ("staff", ["TaEnrollment", "Non-editing teacher", "editingteacher", "TeachingAssistant", "Designer, Teacher"]),
+        ("ta", ["TaEnrollment", "Non-editing teacher", "noneditingteacher", "TeachingAssistant", "Teacher, Grader"]),
+        ("instructor", ["staff", "TeacherEnrollment", "editingteacher", "Designer, Teacher"]),
         (None, ["ObserverEnrollment", "Designer", "Course Builder", "Guest", "No roles", "Observer, Course creator"]),
     ],
 )
@@ -144,7 +150,7 @@ def test_a_pattern_picks_the_team_from_a_list_of_groups_or_from_several_rows():
     assert (teams, notes(MOODLE_GROUPS, team="Groups:Team*")) == (["Team 1", "Team 1", None], "")
     assert people(BLACKBOARD_GROUPS, team="Group Code:team*") == {"ab1": {"team": "Team_gc_1"}, "cd2": {"team": None}}
     assert "No group matches Crew*" in notes(MOODLE_GROUPS, team="Groups:Crew*")
-    with pytest.raises(Misconfigured, match="line 2: both 'Lab A' and 'Team 1' match"):
+    with pytest.raises(Refusal, match="line 2: both 'Lab A' and 'Team 1' match"):
         people(MOODLE_GROUPS, team="Groups:*")
 
 
@@ -157,7 +163,9 @@ def test_without_a_pattern_no_group_is_picked_by_a_guess():
 
 
 def test_columns_can_be_chosen_or_left_out():
-    assert people("id,section,role\n007,A,dean", username="ID", team="Section", role="") == {"007": {"team": "A"}}
+    assert people("id,section,role\n007,A,dean", username="ID", team="Section", role="", section="") == {
+        "007": {"team": "A"}
+    }
 
 
 @pytest.mark.parametrize(
@@ -181,19 +189,19 @@ def test_columns_can_be_chosen_or_left_out():
     ],
 )
 def test_a_fault_is_named(text, message):
-    with pytest.raises(Misconfigured, match=message):
+    with pytest.raises(Refusal, match=message):
         people(text)
 
 
 def test_an_old_encoding_is_not_guessed_at():
-    with pytest.raises(Misconfigured, match=r"line 2: .* --encoding cp1252"):
+    with pytest.raises(Refusal, match=r"line 2: .* --encoding cp1252"):
         people(CLEAN, "cp1252")
     assert read_roster("roster.csv", CLEAN.encode("cp1252"), {}, "cp1252").people == PEOPLE
 
 
 @given(st.text('ab1,;"\n\r\0 #=', max_size=60))
 def test_any_text_gives_people_or_a_message(text):
-    with contextlib.suppress(Misconfigured):
+    with contextlib.suppress(Refusal):
         assert people("username,team\n" + text)
 
 

@@ -3,40 +3,27 @@
 import argparse
 import asyncio
 import sys
-import textwrap
-import time
-from collections import defaultdict
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from pathlib import Path
 
 from rai_admin.bootstrap.adapters import open_archivers_blobs
-from rai_admin.commands.declaration import Commands, StoreCommand, add_command, add_course_flag, on_store
+from rai_admin.commands.declaration import Commands, CourseCommand, add_command, add_course_flag, as_operator
 from rai_admin.commands.export import export
-from rai_admin.commands.rerun import rerun, retry
+from rai_admin.commands.rerun import rerun
 from rai_client import formatting
 from rai_client.cli.console import Console
 from rai_client.errors import Failure
-from rai_client.project import scanner
+from rai_client.project.attachments import attached_file, attached_folder, content_of
 from rai_client.project.tarball import packed
-from rai_course.assignments import changes
-from rai_course.assignments.deadlines import moment_text, parse_moment
-from rai_course.assignments.reader import entrant_for, read_assignment
-from rai_course.grading.reruns import drop_kept_scores
-from rai_course.lookup import assignment_named, course_named, participants_of, standings_of
-from rai_course.results.standings import Result
+from rai_course.actor import Actor
+from rai_course.assignments import extensions
+from rai_course.assignments.deadlines import moment_text
+from rai_course.assignments.publishing import UNPUBLISHED, Folder, Publication, publish
+from rai_course.assignments.reader import needs_of, read_assignment
+from rai_course.grading import regrading
+from rai_course.results.summary import facts_of
 from rai_shared.errors import Misconfigured
-from rai_shared.models.course import Assignment, Extension, Grading
 from rai_shared.models.users import STAFF
-from rai_shared.settings import Settings
-from rai_shared.store import Store
-from rai_shared.units import DAY, counted
-
-_FOR_EVER = 36500 * DAY
-_MOST_REASONS = 5
-_REGRADING = (
-    "The service now grades every submission again. A score stays until a new one replaces it; "
-    "`raid assignment show {name}` tells of any that fail."
-)
 
 
 def add_commands(parent: Commands) -> None:
@@ -44,8 +31,8 @@ def add_commands(parent: Commands) -> None:
         required=True
     )
 
-    def about_one(name: str, summary: str, command: StoreCommand) -> argparse.ArgumentParser:
-        parser = add_command(commands, name, summary, on_store(command))
+    def about_one(name: str, summary: str, command: CourseCommand) -> argparse.ArgumentParser:
+        parser = add_command(commands, name, summary, as_operator(command))
         parser.add_argument("name", metavar="NAME")
         return parser
 
@@ -53,11 +40,11 @@ def add_commands(parent: Commands) -> None:
         ("add", "publish the assignment that a file describes", add),
         ("update", "replace it with what the file says now", update),
     ):
-        add_command(commands, name, summary, on_store(command)).add_argument("file", type=Path, metavar="FILE")
+        add_command(commands, name, summary, as_operator(command)).add_argument("file", type=Path, metavar="FILE")
     about_one("regrade", "grade every submission again", regrade).add_argument(
         "--drop-kept-scores", action="store_true", help="only drop the scores that the last regrade did not replace"
     )
-    add_command(commands, "list", "list the assignments", on_store(show_all))
+    add_command(commands, "list", "list the assignments", as_operator(show_all))
     about_one("show", "show one, and how far the class has come", show)
     parser = about_one("extend", "give a user or a team a later deadline", extend)
     whom = parser.add_mutually_exclusive_group(required=True)
@@ -74,145 +61,80 @@ def add_commands(parent: Commands) -> None:
         add_course_flag(parser)
 
 
-async def add(store: Store, settings: Settings, arguments: argparse.Namespace) -> None:
-    assignment, grader_folder = await _read(store, arguments.course, arguments.file)
-    exists = Misconfigured(f"The assignment {assignment.name} exists. Run `raid assignment update {arguments.file}`.")
-    if await store.assignments.get(course=assignment.course, name=assignment.name):
-        raise exists
-    if not await store.assignments.add(await _with_files(assignment, grader_folder, None, store, settings)):
-        raise exists
-    print(f"{assignment.name} is published, {_due(assignment)}. Students run `rai --submit {assignment.name}`.")
+async def add(actor: Actor, arguments: argparse.Namespace) -> None:
+    done = await _publish(actor, arguments.file, is_new=True)
+    print(f"{done.summary} Students run `rai --submit {done.after.name}`.")
 
 
-async def update(store: Store, settings: Settings, arguments: argparse.Namespace) -> None:
-    wanted, grader_folder = await _read(store, arguments.course, arguments.file)
-    if not (earlier := await store.assignments.get(course=wanted.course, name=wanted.name)):
-        raise Misconfigured(f"There is no assignment {wanted.name}. Run `raid assignment add {arguments.file}`.")
-    wanted = await _with_files(wanted, grader_folder, earlier.grading, store, settings)
-
-    revision = await changes.revise(store, wanted)
-    print(f"{wanted.name} is {_due(revision.after)}. Changed: {', '.join(revision.changed_keys) or 'nothing'}.")
-    if revision.needs_a_regrade:
-        print(_REGRADING.format(name=wanted.name))
-    await retry(store, await standings_of(store, wanted.course, wanted.name))
+async def update(actor: Actor, arguments: argparse.Namespace) -> None:
+    done = await _publish(actor, arguments.file, is_new=False)
+    print(done.summary)
+    if done.needs_a_regrade:
+        print(regrading.REGRADING, _where_to_look(actor, done.after.name))
+    if done.retried:
+        print(regrading.retrying_text(done.retried))
 
 
-async def regrade(store: Store, settings: Settings, arguments: argparse.Namespace) -> None:
-    standings = await standings_of(store, arguments.course, arguments.name)
+async def regrade(actor: Actor, arguments: argparse.Namespace) -> None:
     if arguments.drop_kept_scores:
-        print(f"Dropped {counted(await drop_kept_scores(store, standings), 'score')} that earlier rules gave.")
-        return
-    await store.submissions.request_regrade(standings.assignment)
-    print(_REGRADING.format(name=standings.assignment.name))
-    await retry(store, await standings_of(store, arguments.course, arguments.name))
-
-
-async def extend(store: Store, settings: Settings, arguments: argparse.Namespace) -> None:
-    assignment, text = await assignment_named(store, arguments.course, arguments.name), " ".join(arguments.deadline)
-    people = await participants_of(store, await course_named(store, assignment.course))
-    try:
-        entrant = entrant_for("team" if arguments.team else "user", arguments.team or arguments.user, people)
-        deadline = None if text.lower() == "none" else parse_moment(text, assignment.zone)[0]
-    except ValueError as error:
-        raise Misconfigured(f"{error}.") from None
-    if deadline is None:
-        await changes.withdraw_extension(store, assignment, entrant)
-        print(f"The {entrant} has no extension for {assignment.name}.")
-    elif assignment.deadline is None or deadline <= assignment.deadline:
-        raise Misconfigured(f"That is no extension: {assignment.name} is {_due(assignment)}.")
+        print(await regrading.drop_kept_scores(actor, arguments.name))
     else:
-        await changes.extend(store, assignment, Extension(entrant=entrant, deadline=deadline))
-        print(f"For the {entrant}, {assignment.name} is due {moment_text(deadline, assignment.zone)}.")
+        print(await regrading.regrade(actor, arguments.name), _where_to_look(actor, arguments.name))
 
 
-async def show_all(store: Store, settings: Settings, arguments: argparse.Namespace) -> None:
+async def extend(actor: Actor, arguments: argparse.Namespace) -> None:
+    kind, until = "team" if arguments.team else "user", " ".join(arguments.deadline)
+    whom = arguments.team or arguments.user or ""
+    print(await extensions.extend(actor, arguments.name, kind, whom, None if until.lower() == "none" else until))
+
+
+async def show_all(actor: Actor, arguments: argparse.Namespace) -> None:
     rows = []
-    for assignment in await store.assignments.find(course=(await course_named(store, arguments.course)).name):
-        standings = await standings_of(store, assignment.course, assignment.name)
+    for assignment in await actor.store.assignments.find(course=actor.course.name):
+        standings = await actor.standings(assignment.name)
         deadline = moment_text(assignment.deadline, assignment.zone) if assignment.deadline else ""
         rows.append((assignment.name, deadline, len(standings.counted()), len(standings.results)))
     empty = "There are no assignments. Publish one with `raid assignment add FILE`."
     print(formatting.table(("NAME", "DEADLINE", "TEAMS", "SUBMISSIONS"), rows) if rows else empty)
 
 
-async def show(store: Store, settings: Settings, arguments: argparse.Namespace) -> None:
-    standings = await standings_of(store, arguments.course, arguments.name)
-    assignment, results = standings.assignment, standings.results
-    grade, score = assignment.grading, assignment.scoring
-    facts = {
-        "name": assignment.name,
-        "deadline": moment_text(assignment.deadline, assignment.zone) if assignment.deadline else "none",
-        "extensions": "; ".join(
-            f"{each.entrant} until {moment_text(each.deadline, assignment.zone)}" for each in assignment.extensions
-        ),
-        "require": ", ".join(assignment.require),
-        "counts": f"the {assignment.counts} submission of each {'team' if assignment.teams else 'student'}",
-        "spec": "\n" + textwrap.indent(assignment.spec.rstrip(), "  ") if assignment.spec else "the student's",
-        "grade": grade and "; ".join(grade.run) + f" (files {grade.digest[:12]})" * bool(grade.source),
-        "score": score and f"{score.best} sum of {score.pattern}" + f", given {score.require}" * bool(score.require),
-        "submitted": f"{len(results):,} by {counted(len(standings.counted()), 'team')}; "
-        f"{sum(each.is_late for each in results):,} late; {counted(standings.pending(), 'run')} not yet graded",
-        "failed": _tally(results, lambda result: result.failure),
-        "no score": _tally(results, _reason_for_no_score),
-    }
-    print(formatting.facts(facts))
-    if facts["failed"]:
+async def show(actor: Actor, arguments: argparse.Namespace) -> None:
+    print(formatting.facts(facts := facts_of(await actor.standings(arguments.name))))
+    if "failed" in facts:
         print("Mend any fault in the grader. Then `raid assignment update FILE` grades those that failed again.")
 
 
-def _reason_for_no_score(result: Result) -> str:
-    grade = result.submission.grade
-    return grade.note if grade and not (result.has_passed or result.failure) else ""
-
-
-def _tally(results: list[Result], reason_for: Callable[[Result], str]) -> str:
-    """The commonest reasons, each with a job to look at."""
-    by_reason = defaultdict(list)
-    for result in results:
-        if reason := reason_for(result):
-            grade = result.submission.latest_grade
-            by_reason[reason].append((grade and grade.grader) or result.submission.id)
-    commonest = sorted(by_reason.items(), key=lambda each: -len(each[1]))[:_MOST_REASONS]
-    lines = [f"{len(jobs):>6,}  {reason}; see job {jobs[-1]}" for reason, jobs in commonest]
-    return "\n".join([counted(sum(map(len, by_reason.values())), "submission"), *lines]) if lines else ""
-
-
-async def _read(store: Store, course: str, path: Path) -> tuple[Assignment, Path | None]:
-    assignment, grader_folder, warnings = read_assignment(
-        path, await participants_of(store, await course_named(store, course))
-    )
-    for warning in warnings:
+async def _publish(actor: Actor, file: Path, *, is_new: bool) -> Publication:
+    try:
+        needs = needs_of(file.name, content := content_of(file))
+        files = {path: attached_file(file, path) for path in needs.files}
+        described = read_assignment(file.name, content, files, await actor.people())
+        exists = await actor.store.assignments.get(course=actor.course.name, name=needs.name)
+        if is_new and exists:
+            raise Misconfigured(f"The assignment {needs.name} exists. Run `raid assignment update {file}`.")
+        if not (is_new or exists):
+            raise Misconfigured(f"There is no assignment {needs.name}. Run `raid assignment add {file}`.")
+        folders = {path: await _uploaded(actor, file, path) for path in needs.folders}
+    except Failure as failure:
+        raise Misconfigured(str(failure)) from None
+    done = await publish(actor, described, folders, based_on=UNPUBLISHED if is_new else None)
+    for warning in done.warnings:
         print(f"Warning: {warning}", file=sys.stderr)
-    if assignment.deadline and assignment.deadline < time.time():
-        print("Warning: the deadline has passed, so new submissions are late.", file=sys.stderr)
-    return assignment.but(course=course), grader_folder
+    return done
 
 
-async def _with_files(
-    assignment: Assignment, folder: Path | None, earlier: Grading | None, store: Store, settings: Settings
-) -> Assignment:
-    if not (folder and assignment.grading):
-        return assignment
+async def _uploaded(actor: Actor, file: Path, path: str) -> Folder:
     from rai_archiver.sources.storage import Sources
 
-    sources = Sources(settings, store, open_archivers_blobs(settings))
-    try:
-        source = await sources.add(STAFF, _packed(folder, settings))
-    except Failure as failure:
-        raise Misconfigured(f"{folder}: {failure}") from None
-    digest = (await sources.examine(source.id)).digest
-    if earlier and earlier.digest == digest:  # so that nothing is graded again
-        return assignment.but(grading=assignment.grading.but(source=earlier.source, digest=digest))
-    await store.expiry.keep(source.blob_keys, time.time() + _FOR_EVER)
-    return assignment.but(grading=assignment.grading.but(source=source.id, digest=digest))
+    async def blocks() -> AsyncIterator[bytes]:
+        for block in packed(items, lambda _: None, {}):
+            yield block
+
+    items = await asyncio.to_thread(attached_folder, file, path, actor.settings.max_files, Console())
+    sources = Sources(actor.settings, actor.store, open_archivers_blobs(actor.settings))
+    source = await sources.add(STAFF, blocks())
+    return Folder(source, (await sources.examine(source.id)).digest)
 
 
-async def _packed(folder: Path, settings: Settings) -> AsyncIterator[bytes]:
-    """As the client sends a project, so that .raiignore and scripts from Windows work here too."""
-    items = await asyncio.to_thread(lambda: scanner.scan(folder.resolve(), (), settings.max_files, Console()))
-    for block in packed(items, lambda _: None, {}):
-        yield block
-
-
-def _due(assignment: Assignment) -> str:
-    return f"due {moment_text(assignment.deadline, assignment.zone)}" if assignment.deadline else "without a deadline"
+def _where_to_look(actor: Actor, name: str) -> str:
+    return f"`raid assignment show {name}{actor.course.flag}` tells of any that fail."

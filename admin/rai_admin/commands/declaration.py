@@ -6,12 +6,16 @@ from typing import Any, TypeAlias
 
 from rai_admin.bootstrap.adapters import open_store
 from rai_admin.bootstrap.configuration import add_setting_flags
+from rai_course.actor import Actor
+from rai_course.lookup import course_named
+from rai_shared.models.audit import OPERATOR
 from rai_shared.models.users import DEFAULT_COURSE
 from rai_shared.settings import Settings
 from rai_shared.store import Store
 
 Commands: TypeAlias = "argparse._SubParsersAction[Parser]"
 Command = Callable[[Settings, argparse.Namespace], Awaitable[int | None]]
+CourseCommand = Callable[[Actor, argparse.Namespace], Awaitable[int | None]]
 StoreCommand = Callable[[Store, Settings, argparse.Namespace], Awaitable[int | None]]
 
 
@@ -54,3 +58,12 @@ def on_store(command: StoreCommand) -> Command:
             return await command(store, settings, arguments)
 
     return run
+
+
+def as_operator(command: CourseCommand) -> Command:
+    """Such a command does a staff's work, in the course that `add_course_flag` asks for."""
+
+    async def run(store: Store, settings: Settings, arguments: argparse.Namespace) -> int | None:
+        return await command(Actor(OPERATOR, await course_named(store, arguments.course), store, settings), arguments)
+
+    return on_store(run)

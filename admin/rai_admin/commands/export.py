@@ -1,27 +1,38 @@
 """`raid assignment export`."""
 
 import argparse
-import itertools
+import os
 import sys
 from pathlib import Path
 
 from rai_admin.bootstrap.adapters import open_archivers_blobs
-from rai_course.lookup import standings_of
-from rai_course.results.export import GRADES_FILE, write_export
+from rai_client.errors import Failure
+from rai_client.project.destinations import new_folder
+from rai_course.actor import Actor
+from rai_course.results.export import GRADES_FILE, Export
+from rai_course.sources.reader import File
 from rai_shared.errors import Misconfigured
-from rai_shared.settings import Settings
-from rai_shared.store import Store
 from rai_shared.units import counted
 
 
-async def export(store: Store, settings: Settings, arguments: argparse.Namespace) -> int:
-    standings, blobs = await standings_of(store, arguments.course, arguments.name), open_archivers_blobs(settings)
-    target = _new_folder(arguments.output, standings.assignment.name)
-    written = await write_export(store, blobs, standings, target)
+async def export(actor: Actor, arguments: argparse.Namespace) -> int:
+    standings, blobs = await actor.standings(arguments.name), open_archivers_blobs(actor.settings)
+    try:
+        target = new_folder(arguments.output, f"{standings.assignment.name}-export")
+    except Failure as failure:
+        raise Misconfigured(str(failure)) from None
+    written = Export(actor.store, blobs, standings, await actor.people())
+    async for file in written.files():
+        try:
+            await _write(file, target / file.path)
+        except OSError as error:
+            if "/" not in file.path:
+                raise
+            written.incomplete[file.path.partition("/")[0]] = str(error)
 
     for folder, why in written.incomplete.items():
         print(f"{folder} is incomplete: {why}.", file=sys.stderr)
-    amounts = f"{counted(written.students, 'student')}, and {counted(written.folders, 'folder')} beside it"
+    amounts = f"{counted(len(written.students), 'student')}, and {counted(len(written.folders), 'folder')} beside it"
     print(f"Wrote {target / GRADES_FILE} for {amounts}.")
     if pending := standings.pending():
         advice = "Export again when `raid assignment show` says 0."
@@ -31,11 +42,9 @@ async def export(store: Store, settings: Settings, arguments: argparse.Namespace
     return int(bool(written.incomplete))
 
 
-def _new_folder(chosen: Path | None, name: str) -> Path:
-    """An earlier export may hold someone's notes by now, so none is ever replaced."""
-    usual = (Path(f"{name}-export" + f"-{number}" * (number > 1)) for number in itertools.count(1))
-    target = chosen or next(path for path in usual if not path.exists())
-    target.mkdir(parents=True, exist_ok=True)
-    if any(target.iterdir()):
-        raise Misconfigured(f"{target} is not empty. Name a new folder.")
-    return target
+async def _write(file: File, path: Path) -> None:
+    (path.parent if file.content else path).mkdir(parents=True, exist_ok=True)
+    if file.content:
+        with open(path, "xb", opener=lambda name, flags: os.open(name, flags, file.mode)) as opened:  # noqa: ASYNC230
+            async for block in file.content:
+                opened.write(block)

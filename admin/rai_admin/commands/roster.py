@@ -7,17 +7,15 @@ import sys
 from pathlib import Path
 from typing import IO
 
-from rai_admin.commands.declaration import Commands, add_command, add_course_flag, on_store
+from rai_admin.commands.declaration import Commands, add_command, add_course_flag, as_operator
 from rai_admin.commands.users import new_user, with_new_keys
-from rai_course.lookup import course_named
+from rai_course.actor import Actor
 from rai_course.results.spreadsheet import write_rows
-from rai_course.roster.enrolment import Enrolment, enrol, facts_of, plan_enrolment, with_facts
+from rai_course.roster.enrolment import enrol, plan_enrolment
 from rai_course.roster.reader import Roster, read_roster
 from rai_course.roster.table import MAX_SIZE
 from rai_shared.errors import Misconfigured
 from rai_shared.models.users import User
-from rai_shared.settings import Settings
-from rai_shared.store import Store
 from rai_shared.units import counted
 
 _MERGE_FILE = "mail-merge.csv"
@@ -25,7 +23,7 @@ _MERGE_HEADINGS = "username", "name", "email", "team", "profile"
 
 
 def add_commands(commands: Commands) -> None:
-    parser = add_command(commands, "import", "add and update users from a roster", on_store(import_roster))
+    parser = add_command(commands, "import", "add and update users from a roster", as_operator(import_roster))
     parser.add_argument("file", type=Path, metavar="FILE", help="CSV, with a row of headings")
     add_course_flag(parser)
     parser.add_argument("--profiles", type=Path, default=Path("profiles"), metavar="DIR", help="for new users' keys")
@@ -35,26 +33,24 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("--dry-run", action="store_true", help="only say what would change")
 
 
-async def import_roster(store: Store, settings: Settings, arguments: argparse.Namespace) -> None:
-    roster, course = _read(arguments), (await course_named(store, arguments.course)).name
+async def import_roster(actor: Actor, arguments: argparse.Namespace) -> None:
+    store, settings, roster = actor.store, actor.settings, _read(arguments)
+    plan = await plan_enrolment(actor, roster, "disable" if arguments.disable_missing else "keep")
     print(f"Columns: {', '.join(f'{field} = {heading}' for field, heading in roster.columns.items())}.")
-    for note in roster.notes:
-        print(note)
-    plan = plan_enrolment(roster, course, await store.users.find(), disable_absent=arguments.disable_missing)
     if not arguments.dry_run:
-        drafts = (with_facts(new_user(name), course, facts) for name, facts in plan.newcomers.items())
+        drafts = (new_user(name).but(**facts) for name, facts in plan.new_accounts.items())
         newcomers = [await with_new_keys(store, settings, user) for user in drafts]
         if newcomers:  # the files come first, so that no user ever has keys that nobody holds
             _write_profiles(newcomers, arguments.profiles)
-        await enrol(store, course, [user for user, _ in newcomers], plan.changes)
+        await enrol(actor, plan, {user.name: user for user, _ in newcomers})
 
-    _report(plan, course)
-    if plan.absent and not arguments.disable_missing:
-        print(f"Not in the roster, and left as they are: {_some_of(plan.absent)}.")
+    print(*plan.notes, *(change.summary for change in plan.changes), plan.summary, sep="\n")
     if arguments.dry_run:
         print("This was a dry run, so nothing was changed.")
-    elif plan.newcomers:
-        print(f"Wrote {counted(len(plan.newcomers), 'profile')} to {arguments.profiles}, listed in its {_MERGE_FILE}.")
+    elif plan.new_accounts:
+        print(
+            f"Wrote {counted(len(plan.new_accounts), 'profile')} to {arguments.profiles}, listed in its {_MERGE_FILE}."
+        )
         if not (await store.deployment.address() or settings.public_url or settings.listen):
             print("They name this machine's loopback address. Set RAID_PUBLIC_URL for another.", file=sys.stderr)
 
@@ -66,20 +62,6 @@ def _read(arguments: argparse.Namespace) -> Roster:
         content = file.read(MAX_SIZE + 1)
     chosen = {field.lower(): heading for field, _, heading in (each.partition("=") for each in arguments.column)}
     return read_roster(arguments.file.name, content, chosen, arguments.encoding)
-
-
-def _report(plan: Enrolment, course: str) -> None:
-    for name, facts in plan.newcomers.items():
-        print(f"added {name}" + "".join(f", {field} {facts[field]}" for field in ("team", "role") if facts.get(field)))
-    for user, facts in plan.changes:
-        differences = (
-            f"{field} {facts_of(user, course).get(field) or '(none)'} -> {now or '(none)'}"
-            for field, now in facts.items()
-        )
-        print(f"changed {user.name}: {', '.join(differences)}")
-    print(f"{len(plan.newcomers):,} added, {len(plan.changes):,} changed, {plan.unchanged:,} unchanged.")
-    if plan.disabled:
-        print(f"In the roster but disabled: {_some_of(plan.disabled)}. `raid user enable NAME` lets one in.")
 
 
 def _write_profiles(newcomers: list[tuple[User, str]], folder: Path) -> None:
@@ -98,7 +80,3 @@ def _write_profiles(newcomers: list[tuple[User, str]], folder: Path) -> None:
 
 def _private(path: Path, encoding: str) -> IO[str]:
     return open(path, "w", encoding=encoding, newline="", opener=lambda name, flags: os.open(name, flags, 0o600))
-
-
-def _some_of(users: list[User]) -> str:
-    return ", ".join(user.name for user in users[:20]) + f" and {len(users) - 20:,} more" * (len(users) > 20)

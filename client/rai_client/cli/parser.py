@@ -73,6 +73,7 @@ COMMANDS = {
     "queue": Command("show the fleet and what waits for it", lambda: commands.queries.queue, _ASKING),
     "submitted": Command("list what you and your team have submitted", lambda: commands.course.submitted, _IN_A_COURSE),
     "ranking": Command("show an assignment's leaderboard", lambda: commands.course.ranking, _IN_A_COURSE),
+    "staff": Command("run a course: its roster, assignments, extensions and grades", None),
     "web": Command("open the web page, signed in", lambda: commands.course.web, _ASKING),
     "whoami": Command("check your keys and show your limits", lambda: commands.queries.whoami, _IN_A_COURSE),
     "check": Command(
@@ -119,6 +120,26 @@ _SECRET_COMMANDS = {
     "set": Command("store a secret, whose value is typed or piped in", lambda: commands.secrets.put, _TALKING),
     "list": Command("list the names of your secrets", lambda: commands.secrets.names, _ASKING),
     "remove": Command("remove a secret", lambda: commands.secrets.remove, _TALKING),
+}
+_STAFF_COMMANDS = {
+    "roster": Command("import a class list, or list who is in the course", lambda: commands.staff.roster, _IN_A_COURSE),
+    "assignment": Command(
+        "publish the assignment that a file describes, or change it", lambda: commands.staff.assignment, _IN_A_COURSE
+    ),
+    "show": Command("show an assignment, and how far the class has come", lambda: commands.staff.show, _IN_A_COURSE),
+    "extend": Command("give a user or a team a later deadline", lambda: commands.staff.extend, _IN_A_COURSE),
+    "override": Command("give a student or a team a score by hand", lambda: commands.staff.override, _IN_A_COURSE),
+    "regrade": Command("grade every submission again", lambda: commands.staff.regrade, _IN_A_COURSE),
+    "rerun": Command("run the counted submissions again on whole machines", lambda: commands.staff.rerun, _IN_A_COURSE),
+    "source": Command(
+        "get the files that a student has handed in", lambda: commands.staff_files.source, f"--output {_IN_A_COURSE}"
+    ),
+    "export": Command(
+        "write the grades and each team's work, or fill in Canvas's gradebook",
+        lambda: commands.staff_files.export,
+        f"--output {_IN_A_COURSE}",
+    ),
+    "log": Command("show who has changed what in the course", lambda: commands.staff.log, _IN_A_COURSE),
 }
 _TAKE_A_PROGRAM = {"run", "exec"}
 _OLD_NAMES = {"queue": ["queued"], "version": ["buildinfo"]}
@@ -181,7 +202,7 @@ def _add_common_flags(parser: argparse.ArgumentParser, used: Container[str] | No
 
     flag("-p", "--path", default=".", metavar="DIR", help="the project's folder (default: the current one)")
     flag("-f", "--build", dest="spec", metavar="SPEC", help="the spec (default: the project's rai_build.yml)")
-    flag("-o", "--output", metavar="DIR", help="unpack the job's /build into this folder")
+    flag("-o", "--output", metavar="DIR", help="put the files, such as a job's /build, in this folder")
     flag("--detach", action="store_true", help="print the job's id and return")
     flag("--submit", metavar="ASSIGNMENT", help="hand the project in")
     flag("--course", type=str.lower, metavar="NAME", help="which of your courses, if several fit; or set RAI_COURSE")
@@ -256,6 +277,10 @@ def _add_own_arguments(name: str, parser: argparse.ArgumentParser) -> None:
         _add_load_flags(parser)
     if name == "condor":
         _add_subcommands(parser, _CONDOR_COMMANDS, _add_condor_arguments)
+    if name == "staff":
+        from rai_client.cli.staff_grammar import add_arguments
+
+        _add_subcommands(parser, _STAFF_COMMANDS, add_arguments)
     if name == "secret":
         _add_subcommands(parser, _SECRET_COMMANDS, _add_secret_arguments)
 

@@ -5,6 +5,8 @@ import re
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo, available_timezones
 
+from rai_shared.models.course import Assignment
+
 _EXAMPLE = "2027-02-01 23:59 America/Chicago"
 _MOMENT = re.compile(
     r"(?P<date>[0-9]{4}[-/.][0-9]{1,2}[-/.][0-9]{1,2})(?:,? +|T)"
@@ -38,6 +40,10 @@ def parse_moment(text: str, usual_zone: str | None = None) -> tuple[float, str]:
 
 def moment_text(seconds: float, zone: str) -> str:
     return f"{datetime.fromtimestamp(seconds, _zone_named(zone)):%Y-%m-%d %H:%M:%S} {zone}"
+
+
+def due_text(assignment: Assignment) -> str:
+    return f"due {moment_text(assignment.deadline, assignment.zone)}" if assignment.deadline else "without a deadline"
 
 
 def iso_text(seconds: float, zone: str) -> str:

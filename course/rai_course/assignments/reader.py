@@ -5,8 +5,7 @@ import dataclasses
 import difflib
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import regex
@@ -16,55 +15,68 @@ from rai_course.assignments.deadlines import parse_moment
 from rai_shared.models.course import NAME_PATTERN, Assignment, Extension, Grading, Scoring, entrant_named
 from rai_shared.models.courses import Participant
 from rai_shared.models.images import image_named
-from rai_shared.spec import MAX_SPEC_SIZE, Spec, SpecError
-from rai_shared.spec.document import Document, parse
+from rai_shared.spec import Spec, SpecError
+from rai_shared.spec.document import parse
 from rai_shared.spec.keys import switch
 from rai_shared.spec.reader import spec_in
 
 _KEYS = "name", "deadline", "extensions", "require", "counts", "teams", "spec", "grade", "score"
+_GRADE_KEYS = "files", "run", "image"
+
+
+class Needs(NamedTuple):
+    """The paths that the file names, as it writes them. Whoever has the file sends those along."""
+
+    name: str  # of the assignment
+    files: list[str]
+    folders: list[str]
 
 
 class Described(NamedTuple):
     assignment: Assignment
-    grader_folder: Path | None
+    grader_folder: str | None
     warnings: Sequence[str]
 
 
-def read_assignment(path: Path, users: Sequence[Participant]) -> Described:
-    return _Reader(path, users).read()
+def needs_of(name: str, content: bytes) -> Needs:
+    return _Reader(name, content, {}, ()).needs()
 
 
-def entrant_for(kind: str | None, name: str, users: Sequence[Participant]) -> str:
+def read_assignment(name: str, content: bytes, files: Mapping[str, bytes], people: Sequence[Participant]) -> Described:
+    return _Reader(name, content, files, people).read()
+
+
+def entrant_for(kind: str | None, name: str, people: Sequence[Participant]) -> str:
     """`kind` is user, team, or None for either."""
     wanted = name.casefold()
-    found = {entrant_named(user.name, None) for user in users if kind != "team" and user.name.casefold() == wanted}
+    found = {entrant_named(user.name, None) for user in people if kind != "team" and user.name.casefold() == wanted}
     found |= {
         entrant_named("", user.team)
-        for user in users
+        for user in people
         if kind != "user" and user.team and user.team.casefold() == wanted
     }
     if not found:
-        raise ValueError(f"there is no {kind or 'user or team'} {name}; `raid user list` shows who there is")
+        raise ValueError(f"there is no {kind or 'user or team'} {name} in this course; see its roster")
     if len(found) > 1:
         raise ValueError(f"{name} could be {' or '.join(sorted(found))}; list it under `users:` or `teams:`")
     return found.pop()
 
 
-def _document(path: Path) -> Document:
-    with path.open("rb") as file:
-        return parse(path.name, file.read(MAX_SPEC_SIZE + 1))
-
-
 class _Reader:
-    def __init__(self, path: Path, users: Sequence[Participant]) -> None:
-        self._document, self._folder, self._users = _document(path), path.parent, users
-        self._grader_folder: Path | None = None
+    def __init__(self, name: str, content: bytes, files: Mapping[str, bytes], people: Sequence[Participant]) -> None:
+        self._document, self._files, self._people = parse(name, content), files, people
         self._warnings: list[str] = []
+        if not (root := self._document.root):
+            raise SpecError(name, None, "it is empty; start with `name: lab1`")
+        self._nodes = self._keys(root, _KEYS, needed="name")
+
+    def needs(self) -> Needs:
+        spec, folder = self._nodes.get("spec"), self._grader_folder()
+        files = [self._word(spec)] if isinstance(spec, yaml.ScalarNode) else []
+        return Needs(self._name(self._nodes["name"]), files, [folder] if folder else [])
 
     def read(self) -> Described:
-        if not (root := self._document.root):
-            raise SpecError(self._document.name, None, "it is empty; start with `name: lab1`")
-        nodes = self._keys(root, _KEYS, needed="name")
+        nodes = self._nodes
         fields: dict[str, Any] = {"name": self._name(nodes["name"])}
         if node := nodes.get("deadline"):
             with self._at(node):
@@ -86,7 +98,7 @@ class _Reader:
             fields["grade"] = self._grading(node)
         if node := nodes.get("score"):
             fields["score"] = self._scoring(node)
-        return Described(Assignment(**fields), self._grader_folder, self._warnings)
+        return Described(Assignment(**fields), self._grader_folder(), self._warnings)
 
     def _name(self, node: yaml.Node) -> str:
         if not re.fullmatch(NAME_PATTERN, name := self._word(node).lower()):
@@ -101,7 +113,7 @@ class _Reader:
                 continue
             with self._at(key):
                 deadline, _ = parse_moment(self._word(value), zone)
-                entrant = entrant_for(kind, name, self._users)
+                entrant = entrant_for(kind, name, self._people)
             yield Extension(entrant=entrant, deadline=deadline)
 
     def _required_path(self, node: yaml.Node) -> str:
@@ -114,7 +126,9 @@ class _Reader:
 
     def _spec(self, node: yaml.Node) -> Spec:
         if isinstance(node, yaml.ScalarNode):
-            spec = spec_in(_document(self._folder / self._word(node)))
+            if (path := self._word(node)) not in self._files:
+                raise self._document.error(node, f"{path!r} was not sent along; send it, or write the spec here")
+            spec = spec_in(parse(posixpath.basename(path), self._files[path]))
         else:
             spec = spec_in(dataclasses.replace(self._document, root=node))
         if spec.volumes or spec.secrets:
@@ -123,14 +137,13 @@ class _Reader:
         self._warnings += spec.warnings
         return spec
 
+    def _grader_folder(self) -> str | None:
+        grade = self._nodes.get("grade")
+        files = grade and self._keys(grade, _GRADE_KEYS, needed="run").get("files")
+        return self._word(files) if files else None
+
     def _grading(self, node: yaml.Node) -> Grading:
-        nodes = self._keys(node, ("files", "run", "image"), needed="run")
-        if files := nodes.get("files"):
-            self._grader_folder = self._folder / self._word(files).replace("\\", "/")
-            if not self._grader_folder.is_dir():
-                raise self._document.error(
-                    files, f"{self._grader_folder} is not a folder; give its path from this file"
-                )
+        nodes = self._keys(node, _GRADE_KEYS, needed="run")
         # Read as a spec's commands are, so that `echo Score: 1` is one here too.
         run = yaml.SequenceNode("", _items(nodes["run"]), nodes["run"].start_mark)
         commands = _mapping("commands", _mapping("build", run))

@@ -1,5 +1,6 @@
 """Further runs of submissions: those that the staff ask for, and another try where a job or its grading failed."""
 
+import itertools
 from collections.abc import Sequence
 
 from rai_course.results.standings import Standings
@@ -26,16 +27,13 @@ async def retry_failures(store: Store, standings: Standings) -> set[str]:
     return retried
 
 
-async def drop_kept_scores(store: Store, standings: Standings) -> int:
-    """Lets each regrade that gave no score stand."""
-    kept = [run for result in standings.results for run in result.runs if run.failed_regrade]
-    return sum(
-        [await store.submissions.replace(run.but(grade=run.failed_regrade, failed_regrade=None)) for run in kept]
-    )
-
-
 async def rerun_alone(
-    store: Store, settings: Settings, assignment: Assignment, chosen: Sequence[Submission], times: int
+    store: Store,
+    settings: Settings,
+    assignment: Assignment,
+    chosen: Sequence[Submission],
+    times: int,
+    key: str | None = None,
 ) -> tuple[set[str], dict[str, Refusal]]:
     """Each run has a machine to itself. Returns their ids, and by entrant why no machine could take some."""
     snapshot, by_id = await store.deployment.snapshot(), {each.id: each for each in chosen}
@@ -46,17 +44,23 @@ async def rerun_alone(
             objections[by_id[job.id].entrant] = objection
         else:
             runnable.append(job.but(needs=needs))
-    # In rounds, so that a slow hour is nobody's alone.
-    return {await _run_again(store, job, by_id[job.id], assignment) for job in runnable * times}, objections
+    queued = set()
+    for turn, job in itertools.product(range(times), runnable):  # in rounds, so that a slow hour is nobody's alone
+        queued.add(await _run_again(store, job, by_id[job.id], assignment, key and f"rerun {job.id} {turn} {key}"))
+    return queued, objections
 
 
-async def _run_again(store: Store, job: Job, submission: Submission, assignment: Assignment) -> str:
+async def _run_again(
+    store: Store, job: Job, submission: Submission, assignment: Assignment, key: str | None = None
+) -> str:
     work, needs = job.work, job.needs
     if assignment.spec and work.image_is_own:  # as format 1 may have stored it; the staff's name means the shared one
         work, needs = work.but(image_is_own=False), needs.but(host=None)
     work = work.but(terminal=False, build=work.build and work.build.but(push_as=None))
     work = await noting_publication(work, store)
-    again = new_job(job_id_from(STAFF), STAFF, job.source, work, needs, course=job.course, assignment=job.assignment)
+    again = new_job(
+        job_id_from(STAFF, key), STAFF, job.source, work, needs, course=job.course, assignment=job.assignment
+    )
     await store.jobs.add(again)
     fresh = {"grade": None, "regrade": False, "failed_regrade": None, "revision": 0}
     await store.submissions.add(

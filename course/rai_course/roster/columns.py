@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 
 from rai_course.roster.table import Row, letters_of
-from rai_shared.errors import Misconfigured
+from rai_shared.errors import Refusal
 from rai_shared.models.users import NAME_PATTERN
 
 # For each field, the headings that stand for it, the best first.
@@ -18,6 +18,12 @@ _HEADINGS = {
     "firstname": "firstname givenname first forename",
     "lastname": "lastname surname familyname last",
 }
+# What the platform knows a person by. A roster is read as well without these, so nothing about them is an error.
+PLATFORMS_FIELDS = {
+    "section": "section sections sectionname",
+    "lms_id": "canvasuserid",
+    "sis_id": "sisuserid sisid idnumber studentid orgdefinedid",
+}
 GITHUB_LOGIN = "githubusername"
 _BRIGHTSPACE_ID = "orgdefinedid"
 _CLASSROOM_IDS = "identifier", "rosteridentifier"
@@ -25,8 +31,8 @@ _CANVAS_ASSIGNMENT = re.compile(r".* \([0-9]+\)")
 
 
 def known_headings(chosen: Mapping[str, str]) -> set[str]:
-    if unknown := chosen.keys() - _HEADINGS.keys():
-        raise Misconfigured(f"--column {min(unknown)}= names no field. Use one of: {', '.join(_HEADINGS)}.")
+    if unknown := chosen.keys() - (fields := _HEADINGS | PLATFORMS_FIELDS).keys():
+        raise Refusal(422, f"--column {min(unknown)}= names no field. Use one of: {', '.join(fields)}.")
     usual = " ".join(_HEADINGS.values()).split()
     return {*usual, GITHUB_LOGIN, _BRIGHTSPACE_ID, *map(letters_of, filter(None, chosen.values()))}
 
@@ -38,18 +44,23 @@ def find_columns(name: str, headings: list[str], rows: list[Row], chosen: Mappin
     unscored = [
         "" if is_gradebook and _CANVAS_ASSIGNMENT.fullmatch(heading) else letters_of(heading) for heading in headings
     ]
-    for field, usual in _HEADINGS.items():
+    fields = _HEADINGS | PLATFORMS_FIELDS
+    if is_gradebook:
+        fields["lms_id"] = "id"
+    elif "canvasuserid" in letters:  # a group set
+        fields["sis_id"] = "userid"
+    for field, usual in fields.items():
         wanted, among = ([letters_of(chosen[field])], letters) if field in chosen else (usual.split(), unscored)
         if heading := next((each for each in wanted if each and each in among), None):
-            if among.count(heading) > 1:
-                raise Misconfigured(f"{name} has two columns {headings[among.index(heading)]!r}. Rename one.")
+            if among.count(heading) > 1 and field in _HEADINGS:
+                raise Refusal(422, f"{name} has two columns {headings[among.index(heading)]!r}. Rename one.")
             columns[field] = among.index(heading)
         elif chosen.get(field):
-            raise Misconfigured(f"{name} has no column {chosen[field]!r}. It has: {', '.join(headings)[:500]}.")
+            raise Refusal(422, f"{name} has no column {chosen[field]!r}. It has: {', '.join(headings)[:500]}.")
     if "username" not in columns:
         columns = _with_user_names(columns, letters, rows)
     if "username" not in columns:
-        raise Misconfigured(f"{name} has no column of user names. Name it, as in --column username={headings[0]!r}.")
+        raise Refusal(422, f"{name} has no column of user names. Name it, as in --column username={headings[0]!r}.")
     return columns
 
 

@@ -4,21 +4,22 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from rai_course.roster.columns import GITHUB_LOGIN, find_columns, known_headings
+from rai_course.roster.columns import GITHUB_LOGIN, PLATFORMS_FIELDS, find_columns, known_headings
 from rai_course.roster.roles import role_for
 from rai_course.roster.table import Row, letters_of, read_table
 from rai_course.roster.teams import Teams
-from rai_shared.errors import Misconfigured
-from rai_shared.models.users import NAME_PATTERN, NAME_RULE
+from rai_shared.errors import Refusal
+from rai_shared.models.users import NAME_PATTERN, NAME_RULE, Role
 
 _LONGEST_CELL = 200
 _LONGEST_LIST = 10_000  # of groups
 _MOST_TOLD = 20
+_CONTROL = "[\0-\x1f\x7f-\x9f]"
 _POSTING = {"manual posting", "muted"}
 _CANVAS_OWN = {"points possible", "student, test"}  # in whichever column they have been moved to
 _NOT_PEOPLE = {*_POSTING, "test student", "total", "totals"}
 
-Facts = dict[str, str | None]  # those of a User's fields that the file has
+Facts = dict[str, str | None]  # those fields of a User and their Membership that the file has
 
 
 class Roster(NamedTuple):
@@ -36,7 +37,8 @@ def read_roster(name: str, content: bytes, chosen: Mapping[str, str], encoding: 
     pattern = ""
     if patterned := re.fullmatch(r"([^:]+): *(.*\*.*)", chosen.get("team", "")):
         chosen, pattern = {**chosen, "team": patterned[1]}, patterned[2]
-    headings, rows = read_table(name, content, encoding, known_headings(chosen))
+    advice = "Start it with a row such as: username,email,team,role"
+    headings, rows, _ = read_table(name, content, encoding, known_headings(chosen), advice)
     rows = [row for row, below in zip(rows, [*rows[1:], headings], strict=False) if _is_a_person(row, below, headings)]
     columns = find_columns(name, headings.cells, rows, chosen)
     notes = []
@@ -52,12 +54,13 @@ def read_roster(name: str, content: bytes, chosen: Mapping[str, str], encoding: 
         except ValueError as error:
             faults.append(f"{name}, line {row.line}: {error}.")
     if faults:
-        raise Misconfigured("\n".join(["Nothing was changed. Mend these rows:", *_first_of(faults)]))
+        raise Refusal(422, "\n".join(["Nothing was changed. Mend these rows:", *_first_of(faults)]))
     if not people.facts:
         nobody = f"{name} lists nobody below its headings. Is it the right file?"
-        raise Misconfigured("\n".join([*_first_of(left_out), nobody]))
+        raise Refusal(422, "\n".join([*_first_of(left_out), nobody]))
     used = {field: headings.cells[index] for field, index in columns.items()}
-    return Roster(people.facts, used, _first_of(left_out) + notes + people.teams.doubts())
+    everyone = {user: facts | people.platforms_facts[user] for user, facts in people.facts.items()}
+    return Roster(everyone, used, _first_of(left_out) + notes + people.teams.doubts())
 
 
 def _first_of(lines: list[str]) -> list[str]:
@@ -84,6 +87,7 @@ def _has_several_group_sets(headings: Row, rows: list[Row], columns: Mapping[str
 class _People:
     def __init__(self, headings: Row, columns: Mapping[str, int], team_pattern: str) -> None:
         self.facts: dict[str, Facts] = {}
+        self.platforms_facts: dict[str, Facts] = {}
         self.teams = Teams(headings.cell(columns.get("team")), team_pattern)
         self._columns, self._width, self._picks_teams = columns, len(headings.cells), bool(team_pattern)
         self._by_github_login = letters_of(headings.cells[columns["username"]]) == GITHUB_LOGIN
@@ -93,26 +97,41 @@ class _People:
         if any(row.cells[self._width :]):
             raise ValueError("it has more cells than there are headings; put quotes around one that holds a separator")
         cells = {field: row.cell(index) for field, index in self._columns.items()}
+        of_the_platform = {field: cells.pop(field) for field in PLATFORMS_FIELDS if field in cells}
         facts = self._facts_in(cells)
         user = self._user_in(cells)
         if user in self.facts:
             facts = self._joined(user, facts)
         self.facts[user] = facts
+        self._add_platforms_facts(user, of_the_platform)
         self._lines.setdefault(user, row.line)
+
+    def _add_platforms_facts(self, user: str, cells: Mapping[str, str]) -> None:
+        """Of a person's several rows, all the sections count, and the first ids."""
+        known = self.platforms_facts.setdefault(user, {})
+        for field, cell in cells.items():
+            value = " ".join(re.sub(_CONTROL, " ", cell if field == "section" else cell.lstrip("#'")).split())
+            if (earlier := known.get(field)) and field == "section" and value not in ("", *earlier.split(", ")):
+                known[field] = f"{earlier}, {value}"[:_LONGEST_CELL]
+            elif not earlier:
+                known[field] = value[:_LONGEST_CELL]
 
     def _facts_in(self, cells: Mapping[str, str]) -> Facts:
         for field, cell in cells.items():
             longest = _LONGEST_LIST if field == "team" and self._picks_teams else _LONGEST_CELL
-            if len(cell) > longest or re.search("[\0-\x1f\x7f-\x9f]", cell):
+            if len(cell) > longest or re.search(_CONTROL, cell):
                 raise ValueError(f"the {field} spans lines, has a control character or is too long; check its quotes")
         facts: Facts = {}
         if "role" in cells:
             facts["role"] = role_for(cells["role"])
             if not facts["role"]:
                 who = cells["username"] or "this person"
-                raise _LeftOut(f"{who} has the role {cells['role']!r}; write student or staff for an account")
+                raise _LeftOut(f"{who} has the role {cells['role']!r}; write student, TA or instructor")
         if "team" in cells:
-            looks_after_teams = self._picks_teams and facts.get("role") == "staff"  # and is listed in them all
+            looks_after_teams = self._picks_teams and facts.get("role") in (
+                Role.TA,
+                Role.INSTRUCTOR,
+            )  # and is listed in them all
             facts["team"] = None if looks_after_teams else self.teams.named_in(cells["team"])
         if "email" in cells:
             facts["email"] = cells["email"]

@@ -1,4 +1,4 @@
-"""From a roster's bytes to its headings and rows, however the file was saved."""
+"""From a table's bytes to its headings and rows, however the file was saved."""
 
 import csv
 import io
@@ -9,7 +9,7 @@ from collections.abc import Iterator, Set
 from itertools import islice
 from typing import NamedTuple
 
-from rai_shared.errors import Misconfigured
+from rai_shared.errors import Refusal
 from rai_shared.units import MIB, size_text
 
 MAX_SIZE = 16 * MIB
@@ -19,13 +19,20 @@ _LINES_ABOVE_THE_HEADINGS = 30
 
 class Row(NamedTuple):
     line: int
-    cells: list[str]
+    cells: list[str]  # without what nobody sees
+    as_written: list[str]
 
     def cell(self, index: int | None) -> str:
         return self.cells[index] if index is not None and index < len(self.cells) else ""
 
 
-def read_table(name: str, content: bytes, encoding: str | None, known: Set[str]) -> tuple[Row, list[Row]]:
+class Table(NamedTuple):
+    headings: Row
+    rows: list[Row]
+    separator: str
+
+
+def read_table(name: str, content: bytes, encoding: str | None, known: Set[str], advice: str) -> Table:
     """The separator and the row of headings are those that give the most of the `known` headings."""
     text = _text(name, content, encoding)
     candidates = [
@@ -35,13 +42,11 @@ def read_table(name: str, content: bytes, encoding: str | None, known: Set[str])
     ]
     count, line, separator = max(candidates, key=lambda each: each[:2], default=(0, 0, ""))
     if not count:
-        raise Misconfigured(
-            f"{name} has no headings that we know. Start it with a row such as: username,email,team,role"
-        )
+        raise Refusal(422, f"{name} has no headings that we know. {advice}")
     headings, *rows = islice((row for row in _rows(name, text, separator) if row.line >= -line), MAX_ROWS + 2)
     if len(rows) > MAX_ROWS:
-        raise Misconfigured(f"{name} has more than {MAX_ROWS:,} rows. Split it.")
-    return headings, rows
+        raise Refusal(422, f"{name} has more than {MAX_ROWS:,} rows. Split it.")
+    return Table(headings, rows, separator)
 
 
 def letters_of(heading: str) -> str:
@@ -51,30 +56,31 @@ def letters_of(heading: str) -> str:
 
 def _text(name: str, content: bytes, encoding: str | None) -> str:
     if len(content) > MAX_SIZE:
-        raise Misconfigured(f"{name} is larger than {size_text(MAX_SIZE)}. Is it the right file?")
+        raise Refusal(422, f"{name} is larger than {size_text(MAX_SIZE)}. Is it the right file?")
     if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise Misconfigured(f'{name} is a workbook. Save it as "CSV UTF-8".')
+        raise Refusal(422, f'{name} is a workbook. Save it as "CSV UTF-8".')
     try:
         return unicodedata.normalize("NFC", content.decode(encoding or json.detect_encoding(content)))
     except LookupError:
-        raise Misconfigured(f"There is no encoding {encoding}. Try cp1252.") from None
+        raise Refusal(422, f"There is no encoding {encoding}. Try cp1252.") from None
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         advice = 'Save it as "CSV UTF-8", or name its encoding, as in --encoding cp1252.'
-        raise Misconfigured(f"{name}, line {line}: this is not {encoding or 'UTF-8'} text. {advice}") from None
+        raise Refusal(422, f"{name}, line {line}: this is not {encoding or 'UTF-8'} text. {advice}") from None
 
 
 def _rows(name: str, text: str, separator: str, *, strict: bool = True) -> Iterator[Row]:
-    reader = csv.reader(io.StringIO(text.rstrip("\x1a"), newline=""), delimiter=separator, skipinitialspace=True)
-    line = 1
+    lines = list(io.StringIO(text.rstrip("\x1a"), newline=""))
+    reader, line = csv.reader(lines, delimiter=separator, skipinitialspace=True), 1
     try:
         for cells in reader:
             if any(cleaned := list(map(_cleaned, cells))):
-                yield Row(line, cleaned)
+                indent = len(lines[line - 1]) - len(lines[line - 1].lstrip(" "))  # which the reader has skipped
+                yield Row(line, cleaned, [" " * indent + cells[0], *cells[1:]])
             line = reader.line_num + 1
     except csv.Error:
         if strict:
-            raise Misconfigured(f"{name}, line {line}: a quote is never closed. Close or remove it.") from None
+            raise Refusal(422, f"{name}, line {line}: a quote is never closed. Close or remove it.") from None
 
 
 def _cleaned(cell: str) -> str:

@@ -10,6 +10,7 @@ import aiohttp
 import structlog
 from yarl import URL
 
+from rai_shared.blobs import MissingBlob
 from rai_shared.crypto.links import Signer
 from rai_shared.errors import Refusal, Unavailable
 from rai_shared.models import output
@@ -71,6 +72,16 @@ class ArchiverClient:
         link = self._signer.link(f"/v1/builds/{job.id}/{job.attempt}/build.zip", HOUR)
         async with self.request("GET", link) as response:
             return await self.add_source(owner, response.content.iter_any())
+
+    async def read(self, key: str, start: int = 0, end: int | None = None) -> AsyncIterator[bytes]:
+        """A part of a source or a log, as `Blobs.read` gives it."""
+        link, wanted = self._signer.link(f"/blobs/{key}", HOUR), {"Range": f"bytes={start}-{end - 1 if end else ''}"}
+        try:
+            async with self.request("GET", link, headers=wanted) as response:
+                async for block in response.content.iter_any():
+                    yield block
+        except Refusal as refusal:
+            raise MissingBlob if refusal.status == 410 else refusal from None
 
     async def log(self, job_id: str, attempt: int) -> AsyncIterator[list[output.Chunk]]:
         async with self.request("GET", self._signer.link(f"/logs/{job_id}/{attempt}", HOUR)) as response:

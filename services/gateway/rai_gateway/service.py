@@ -32,6 +32,12 @@ from rai_gateway.routes.invitations import InvitationRoutes
 from rai_gateway.routes.jobs import JobRoutes
 from rai_gateway.routes.secrets import SecretRoutes
 from rai_gateway.routes.sessions import SessionRoutes
+from rai_gateway.routes.staff.assignments import PublishingRoutes
+from rai_gateway.routes.staff.audit import AuditRoutes
+from rai_gateway.routes.staff.exports import ExportRoutes
+from rai_gateway.routes.staff.grades import GradeRoutes
+from rai_gateway.routes.staff.roster import RosterRoutes
+from rai_gateway.routes.staff.sources import SourceRoutes
 from rai_gateway.routes.submit import SubmitRoutes
 from rai_gateway.routes.tunnels import TunnelRoutes
 from rai_gateway.routes.volumes import VolumeRoutes
@@ -83,6 +89,12 @@ class Gateway:
                 SecretRoutes(store, key),
                 MembershipRoutes(settings, store, show),
                 CourseRoutes(store, key),
+                RosterRoutes(settings, store),
+                PublishingRoutes(settings, store, archiver),
+                GradeRoutes(settings, store),
+                SourceRoutes(settings, store, archiver),
+                ExportRoutes(settings, store, archiver),
+                AuditRoutes(settings, store),
                 FleetRoutes(store, watcher),
                 ChangeRoutes(self._changes),
                 AccountRoutes(store, key, show),

@@ -121,3 +121,8 @@ def entrant_named(user: str, team: str | None) -> str:
 
 def name_of(entrant: str) -> str:
     return entrant.partition(" ")[2]
+
+
+def user_of(entrant: str) -> str:
+    """Empty for a team."""
+    return name_of(entrant) if entrant.startswith("user ") else ""

@@ -53,6 +53,10 @@ class Participant(NamedTuple):
         return self.membership.team
 
     @property
+    def email(self) -> str:
+        return self.membership.email or self.user.email
+
+    @property
     def grant_command(self) -> str:
         """How the operator begins to give them more."""
         if self.user is STAFF_USER:

@@ -74,6 +74,9 @@ class Membership(Record):
     role: Role = Role.STUDENT
     team: str | None = None
     email: str = ""  # as this course's roster gives it
+    section: str = ""
+    lms_id: str = ""  # what Canvas calls ID
+    sis_id: str = ""  # their number at the school
     grants: Grants = Grants()  # from the operator, so they win over the course's limits and ceilings
 
 

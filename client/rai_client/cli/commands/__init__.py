@@ -18,6 +18,8 @@ if TYPE_CHECKING:
         running_job,
         secrets,
         shell,
+        staff,
+        staff_files,
         sweep,
         volumes,
     )

@@ -22,6 +22,7 @@ class DownloadRoutes:
             web.get(f"/v1/builds/{ATTEMPT}/files/{{index:[0-9]{{1,6}}}}/{{name:[^/]+}}", self._send_file),
             web.get(f"/logs/{ATTEMPT}", self._send_log),
             web.get(f"/v1/builds/{ATTEMPT}/build.zip", self._send_build),
+            web.get("/blobs/{key:(?:manifests|packs|logs)/.+}", self._send_blob),
         ]
 
     async def _list_files(self, request: web.Request) -> web.Response:
@@ -49,3 +50,8 @@ class DownloadRoutes:
     async def _send_build(self, request: web.Request) -> web.StreamResponse:
         self._access.check(request)
         return await self._access.send(request, build_key(*attempt_in(request)), "zip")
+
+    async def _send_blob(self, request: web.Request) -> web.StreamResponse:
+        """For the staff's exports, which a gateway puts together."""
+        self._access.check(request)
+        return await self._access.send(request, request.match_info["key"], "source")

@@ -15,6 +15,7 @@ from rai_gateway.api.route import Content, Route
 from rai_gateway.auth.policy import Action
 from rai_shared.models.courses import COURSE_NAME
 from rai_shared.models.jobs import VARIABLE_NAME
+from rai_shared.models.users import NAME_PATTERN
 from rai_shared.models.volumes import VOLUME_NAME
 
 Json = dict[str, Any]
@@ -25,6 +26,7 @@ _PATH_SCHEMAS = {
     "job": {"type": "string", "pattern": "^[a-z0-9]+$"},
     "name": {"type": "string", "pattern": "^[a-z0-9][a-z0-9._-]*$"},
     "course": {"type": "string", "pattern": f"^{COURSE_NAME}$"},
+    "user": {"type": "string", "pattern": f"^{NAME_PATTERN}$"},
     "volume": {"type": "string", "pattern": f"^{VOLUME_NAME}$"},
     "pack": {"type": "string", "pattern": "^[a-f0-9]+$"},
     "secret": {"type": "string", "pattern": f"^{VARIABLE_NAME}$"},

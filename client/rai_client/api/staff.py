@@ -1,0 +1,168 @@
+"""The staff's side of a course. The service reads every file, so that all clients and the page agree."""
+
+from __future__ import annotations
+
+import base64
+import errno
+import re
+import secrets
+import shutil
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from urllib.parse import quote
+
+from rai_client import formatting
+from rai_client.api import Json
+from rai_client.api.client import Client
+from rai_client.api.transport import BROKEN, Outage
+from rai_client.api.unzip import unzip
+from rai_client.errors import Failure
+from rai_client.project import scanner
+from rai_client.project.attachments import attached_file, attached_folder, content_of
+from rai_client.project.tarball import packed
+
+_SILENCE = 600  # a large class takes the service a while
+
+
+class Staff:
+    def __init__(self, client: Client, assignment: str | None = None, *, teaching: bool = False) -> None:
+        """The assignment, and whether it takes an instructor, tell the course where the client names none."""
+        self._client, self._transport = client, client.transport
+        self.course = client.course or _course_for(client, assignment, teaching)
+        self._root = f"/v1/courses/{_segment(self.course)}"
+
+    def people(self) -> list[Json]:
+        return list(self._get("/roster")["people"])
+
+    def import_roster(
+        self, file: Path, columns: Mapping[str, str], encoding: str | None, *, drop_missing: bool, dry_run: bool
+    ) -> Json:
+        options = {"columns": columns, "encoding": encoding, "drop_missing": drop_missing, "dry_run": dry_run}
+        return self._post("/roster", file=_sent(file), **options)
+
+    def publish(self, file: Path, *, dry_run: bool) -> Json:
+        needs = self._post("/attachments/needed", file=(sent := _sent(file)))
+        files = {path: _base64(attached_file(file, path)) for path in needs["files"]}
+        folders = {path: self._attach(file, path) for path in needs["folders"]}
+        return self._post("/assignments", file=sent, files=files, folders=folders, dry_run=dry_run)
+
+    def summary(self, assignment: str) -> Json:
+        return self._get(f"{_path_of(assignment)}/summary")
+
+    def extend(self, assignment: str, user: str | None, team: str | None, deadline: str | None) -> Json:
+        return self._post(f"{_path_of(assignment)}/extensions", user=user, team=team, deadline=deadline)
+
+    def override(self, assignment: str, user: str | None, team: str | None, score: float | None, reason: str) -> Json:
+        return self._post(f"{_path_of(assignment)}/overrides", user=user, team=team, score=score, reason=reason)
+
+    def regrade(self, assignment: str, *, drop_kept_scores: bool) -> Json:
+        return self._post(f"{_path_of(assignment)}/regrade", drop_kept_scores=drop_kept_scores)
+
+    def rerun(self, assignment: str, times: int, team: str | None) -> Json:
+        return self._post(f"{_path_of(assignment)}/rerun", times=times, team=team, key=secrets.token_hex(16))
+
+    def export(self, assignment: str, folder: Path) -> int:
+        return self._unpack(f"{_path_of(assignment)}/export.zip", folder)
+
+    def fill_canvas(self, assignment: str, file: Path, column: str | None, encoding: str | None) -> Json:
+        return self._post(f"{_path_of(assignment)}/canvas", file=_sent(file), column=column, encoding=encoding)
+
+    def submissions_of(self, assignment: str, user: str) -> list[Json]:
+        return list(self._get(f"{_path_of(assignment)}/students/{_segment(user)}/submissions")["submissions"])
+
+    def files_of(self, submission: str) -> Json:
+        return self._get(f"/submissions/{submission}/source")
+
+    def download_source(self, submission: str, folder: Path) -> int:
+        return self._unpack(f"/submissions/{submission}/source.zip", folder)
+
+    def diff(self, submission: str) -> Json:
+        return self._get(f"/submissions/{submission}/diff")
+
+    def log(self, assignment: str | None, user: str | None, count: int) -> list[Json]:
+        """Newest first."""
+        entries: list[Json] = []
+        while len(entries) < count:
+            page = self._get(
+                "/log", assignment=assignment, user=user, offset=len(entries), limit=min(count - len(entries), 1000)
+            )
+            entries += page["entries"]
+            if not page["more"]:
+                break
+        return entries
+
+    def _get(self, path: str, **query: object) -> Json:
+        return self._transport.call("GET", self._root + path, query=query, silence=_SILENCE)
+
+    def _post(self, path: str, **body: object) -> Json:
+        return self._transport.post(self._root + path, body, silence=_SILENCE)
+
+    def _attach(self, file: Path, path: str) -> str:
+        limits = self._client.whoami()["limits"]
+        items = attached_folder(file, path, limits["max_files"], self._client.reporter)
+        if sum(item.size for item in items) > limits["max_unpacked"]:
+            raise scanner.too_large(items, limits["max_unpacked"])
+        answer = self._transport.call(
+            "POST", f"{self._root}/attachments", body=lambda: packed(items, lambda _: None, {}), silence=_SILENCE
+        )
+        return str(answer["id"])
+
+    def _unpack(self, path: str, folder: Path) -> int:
+        """Returns the number of files. The zip is made as it is sent, so a broken download starts again."""
+        outage = Outage(self._transport, "Try again later.")
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryFile(dir=folder) as file:  # not the temporary folder, which may be in memory
+            while True:
+                try:
+                    with self._transport.open("GET", self._root + path, silence=_SILENCE) as response:
+                        shutil.copyfileobj(response, file, 1 << 20)
+                    break
+                except BROKEN as error:
+                    if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+                        raise
+                    outage.endure(error)
+                    file.seek(0)
+                    file.truncate()
+            return unzip(file, folder, self._client.reporter.warn)
+
+
+def _course_for(client: Client, assignment: str | None, teaching: bool) -> str:
+    """`default` if that fits, else the only course that does. Where none fits, the service says why of the nearest."""
+
+    def has_the_assignment(course: Json) -> bool:
+        published = client.transport.call("GET", "/v1/assignments", query={"course": course["name"]})["assignments"]
+        return any(each["name"] == (assignment or "").lower() for each in published)
+
+    courses = client.transport.call("GET", "/v1/courses")["courses"]
+    for fits in (
+        lambda course: course["role"] != "student",
+        lambda course: course["role"] == "instructor" or not teaching,
+        lambda course: not assignment or has_the_assignment(course),
+        lambda course: not course["archived"],
+        lambda course: course["name"] == "default",
+    ):
+        if len(courses) > 1:
+            courses = list(filter(fits, courses)) or courses
+    if len(courses) != 1:
+        names = ", ".join(course["name"] for course in courses)
+        raise Failure(f"Say which course with --course: {names}." if names else "You are in no course. Ask its staff.")
+    return str(courses[0]["name"])
+
+
+def _path_of(assignment: str) -> str:
+    return f"/assignments/{_segment(assignment)}"
+
+
+def _segment(name: str) -> str:
+    if not re.match("[A-Za-z0-9]", name):
+        raise Failure(f"{name!r} is not a name. Check its spelling.")
+    return quote(name, safe="", errors="replace")
+
+
+def _sent(file: Path) -> Json:
+    return {"name": formatting.printable(file.name)[:255], "content": _base64(content_of(file))}
+
+
+def _base64(content: bytes) -> str:
+    return base64.b64encode(content).decode()

@@ -1,0 +1,112 @@
+"""`rai staff`: the commands that change a course, and those that show how it stands."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from pathlib import Path
+
+from rai_client import formatting
+from rai_client.api import Json
+from rai_client.api.client import Client
+from rai_client.api.staff import Staff
+from rai_client.cli.console import Console
+from rai_client.cli.handlers import print_answer, with_client
+
+_DRY_RUN = "This was a dry run, so nothing was changed."
+
+
+@with_client
+def roster(client: Client, arguments: Namespace, console: Console) -> int:
+    if not arguments.file:
+        people, fields = Staff(client).people(), ("user", "name", "role", "team", "section", "email")
+        rows = ([formatting.printable(each[field] or "") for field in fields] for each in people)
+        return print_answer(arguments, people, formatting.table([field.upper() for field in fields], rows))
+    staff = Staff(client, teaching=True)
+    options = {"drop_missing": arguments.drop_missing, "dry_run": arguments.dry_run}
+    done = staff.import_roster(Path(arguments.file), dict(arguments.column), arguments.encoding, **options)
+    lines = [
+        f"Columns: {', '.join(f'{field} = {heading}' for field, heading in done['columns'].items())}.",
+        *done["notes"],
+        *(each["summary"] for each in (*done["added"], *done["changed"])),
+        *(f"dropped {user}" for user in done["dropped"]),
+        f"{staff.course}: {done['summary']}",
+    ]
+    if arguments.dry_run:
+        lines.append(_DRY_RUN)
+    return print_lines(arguments, done, lines)
+
+
+@with_client
+def assignment(client: Client, arguments: Namespace, console: Console) -> int:
+    staff = Staff(client, teaching=True)
+    done = staff.publish(Path(arguments.file), dry_run=arguments.dry_run)
+    for warning in done["warnings"]:
+        console.warn(warning)
+    lines = [f"{staff.course}: {done['summary']}"]
+    if arguments.dry_run:
+        lines.append(_DRY_RUN)
+    elif done["created"]:
+        lines.append(f"Students run `rai --submit {done['name']}`.")
+    return print_lines(arguments, done, lines)
+
+
+@with_client
+def show(client: Client, arguments: Namespace, console: Console) -> int:
+    summary = Staff(client, arguments.assignment).summary(arguments.assignment)
+    lines = formatting.facts(summary["facts"]).split("\n")
+    if summary["failed"]:
+        lines.append("Mend any fault in the grader. Then `rai staff assignment FILE` grades those that failed again.")
+    return print_lines(arguments, summary, lines)
+
+
+@with_client
+def extend(client: Client, arguments: Namespace, console: Console) -> int:
+    name, text = arguments.assignment, " ".join(arguments.deadline)
+    done = Staff(client, name).extend(name, arguments.user, arguments.team, None if text.lower() == "none" else text)
+    return print_lines(arguments, done, [done["summary"]])
+
+
+@with_client
+def override(client: Client, arguments: Namespace, console: Console) -> int:
+    name = arguments.assignment
+    done = Staff(client, name).override(name, arguments.user, arguments.team, arguments.score, arguments.reason)
+    return print_lines(arguments, done, [done["summary"]])
+
+
+@with_client
+def regrade(client: Client, arguments: Namespace, console: Console) -> int:
+    name = arguments.assignment
+    done = Staff(client, name).regrade(name, drop_kept_scores=arguments.drop_kept_scores)
+    return print_lines(arguments, done, [done["summary"], f"`rai staff show {name}` tells how it goes."])
+
+
+@with_client
+def rerun(client: Client, arguments: Namespace, console: Console) -> int:
+    name = arguments.assignment
+    done = Staff(client, name).rerun(name, arguments.times, arguments.team)
+    for entrant, objection in done["refused"].items():
+        console.error(formatting.printable(f"Not the {entrant}: {objection}"))
+    return print_lines(arguments, done, [done["summary"], f"`rai staff show {name}` tells how it goes."])
+
+
+@with_client
+def log(client: Client, arguments: Namespace, console: Console) -> int:
+    entries = Staff(client, arguments.assignment).log(arguments.assignment, arguments.user, arguments.count)
+    lines = [line for entry in reversed(entries) for line in _lines_of(entry)]
+    return print_lines(arguments, entries, lines or ["Nothing has been changed."])
+
+
+def print_lines(arguments: Namespace, data: object, lines: list[str]) -> int:
+    """Others wrote the names and reasons in them, which must not move the cursor."""
+    return print_answer(arguments, data, "\n".join(formatting.printable(line.expandtabs()) for line in lines))
+
+
+def _lines_of(entry: Json) -> list[str]:
+    lines = [f"{formatting.local_time(entry['at'])}  {entry['actor']}  {entry['action']}: {entry['summary']}"]
+    before, after = entry["before"] or {}, entry["after"] or {}
+    changed = (key for key in before if before[key] != after.get(key))
+    return lines + [f"    {key}: {_shown(before[key])} -> {_shown(after.get(key))}" for key in changed]
+
+
+def _shown(value: object) -> object:
+    return "(none)" if value in (None, "") else formatting.score(value) if isinstance(value, float) else value

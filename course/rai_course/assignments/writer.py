@@ -1,0 +1,54 @@
+"""A published assignment as a file again, for staff who change it without the one that they published."""
+
+import hashlib
+import math
+from typing import Any
+
+import yaml
+
+from rai_course.assignments.deadlines import moment_text
+from rai_shared.models.audit import Values
+from rai_shared.models.course import Assignment
+
+_GRADER_FOLDER = "grader"  # its name is not stored
+
+
+def file_text(assignment: Assignment) -> str:
+    """Reading it gives the same assignment. Extensions are left out, since publishing keeps them."""
+    return yaml.safe_dump(_document(assignment, _GRADER_FOLDER), sort_keys=False, allow_unicode=True, width=math.inf)
+
+
+def rules_of(assignment: Assignment) -> Values:
+    """Each key of the file on one line, with the grader's files as their digest."""
+    document = _document(assignment, f"sha256:{assignment.grading.digest[:12]}" if assignment.grading else "")
+    return {key: _on_one_line(value) for key, value in document.items()}
+
+
+def fingerprint_of(assignment: Assignment) -> str:
+    return hashlib.sha256(repr(rules_of(assignment)).encode()).hexdigest()[:16]
+
+
+def _document(assignment: Assignment, grader_folder: str) -> dict[str, Any]:
+    grading, scoring = assignment.grading, assignment.scoring
+    document = {
+        "name": assignment.name,
+        "deadline": assignment.deadline and moment_text(assignment.deadline, assignment.zone),
+        "require": list(assignment.require) or None,
+        "counts": assignment.counts,
+        "teams": assignment.teams,
+        "spec": assignment.spec and yaml.safe_load(assignment.spec),
+        "grade": grading
+        and _given({"files": grading.source and grader_folder, "run": list(grading.run), "image": grading.image}),
+        "score": scoring and _given(scoring.model_dump()),
+    }
+    return _given(document)
+
+
+def _given(values: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if value is not None}
+
+
+def _on_one_line(value: Any) -> str | bool:
+    if isinstance(value, str | bool):
+        return value
+    return yaml.safe_dump(value, default_flow_style=True, sort_keys=False, allow_unicode=True, width=math.inf).strip()

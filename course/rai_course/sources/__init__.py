@@ -1,0 +1,1 @@
+"""The files that a student has handed in, for the staff to read."""

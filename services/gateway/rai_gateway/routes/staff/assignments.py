@@ -1,0 +1,141 @@
+"""Publishing an assignment, and changing it."""
+
+import asyncio
+from typing import Annotated
+
+from pydantic import Base64Bytes, BaseModel, Field
+
+from rai_course.assignments.deadlines import moment_text
+from rai_course.assignments.publishing import Folder, publish
+from rai_course.assignments.reader import needs_of, read_assignment
+from rai_course.assignments.writer import file_text, fingerprint_of
+from rai_course.grading.regrading import REGRADING, retrying_text
+from rai_course.results.summary import Cause, facts_of, failures_in, unscored_in
+from rai_gateway.api.responses import staff as responses
+from rai_gateway.api.route import Call, route
+from rai_gateway.archiver_client import ArchiverClient
+from rai_gateway.auth.policy import Action
+from rai_gateway.routes.staff.requests import ASSIGNMENT, COURSE, SentFile, StaffRoutes
+from rai_shared.errors import Refusal
+from rai_shared.http.rate_limits import RateLimit
+from rai_shared.http.server import body_blocks
+from rai_shared.models.course import Assignment
+from rai_shared.models.users import STAFF
+from rai_shared.settings import Settings
+from rai_shared.store import Store
+
+_ARCHIVE = {"application/octet-stream": "A tar, tar.gz or zip of the folder's contents."}
+
+
+class AssignmentFile(BaseModel):
+    file: SentFile
+
+
+class PublishingRequest(AssignmentFile):
+    files: dict[str, Base64Bytes] = Field({}, description="Those that it names, by their paths as it writes them.")
+    folders: dict[str, Annotated[str, Field(pattern="^[a-f0-9]{1,64}$")]] = Field(
+        {},
+        max_length=10,
+        description="Likewise, each as an attachment's id. One that is left out stays as it is stored.",
+    )
+    based_on: str | None = Field(None, description="A fingerprint. It is refused with 409 unless that still holds.")
+    dry_run: bool = Field(False, description="Only say what would change.")
+
+
+class PublishingRoutes(StaffRoutes):
+    def __init__(self, settings: Settings, store: Store, archiver: ArchiverClient) -> None:
+        super().__init__(settings, store)
+        self._archiver, self._uploads = archiver, RateLimit(settings, store, "upload a folder")
+
+    @route("POST", f"{COURSE}/attachments/needed", Action.TEACH)
+    async def needed(self, call: Call, body: AssignmentFile) -> responses.Needs:
+        """Which files and folders an assignment's file names, and must be sent with it."""
+        needs = await asyncio.to_thread(needs_of, body.file.name, body.file.content)
+        stored = await self._store.assignments.get(course=call.course.name, name=needs.name)
+        return responses.Needs(**needs._asdict(), exists=bool(stored))
+
+    @route("POST", f"{COURSE}/attachments", Action.TEACH, status=201, accepts=_ARCHIVE)
+    async def attach(self, call: Call) -> responses.Attachment:
+        """Upload a folder, which the course's assignments can name for a day."""
+        await self._uploads.use(call.user)
+        blocks = body_blocks(call.request, self._settings.max_upload, "The upload")
+        return responses.Attachment(id=(await self._archiver.add_source(_owner_of_attachments(call), blocks)).id)
+
+    @route("POST", f"{COURSE}/assignments", Action.TEACH)
+    async def publish(self, call: Call, body: PublishingRequest) -> responses.Publication:
+        """Publish the assignment that a file describes, or change the one of that name.
+
+        Its extensions and overrides stay. If `grade` or `score` changes, every submission is graded again.
+        """
+        actor = self._actor(call)
+        people = await actor.people()
+        described = await asyncio.to_thread(read_assignment, body.file.name, body.file.content, body.files, people)
+        folders = {path: await self._folder(call, attachment) for path, attachment in body.folders.items()}
+        done = await publish(actor, described, folders, based_on=body.based_on, dry_run=body.dry_run)
+        return responses.Publication(
+            name=done.after.name,
+            created=not done.before,
+            due=_due(done.after, done.after.deadline),
+            changed=done.changed_keys,
+            regrading=done.needs_a_regrade,
+            retried=done.retried,
+            warnings=done.warnings,
+            summary=" ".join(
+                filter(None, [done.summary, REGRADING * done.needs_a_regrade, retrying_text(done.retried)])
+            ),
+        )
+
+    @route("GET", f"{ASSIGNMENT}/file", Action.SUPERVISE)
+    async def file(self, call: Call) -> responses.AssignmentText:
+        """The assignment as a file, to edit and publish again."""
+        found = await self._actor(call).assignment(call["name"])
+        return responses.AssignmentText(
+            name=f"{found.name}.yml", text=file_text(found), fingerprint=fingerprint_of(found)
+        )
+
+    @route("GET", f"{ASSIGNMENT}/summary", Action.SUPERVISE)
+    async def summary(self, call: Call) -> responses.AssignmentSummary:
+        """What was published, and how far the class has come."""
+        standings = await self._actor(call).standings(call["name"])
+        assignment, results = standings.assignment, standings.results
+        return responses.AssignmentSummary(
+            name=assignment.name,
+            zone=assignment.zone,
+            deadline=assignment.deadline,
+            due=_due(assignment, assignment.deadline),
+            facts=facts_of(standings),
+            extensions=[
+                responses.GivenExtension(
+                    kind=kind, name=name, deadline=each.deadline, due=_due(assignment, each.deadline)
+                )
+                for each in assignment.extensions
+                for kind, name in [each.entrant.split(" ", 1)]
+            ],
+            overrides=[responses.GivenOverride(**dict(each)) for each in assignment.overrides],
+            submissions=len(results),
+            teams=len(standings.counted()),
+            late=sum(each.is_late for each in results),
+            pending=standings.pending(),
+            failed=_shown(failures_in(standings)),
+            no_score=_shown(unscored_in(standings)),
+            kept_scores=sum(bool(run.failed_regrade) for result in results for run in result.runs),
+        )
+
+    async def _folder(self, call: Call, attachment: str) -> Folder:
+        source = await self._store.sources.get(id=attachment)
+        if not source or source.owner != _owner_of_attachments(call):
+            raise Refusal(422, f"This course has no attachment {attachment}. Upload the folder again.")
+        return Folder(source, (await self._archiver.examine(source.id)).digest)
+
+
+def _owner_of_attachments(call: Call) -> str:
+    """No person, whose removal would take them along, and one for each course, since an owner's uploads share files."""
+    return f"{STAFF}.{call.course.name}"
+
+
+def _due(assignment: Assignment, deadline: float | None) -> str | None:
+    return moment_text(deadline, assignment.zone) if deadline else None
+
+
+def _shown(causes: list[Cause]) -> list[responses.Cause]:
+    return [responses.Cause(reason=each.reason, count=each.submissions, job=each.job) for each in causes[:100]]
