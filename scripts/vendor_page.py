@@ -21,6 +21,7 @@ class Library(NamedTuple):
     version: str
     checksum: str
     modules: dict[str, str]  # our name for each, and its path in the package
+    licence: str = "LICENSE"
 
 
 LIBRARIES = [
@@ -36,6 +37,13 @@ LIBRARIES = [
         "sha512-983Vyg8NwUE7JkZ6NmOqpCZ+sh1bKv2iYTlUkzlWmA5JD2acKoxd4KVxbMmxX/85mtfdnDmTFoNKcg5DGAvxNQ==",
         {"htm.js": "dist/htm.mjs"},
     ),
+    Library(
+        "ignore",
+        "7.0.18",
+        "sha512-bI/oTzsM5+A0ZoAToYlhqkGAsbmxf8P2umUxhZXW12h2OzBYmy5BqRITFzd7FIzbS7fK15X4t6JmyzXgzdel+g==",
+        {"ignore.js": "index.js"},
+        "LICENSE-MIT",
+    ),
 ]
 
 
@@ -48,7 +56,7 @@ def renew(library: Library) -> None:
             sys.exit(f"{package.name} has the checksum {checksum}, not {library.checksum}. It was not used.")
         with tarfile.open(package) as archive:
             licence = f"{library.name}.LICENSE.txt"
-            (VENDOR / licence).write_text(_text_of(archive, "LICENSE"))
+            (VENDOR / licence).write_text(_text_of(archive, library.licence))
             for name, path in library.modules.items():
                 heading = f"// {library.name} {library.version}, written by scripts/vendor_page.py. See {licence}.\n"
                 (VENDOR / name).write_text(heading + _for_a_browser(_text_of(archive, path)))
@@ -61,7 +69,9 @@ def _text_of(archive: tarfile.TarFile, path: str) -> str:
 
 
 def _for_a_browser(module: str) -> str:
-    """A bare name needs an import map, which is an inline script that the page's policy forbids."""
+    if "\nmodule.exports = " in module:
+        return f"const module = {{}};\n{module}export default module.exports;\n"
+    # A bare name needs an import map, which is an inline script that the page's policy forbids.
     return re.sub(r"//# sourceMappingURL=.*\n?", "", module).replace('from"preact"', 'from"./preact.js"')
 
 

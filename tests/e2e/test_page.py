@@ -52,7 +52,7 @@ def test_wrong_keys_are_refused_a_pasted_profile_signs_in_and_signing_out_forget
     for wrong, advice in (("schlüssel", "only letters and digits"), ("wrong", "secret key is wrong")):
         page.get_by_label("Secret key").fill(wrong)
         page.keyboard.press("Enter")
-        expect(page.get_by_role("alert")).to_contain_text(advice)
+        expect(page.locator("form").get_by_role("alert")).to_contain_text(advice)
 
     page.evaluate("text => navigator.clipboard.writeText(text)", (student.home / ".rai_profile").read_text())
     page.keyboard.press("Control+V")
@@ -92,6 +92,7 @@ def test_the_client_is_to_be_had_before_signing_in(service, visitor):
     page = visitor.open("jobs")
     page.get_by_role("link", name="Get the client").click()
     expect(page.get_by_text(f"curl -O {service.url}/rai.pyz")).to_be_visible()
+    expect(page.get_by_text(f"--index-url {service.url}/python rai-client")).to_be_visible()
     assert zipfile.is_zipfile(saved_by(page, page.get_by_role("link", name="Download rai.pyz")))
 
 
@@ -208,16 +209,75 @@ def test_a_student_sees_the_leaderboard_and_own_receipts_and_no_staff_view(visit
     visitor.expected = ["404"]
     page = visitor.sign_in(course.rival, "leaderboard")
     expect(rows(page)).to_have_text([re.compile(r"1anonymous-\w{6} *5"), f"2{MARKUP} You 2"])
-    bars = page.get_by_role("img", name="2 scores by rank, from 5 to 2").locator("rect")
-    assert bars.first.bounding_box()["height"] == pytest.approx(2.5 * bars.last.bounding_box()["height"], rel=0.01)
+    expect(page.get_by_role("img", name="2 scores by rank, from 5 to 2").locator(".dot")).to_have_count(2)
+    expect(visitor.open("leaderboard?assignment=lab9").get_by_text("There is no “lab9” here")).to_be_visible()
 
-    visitor.open("submissions")
-    expect(rows(page)).to_have_text([re.compile(f"Succeeded{course.rival.name}.*2 Counts")])
-    tabs = page.get_by_role("navigation", name="Main").get_by_role("link")
-    expect(tabs).to_have_text(["Jobs", "Queue", "Leaderboard", "Submissions", "Client"])
+    expect(rows(visitor.open("assignments"))).to_have_text([re.compile(r"lab1Graded .*:00 \w\w \w+ .*days left12$")])
+    page.get_by_role("link", name="lab1").click()
+    expect(rows(page)).to_have_text([re.compile(f"by {course.rival.name}2 Counts")])
+    expect(page.get_by_role("banner").get_by_role("navigation").get_by_role("link")).to_have_text(
+        ["Jobs", "Queue", "Client", "Assignments", "Leaderboard"]
+    )
     for route in ("staff/fleet", f"jobs/{course.best}", "staff/submissions"):
         expect(visitor.open(route).get_by_text(re.compile("no such page|You have no job"))).to_be_visible()
         expect(title(page)).to_have_text("Not found" if "staff" in route else f"Job {course.best}")
+
+
+def test_scores_get_the_digits_and_the_axis_that_tell_them_apart(visitor):
+    script = """async ([close, spread]) => {
+        const { scoreFormat } = await import("/static/format.js");
+        const { scoreAxis } = await import("/static/plot.js");
+        return [close.map(scoreFormat(close)), scoreAxis(spread, "").ticks.map(([, text]) => text)];
+    }"""
+    written, ticks = visitor.open("client").evaluate(
+        script, [[0.12345678901, 0.12345678904, 0.1 + 0.2, 1e30], [0, 0.002, 0.5, 0.5, 5000, 1e30]]
+    )
+    assert written == ["0.12345678901", "0.12345678904", "0.3", "1E30"]
+    assert ticks == ["0.001", "0.01", "0.1", "1", "10", "100", "1K", "10K"]
+
+
+def test_a_student_hands_in_a_folder_and_a_zip_and_learns_what_counts(service, visitor, student, tmp_path):
+    visitor.expected = ["422"]
+    lab = "name: lab2\ndeadline: 2020-01-01 12:00 UTC\ncounts: last\nrequire: [run.sh]\n"
+    lab += "spec: {commands: {build: [/src/run.sh]}}\ngrade: {run: [cat score.txt]}\n"
+    (tmp_path / "lab2.yml").write_text(lab + "score: {pattern: 'Score: (.+)', best: highest}\n")
+    service.raid("assignment", "add", tmp_path / "lab2.yml")
+    service.raid("assignment", "extend", "lab2", "--user", student.name, "2037-01-01", "12:00")
+    page = visitor.sign_in(student, "assignments/lab2")
+    expect(page.get_by_text("extended this for you")).to_contain_text("2020")
+    dialog = page.get_by_role("dialog")
+
+    def hand_in(path, *listed):
+        visitor.drop(path, page.locator(".drop"))
+        expect(dialog.locator("li code")).to_have_text(list(listed))
+        dialog.get_by_role("button", name="Hand in").click()
+
+    def zipped(files):
+        with zipfile.ZipFile(path := tmp_path / "work.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+            for name, text in files.items():
+                archive.writestr(name, text)
+        return path
+
+    (cut := zipped({"run.sh": "true"})).write_bytes(cut.read_bytes()[:-9])
+    visitor.drop(cut, page.locator(".drop"))
+    expect(page.locator(".drop")).to_contain_text("work.zip is not a whole zip")
+    hand_in(zipped({"notes.txt": "a"}), "notes.txt")
+    expect(dialog.get_by_role("alert")).to_contain_text("lab2 needs run.sh")
+    page.keyboard.press("Escape")
+
+    deep = f"données/{'n' * 120}.txt"
+    files = {"run.sh": f"\ufeff#!/bin/sh\r\ncp /src/{deep} score.txt\r\n", deep: "Score: 100", ".git/HEAD": "a"}
+    for name, text in (files | {".raiignore": "*.o\r\n", "main.o": "a"}).items():
+        (file := tmp_path / "work" / name).parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(text.encode())
+    hand_in(tmp_path / "work", ".raiignore", deep, "run.sh")
+    expect(rows(page)).to_contain_text(["100 Counts"])
+
+    hand_in(zipped({"work/run.sh": "echo Score: 30 >scores.txt", "__MACOSX/work/._run.sh": "a"}), "run.sh")
+    expect(rows(page).first).to_contain_text(re.compile("No score.*this one left scores.txt"))
+    hand_in(zipped({"run.sh": "echo Score: 30 >score.txt"}), "run.sh")
+    expect(rows(page)).to_contain_text(["30 Counts", "No score", re.compile("100 +Best")])
+    expect(page.locator(".totals")).to_have_text("Score that counts30Your best score100")
 
 
 def test_staff_see_the_fleet_its_load_and_every_submission(visitor, course):
@@ -245,7 +305,7 @@ def test_no_view_scrolls_sideways_on_a_phone_and_dark_is_dark(visitor, course):
     page.set_viewport_size(PHONE)
     views = {
         None: {"jobs": "input", "client": "pre"},
-        course.rival: {"jobs": "td", "queue": "dd", "leaderboard": "td", "submissions": "td"},
+        course.rival: {"jobs": "td", "queue": "dd", "leaderboard": "td", "assignments/lab1": "td"},
         course.staff: {f"jobs/{job['id']}": "td", "staff/fleet": "td", "staff/submissions": "td"},
     }
     for user, routes in views.items():

@@ -60,6 +60,14 @@ class Visitor:
         }"""
         self.page.evaluate(script, hidden)
 
+    def drop(self, path, target):
+        """As from a file manager. An event made by a script cannot carry a folder."""
+        target.scroll_into_view_if_needed()
+        box, session = target.bounding_box(), self.context.new_cdp_session(self.page)
+        data = {"items": [], "files": [str(path)], "dragOperationsMask": 1}
+        for step in ("dragEnter", "dragOver", "drop"):
+            session.send("Input.dispatchDragEvent", {"type": step, "x": box["x"] + 9, "y": box["y"] + 9, "data": data})
+
     def scrolls_sideways(self):
         return self.page.evaluate("document.documentElement.scrollWidth > document.documentElement.clientWidth")
 

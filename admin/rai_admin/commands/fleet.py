@@ -39,7 +39,7 @@ async def show(store: Store, settings: Settings, arguments: argparse.Namespace) 
         return
     from rai_gateway.api.queue import queue_in
 
-    print(queue_text(queue_in(snapshot).model_dump(mode="json")))
+    print(queue_text(queue_in(snapshot, tells_trouble=True).model_dump(mode="json")))
     for row in snapshot.executors:
         if row.trouble and row.status != "gone":
             print(f"{row.name} takes no jobs: {row.trouble}.")

@@ -1,12 +1,14 @@
 """How the scheduler's snapshot looks in the API. No I/O."""
 
 from rai_gateway.api import responses
-from rai_shared.models.fleet import FleetSnapshot, describe
+from rai_gateway.api.responses.fleet import Capacity
+from rai_shared.models.fleet import FleetSnapshot, Status, describe
 
 
-def queue_in(snapshot: FleetSnapshot) -> responses.Queue:
+def queue_in(snapshot: FleetSnapshot, *, tells_trouble: bool) -> responses.Queue:
+    hidden = {} if tells_trouble else {"trouble": None}  # it may name the machine's own folders and addresses
     executors = [
-        responses.Executor(**dict(row), **dict(row.machine), summary=str(row.machine))
+        responses.Executor(**dict(row) | hidden, **dict(row.machine), summary=str(row.machine))
         for row in snapshot.executors
         if row.status != "gone"
     ]
@@ -14,7 +16,6 @@ def queue_in(snapshot: FleetSnapshot) -> responses.Queue:
 
 
 def summary_of(snapshot: FleetSnapshot) -> responses.QueueSummary:
-    working = [row for row in snapshot.executors if row.status in ("ready", "draining")]
     return responses.QueueSummary(
         waiting=[
             responses.Waiting(needs=describe(row.needs), jobs=row.jobs, reason=row.reason) for row in snapshot.waiting
@@ -22,10 +23,18 @@ def summary_of(snapshot: FleetSnapshot) -> responses.QueueSummary:
         totals=responses.Totals(
             waiting=sum(row.jobs for row in snapshot.waiting),
             pending=sum(row.pending for row in snapshot.executors if row.status != "gone"),
-            machines=len(working),
-            slots=sum(row.machine.slots for row in working),
-            running=sum(row.running for row in working),
-            gpus=sum(len(row.machine.gpus) for row in working),
-            busy_gpus=sum(row.busy_gpus for row in working),
+            ready=_capacity_of(snapshot, "ready"),
+            **dict(_capacity_of(snapshot, "ready", "draining")),
         ),
+    )
+
+
+def _capacity_of(snapshot: FleetSnapshot, *statuses: Status) -> Capacity:
+    rows = [row for row in snapshot.executors if row.status in statuses]
+    return Capacity(
+        machines=len(rows),
+        slots=sum(row.machine.slots for row in rows),
+        running=sum(row.running for row in rows),
+        gpus=sum(len(row.machine.gpus) for row in rows),
+        busy_gpus=sum(row.busy_gpus for row in rows),
     )

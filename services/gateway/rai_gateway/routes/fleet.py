@@ -26,7 +26,7 @@ class FleetRoutes:
     @route("GET", "/v1/queue", Action.READ)
     async def queue(self, call: Call) -> responses.Queue:
         """The fleet and what waits for it, at most a second old."""
-        return queue_in(await self._watcher.read_snapshot())
+        return queue_in(await self._watcher.read_snapshot(), tells_trouble=call.may(Action.SEE_FLEET))
 
     @route("GET", "/v1/load", Action.SEE_FLEET)
     async def load(self, call: Call, query: Span) -> responses.Load:

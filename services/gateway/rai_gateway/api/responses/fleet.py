@@ -11,6 +11,7 @@ from rai_shared.models.fleet import Gpu, Pool
 class Executor(BaseModel):
     name: str
     status: Literal["ready", "draining", "sick", "silent"]
+    trouble: str | None = about("For those who see the fleet: why it is sick.")
     running: int = about("Slots in use.")
     pending: int = about("Those of them whose job waits in a pool's engine.")
     busy_gpus: int
@@ -30,14 +31,20 @@ class Waiting(BaseModel):
     reason: str
 
 
-class Totals(BaseModel):
-    waiting: int
-    pending: int
-    machines: int = about("Those that are ready or draining. The rest is of these.")
+class Capacity(BaseModel):
+    machines: int
     slots: int
     running: int = about("Slots in use.")
     gpus: int
     busy_gpus: int
+
+
+class Totals(Capacity):
+    """Its capacity is that of the machines that are ready or draining."""
+
+    waiting: int
+    pending: int
+    ready: Capacity = about("Without those that are draining.")
 
 
 class QueueSummary(BaseModel):

@@ -2,9 +2,28 @@
 
 import { now } from "./clock.js";
 
-export const number = (value) => value.toLocaleString("en", { maximumSignificantDigits: 10 });
+const [USUAL_DIGITS, ALL_DIGITS] = [10, 17];
+
+function withDigits(value, digits) {
+  const isExtreme = Math.abs(value) >= 1e15 || (value !== 0 && Math.abs(value) < 1e-6);
+  return value.toLocaleString("en", { maximumSignificantDigits: digits, notation: isExtreme ? "scientific" : "standard" });
+}
+
+export const number = (value) => withDigits(value, USUAL_DIGITS);
+
+/** Writes a score with as many digits as it takes for those of `scores` that differ to look different. */
+export function scoreFormat(scores) {
+  const different = [...new Set(scores)].filter((score) => score !== null);
+  const areToldApart = (digits) => new Set(different.map((score) => score.toPrecision(digits))).size === different.length;
+  let digits = USUAL_DIGITS;
+  while (digits < ALL_DIGITS && !areToldApart(digits)) digits++;
+  return (score) => withDigits(score, digits);
+}
 
 export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+
+export const someOf = (names, most = 8) =>
+  names.slice(0, most).join(", ") + (names.length > most ? ` and ${number(names.length - most)} more` : "");
 
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 

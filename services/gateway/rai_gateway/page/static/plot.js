@@ -4,7 +4,9 @@ import { now } from "./clock.js";
 import { number, shortened } from "./format.js";
 import { html } from "./html.js";
 
-const share = (value, { low, high }) => (100 * (value - low)) / (high - low);
+const [WIDEST_LINEAR, FARTHEST_FROM_MEDIAN] = [100, 1e7]; // as ratios
+
+const share = (value, { low, high, scale = Number }) => (100 * (scale(value) - scale(low))) / (scale(high) - scale(low));
 
 /** An axis that holds all the values, and ends on round numbers. */
 export function valueAxis(values, label, { isWhole = false, holdsZero = true } = {}) {
@@ -19,6 +21,22 @@ export function valueAxis(values, label, { isWhole = false, holdsZero = true } =
   const notation = step < 1e-4 || step > 1e14 ? "scientific" : "compact";
   const short = (value) => value.toLocaleString("en", { notation, maximumSignificantDigits: 5 });
   return { label, low: first * step, high: last * step, ticks: marks.map((value) => [value, short(value)]) };
+}
+
+/** An axis that tells scores apart: in powers of ten where they differ that much, and without the absurd ones. */
+export function scoreAxis(scores, label) {
+  const sizes = scores.map(Math.abs).filter(Boolean).sort((one, other) => one - other);
+  const median = sizes[(sizes.length - 1) >> 1] ?? 0;
+  const held = scores.filter((score) => Math.abs(score) <= median * FARTHEST_FROM_MEDIAN);
+  const positive = held.filter((score) => score > median / FARTHEST_FROM_MEDIAN);
+  const [least, most] = [Math.min(...positive), Math.max(...positive)];
+  if (held.some((score) => score < 0) || !(most / least > WIDEST_LINEAR)) return valueAxis(held, label, { holdsZero: false });
+
+  const [first, last] = [Math.floor(Math.log10(least)), Math.ceil(Math.log10(most))];
+  const stride = Math.ceil((last - first) / 7);
+  const marks = Array.from({ length: Math.ceil((last - first) / stride) + 1 }, (_, index) => Number(`1e${first + index * stride}`));
+  const short = (value) => value.toLocaleString("en", { notation: value < 1e-3 || value > 1e14 ? "scientific" : "compact" });
+  return { label, low: marks[0], high: marks.at(-1), scale: Math.log10, ticks: marks.map((value) => [value, short(value)]) };
 }
 
 /** Evenly spaced, which suits words, and the powers of ten that are often swept. A name's place is its index. */
@@ -69,11 +87,11 @@ export function LinePlot({ lines, x, y, ...rest }) {
   return html`<${Plot} x=${x} y=${y} legend=${lines} ...${rest}>${marks}<//>`;
 }
 
-/** `dots` holds a `name`, a `value`, the place on the x axis that it is `at` and a `style` for each. */
+/** `dots` holds a `name`, a `value`, the place on the x axis that it is `at` and a `style` for each, or a whole `title`. */
 export function DotPlot({ dots, x, y, ...rest }) {
-  const marks = dots.map(({ name, at, value, style }) => {
+  const marks = dots.map(({ name, at, value, style, title = `${name}: ${number(value)}` }) => {
     const d = `M${share(at, x).toFixed(2)} ${(100 - share(value, y)).toFixed(2)}h0`; // a circle would be stretched
-    return html`<path class="line dot ${style}" d=${d}><title>${name}: ${number(value)}</title></path>`;
+    return html`<path class="line dot ${style}" d=${d}><title>${title}</title></path>`;
   });
   return html`<${Plot} x=${x} y=${y} ...${rest}>${marks}<//>`;
 }

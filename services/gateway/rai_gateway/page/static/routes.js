@@ -5,6 +5,8 @@ import { Empty, Loading } from "./parts/layout.js";
 import { Device } from "./views/account/device.js";
 import { Account } from "./views/account/index.js";
 import { Invitation } from "./views/account/invitation.js";
+import { MyAssignment } from "./views/assignments/index.js";
+import { MyAssignments } from "./views/assignments/list.js";
 import { Client } from "./views/client.js";
 import { Fleet } from "./views/fleet.js";
 import { Group } from "./views/group/index.js";
@@ -21,7 +23,6 @@ import { RosterImport } from "./views/staff/roster/import.js";
 import { Roster } from "./views/staff/roster/index.js";
 import { CourseSettings } from "./views/staff/settings.js";
 import { StaffSubmission } from "./views/staff/submission/index.js";
-import { Submissions } from "./views/submissions.js";
 
 const anyone = () => true;
 const signedIn = ({ user }) => Boolean(user);
@@ -29,6 +30,7 @@ const students = ({ course }) => course?.role === "student";
 const staff = ({ course }) => ["instructor", "ta"].includes(course?.role);
 const instructors = ({ course }) => course?.role === "instructor";
 
+const FOR_STUDENTS = { inCourse: true, shownTo: students };
 const FOR_STAFF = { inCourse: true, shownTo: staff };
 const FOR_INSTRUCTORS = { inCourse: true, shownTo: instructors };
 
@@ -47,7 +49,9 @@ const ROUTES = [
   { path: "device", view: Device, title: "Sign in a device", slim: true },
   { path: "invitation", view: Invitation, title: "Invitation", slim: true, shownTo: anyone },
 
-  { path: "submissions", view: Submissions, title: "My submissions", tab: "Submissions", inCourse: true, shownTo: students },
+  { path: "assignments", view: MyAssignments, title: "My assignments", tab: "Assignments", ...FOR_STUDENTS },
+  { path: "assignments/:name", view: MyAssignment, title: ({ name }) => name, under: "assignments", ...FOR_STUDENTS },
+  { path: "submissions", view: MyAssignments, title: "My assignments", under: "assignments", ...FOR_STUDENTS },
 
   { path: "staff/assignments", view: StaffAssignments, title: "Assignments", tab: "Assignments", ...FOR_STAFF },
   { path: "staff/publish", view: NewAssignment, title: "New assignment", under: "staff/assignments", ...FOR_INSTRUCTORS },

@@ -1,13 +1,15 @@
 // Writes a tar archive, which is how the service takes a folder. The files are not read until it is sent.
 
 const BLOCK = 512;
+const [FILE, LINK, NAMES] = ["0", "2", "x"]; // kinds of member
 const utf8 = (text) => new TextEncoder().encode(text);
 
-/** `files` holds a `path`, a `file` and perhaps `isExecutable` for each. */
+/** `files` holds a `path` for each, with a `file` and perhaps `isExecutable`, or with a link's `target`. */
 export function tarOf(files) {
-  const members = files.flatMap(({ path, file, isExecutable }) => [
-    ...member("x", 0o644, new Blob([paxRecord("path", path)])), // the header's own field holds only 100 bytes
-    ...member("0", isExecutable ? 0o755 : 0o644, file),
+  const members = files.flatMap(({ path, file, isExecutable, target }) => [
+    // The header's own fields hold only 100 bytes of a name.
+    ...member(NAMES, 0o644, new Blob([paxRecord("path", path), target ? paxRecord("linkpath", target) : ""])),
+    ...(target ? member(LINK, 0o777, new Blob()) : member(FILE, isExecutable ? 0o755 : 0o644, file)),
   ]);
   return new Blob([...members, new Uint8Array(2 * BLOCK)], { type: "application/x-tar" });
 }
@@ -19,6 +21,7 @@ function member(type, mode, content) {
   put(0, "file");
   putNumber(100, 7, mode);
   putNumber(124, 11, content.size);
+  putNumber(136, 11, Math.floor(Date.now() / 1000));
   put(148, " ".repeat(8)); // the checksum counts itself as spaces
   put(156, type);
   put(257, "ustar\u000000");

@@ -1,7 +1,7 @@
 // How to get the client and begin.
 
 import { html } from "../html.js";
-import { Tools } from "../parts/layout.js";
+import { Section, Tools } from "../parts/layout.js";
 
 const Step = ({ title, commands, children }) =>
   html`<li><h2>${title}</h2><p class="quiet">${children}</p><pre>${commands.join("\n")}</pre></li>`;
@@ -26,4 +26,13 @@ export const Client = () => html`
     On Windows, write <code>py</code> for <code>python3</code>. On Linux and macOS, make the file executable
     and move it onto your PATH as <code>rai</code>.
   </p>
+  <${Section} title="From Python or a notebook">
+    <div class="card padded guide">
+      <p class="quiet">
+        This installs the library <code>rai_client</code>, and the <code>rai</code> command with it. In a notebook,
+        write <code>%pip</code> for <code>pip</code>.
+      </p>
+      <pre>pip install --upgrade --index-url ${new URL("python", location.href).href} rai-client</pre>
+    </div>
+  <//>
 `;

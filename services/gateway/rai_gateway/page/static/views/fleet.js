@@ -1,7 +1,7 @@
 // The machines, and their load over time.
 
 import { call } from "../api.js";
-import { duration } from "../format.js";
+import { duration, sentence } from "../format.js";
 import { html } from "../html.js";
 import { useLoaded, useWatched } from "../loading.js";
 import { Empty, Loading, Section } from "../parts/layout.js";
@@ -12,9 +12,10 @@ import { LinePlot, timeAxis, valueAxis } from "../plot.js";
 import { Totals } from "./queue.js";
 
 const SPANS = [[1, "1 hour"], [6, "6 hours"], [24, "24 hours"], [168, "7 days"]];
+const REASONS = { draining: "it takes no new jobs", silent: "it has stopped answering" };
 const COLUMNS = {
   Name: (machine) => html`<strong>${machine.name}</strong>`,
-  Status: (machine) => html`<${Badge} state=${machine.status} />`,
+  Status: ({ status, trouble }) => html`<${Badge} state=${status} /> <${Quiet}>${sentence(trouble ?? REASONS[status] ?? "")}<//>`,
   Hardware: (machine) => machine.summary,
   "GPUs in use": ({ gpus, busy_gpus, pool }) => (pool ? "unknown" : gpus.length ? `${busy_gpus} of ${gpus.length}` : "none"),
   "Slots in use": ({ running, pending, slots }) =>

@@ -48,14 +48,15 @@ async function loadOwn({ totals }) {
   return { own: { pending: running.jobs?.filter((job) => job.phase === "pending") ?? [], ...queued } };
 }
 
-export function Totals({ waiting, pending, machines, slots, running, gpus, busy_gpus }) {
+/** Of the machines that take jobs. */
+export function Totals({ waiting, pending, ready: { machines, slots, running, gpus, busy_gpus } }) {
   const usage = (used, all) => html`${number(used)}<${Quiet}> of ${number(all)}<//><${Meter} share=${used / all} />`;
   const values = {
     "Jobs waiting": number(waiting),
     "Jobs pending": pending > 0 && number(pending),
     "Slots in use": usage(running, slots),
     "GPUs in use": gpus > 0 && usage(busy_gpus, gpus),
-    Machines: number(machines),
+    "Machines ready": number(machines),
   };
   return html`<${Facts} class="totals" values=${values} />`;
 }

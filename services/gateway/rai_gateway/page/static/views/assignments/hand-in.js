@@ -1,0 +1,75 @@
+// Handing in a folder or a zip: it is packed, shown, and sent once the student agrees.
+
+import { notify } from "../../alerts.js";
+import { call, coursePath } from "../../api.js";
+import { counted, size, someOf } from "../../format.js";
+import { html, useState } from "../../html.js";
+import { FormDialog } from "../../parts/dialog.js";
+import { FileDrop } from "../../parts/file-drop.js";
+import { Notice } from "../../parts/layout.js";
+import { Quiet } from "../../parts/text.js";
+import { NEVER_SENT, pack } from "../../project/packing.js";
+import { isPastDue } from "./terms.js";
+
+const MOST_LISTED = 200;
+
+export function HandIn({ course, assignment, onSent }) {
+  const [project, setProject] = useState(null);
+  const [isPacking, setPacking] = useState(false);
+
+  async function take(files, folder) {
+    setPacking(true);
+    try {
+      const { limits } = await call(coursePath(course));
+      // A second try after a lost answer has the same key, so it does not use up another submission.
+      const key = crypto.getRandomValues(new Uint32Array(4)).join("-");
+      setProject({ ...(await pack(files, folder, assignment, limits)), key });
+    } finally {
+      setPacking(false);
+    }
+  }
+
+  async function send() {
+    const query = new URLSearchParams({ course: course.name, assignment: assignment.name });
+    const options = { method: "POST", body: project.archive, headers: { "Idempotency-Key": project.key }, signal: null };
+    const job = await call(`v1/jobs?${query}`, options);
+    notify(`Handed in as job ${job.id}.`);
+    onSent(job);
+  }
+
+  const needed = assignment.require.map((path, index) => html`${index > 0 && ", "}<code>${path}</code>`);
+  return html`
+    <${FileDrop} folders label=${isPacking ? "Packing…" : "Drop your project's folder, or a zip of it"}
+      choose="Choose a zip or files" skip=${NEVER_SENT} onFiles=${take}>
+      <p class="quiet">
+        ${needed.length > 0 && html`It must hold ${needed}.${" "}`}
+        From a terminal: <code>rai --submit ${assignment.name}</code>
+      </p>
+    <//>
+    ${project &&
+    html`
+      <${FormDialog} title="Hand in for ${assignment.name}?" submit="Hand in" onSubmit=${send} onClose=${() => setProject(null)}>
+        <${Contents} ...${project} />
+        ${isPastDue(assignment) &&
+        html`<${Notice}>Your deadline has passed. This will be late, and will not replace one that was on time.<//>`}
+      <//>
+    `}
+  `;
+}
+
+function Contents({ name, files, ignored }) {
+  const total = size(files.reduce((sum, { file }) => sum + file.size, 0));
+  const secrets = files.find(({ path, file }) => file.size && /(^|\/)\.env(\.local)?$/.test(path));
+  const line = ({ path, file }) => html`<li><code>${path}</code><${Quiet}>${size(file.size)}<//></li>`;
+  return html`
+    <p>
+      ${name && html`<strong>${name}</strong>:${" "}`}${counted(files.length, "file")}, ${total}.
+    </p>
+    <ul class="card listing" tabindex="0" aria-label="Files">
+      ${files.slice(0, MOST_LISTED).map(line)}
+      ${files.length > MOST_LISTED && html`<li><${Quiet}>and ${counted(files.length - MOST_LISTED, "more file")}<//></li>`}
+    </ul>
+    ${ignored.length > 0 && html`<p class="quiet">Left out by its .raiignore: ${someOf(ignored.map(({ path }) => path))}.</p>`}
+    ${secrets && html`<${Notice}><code>${secrets.path}</code> may hold passwords. A line in .raiignore leaves it out.<//>`}
+  `;
+}

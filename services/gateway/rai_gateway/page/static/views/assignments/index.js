@@ -1,0 +1,91 @@
+// One assignment as a student sees it: their deadline, their score and why, handing in, and their receipts.
+
+import { call } from "../../api.js";
+import { scoreFormat, sentence } from "../../format.js";
+import { html, useState } from "../../html.js";
+import { useEachSecond, useLoaded } from "../../loading.js";
+import { Facts, Loading, Notice, Section, Tools } from "../../parts/layout.js";
+import { JobLink, Message, Time } from "../../parts/text.js";
+import { rememberAssignment } from "../assignment-choice.js";
+import { HandIn } from "./hand-in.js";
+import { Receipts } from "./receipts.js";
+import { secondsToReload, Status, timeLeft } from "./terms.js";
+
+const every = ({ receipts }) => secondsToReload(receipts.some(({ state }) => state === "pending"));
+
+export function MyAssignment({ user, course, name }) {
+  const [loaded, reload] = useLoaded(() => load(course, name), [], { every });
+  const [warnings, setWarnings] = useState([]);
+  if (!loaded) return html`<${Loading} />`;
+  const { assignment, receipts } = loaded;
+  const format = scoreFormat(receipts.flatMap(({ score, first_score }) => [score, first_score]));
+
+  function noteSent(job) {
+    setWarnings(job.warnings);
+    reload();
+  }
+
+  return html`
+    <${Tools}>${assignment.best && html`<a class="button" href="#/leaderboard?assignment=${name}">See its leaderboard</a>`}<//>
+    <${Deadline} assignment=${assignment} />
+    <${Standing} assignment=${assignment} format=${format} />
+    <${Section} title="Hand in">
+      ${course.archived
+        ? html`<${Notice}>This course is archived, so it takes no more submissions.<//>`
+        : user.scope === "read"
+          ? html`<${Notice}>This sign-in can only read. To hand in here, sign out and in again.<//>`
+          : html`<${HandIn} course=${course} assignment=${assignment} onSent=${noteSent} />`}
+      ${warnings.map((warning) => html`<${Notice}><${Message} text=${warning} /><//>`)}
+    <//>
+    ${receipts.length > 0 &&
+    html`<${Section} title="Submissions"><${Receipts} receipts=${receipts} format=${format} /><//>`}
+  `;
+}
+
+async function load(course, name) {
+  const paths = [`v1/assignments/${name}`, "v1/submissions"];
+  const [assignment, { submissions }] = await Promise.all(paths.map((path) => call(`${path}?course=${course.name}`)));
+  rememberAssignment(course, name);
+  return { assignment, receipts: submissions.filter((receipt) => receipt.assignment === name) };
+}
+
+function Deadline({ assignment }) {
+  const { deadline, class_deadline, extended_for, standing } = assignment;
+  const left = timeLeft(assignment);
+  useEachSecond(left);
+  const whose = extended_for?.startsWith("team ") ? extended_for : "you";
+  return html`
+    <div class="status">
+      <p>
+        <${Status} standing=${standing} />${" "}
+        ${deadline ? html`Due <strong><${Time} at=${deadline} exact /></strong>` : "No deadline"}
+        <span class="quiet">${left && ` · ${left}`}</span>
+      </p>
+      ${extended_for &&
+      html`
+        <${Notice} tone="busy">
+          The staff have extended this for ${whose}.
+          ${class_deadline && html`${" "}For the class it is due <${Time} at=${class_deadline} exact />.`}
+        <//>
+      `}
+    </div>
+  `;
+}
+
+function Standing({ assignment, format }) {
+  const { score, submission, why, best, best_score, override } = assignment.standing;
+  const scores = {
+    "Score that counts": score !== null && format(score),
+    "Your best score": best && best !== submission && format(best_score),
+  };
+  return html`
+    ${Object.values(scores).some(Boolean) && html`<${Facts} class="totals" values=${scores} />`}
+    ${override && html`<${Notice} tone="busy">The staff have set your score. ${sentence(override.reason)}<//>`}
+    ${submission ? html`<p>Submission <${JobLink} id=${submission} /> counts. ${why}</p>` : html`<p>${ruleOf(assignment)}</p>`}
+  `;
+}
+
+function ruleOf({ counts, best, teams }) {
+  const which = counts === "best" && best ? `the one with the ${best} score` : "the last";
+  return `Of ${teams ? "your team's" : "your"} submissions that are on time, ${which} counts.`;
+}
