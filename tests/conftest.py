@@ -11,6 +11,8 @@ from pathlib import Path
 import hypothesis
 import pytest
 
+from rai_admin.bootstrap.adapters import open_store
+from rai_shared.settings import Settings
 from tests.harness import servers
 from tests.harness.deployment import Deployment
 from tests.harness.images import import_debian, import_test_images, push_image, root_tar
@@ -103,6 +105,20 @@ def mongo_url(scratch):
     else:
         with running(servers.MongoDB(scratch / "mongodb")) as database:
             yield database.url
+
+
+@pytest.fixture(params=["sqlite", "mongodb"])
+def settings(request, tmp_path):
+    if request.param == "sqlite":
+        return Settings(data=tmp_path)
+    (tmp_path / "spool").mkdir()  # as an archiver has
+    return Settings(data=tmp_path, mongo_url=f"{request.getfixturevalue('mongo_url')}/rai-{secrets.token_hex(4)}")
+
+
+@pytest.fixture
+async def store(settings):
+    async with open_store(settings) as store:
+        yield store
 
 
 @pytest.fixture(scope="session")

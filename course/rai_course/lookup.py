@@ -1,17 +1,13 @@
 """A course, its people, an assignment and how the class stands in it, by the names that someone has typed."""
 
-import asyncio
 import re
-import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from rai_course.results.standings import Standings
 from rai_shared.errors import Refusal
-from rai_shared.models.course import NAME_PATTERN, Assignment
+from rai_shared.models.course import NAME_PATTERN, Assignment, Submission
 from rai_shared.models.courses import COURSE_NAME, Course, Participant
 from rai_shared.store import Store
-
-_MANY, _REUSED_FOR = 2000, 10  # submissions; seconds
 
 
 async def course_named(store: Store, name: str) -> Course:
@@ -48,18 +44,12 @@ async def standings_of(store: Store, course: str, name: str) -> Standings:
     return Standings(assignment, await store.submissions.find(course=course, assignment=assignment.name))
 
 
-class RecentStandings:
-    """Those of many submissions take a while to read, so they are used again for some seconds."""
+async def standings_for(store: Store, user: str, assignment: Assignment) -> Standings:
+    """Whole only as far as this person goes."""
+    return Standings(assignment, await store.submissions.credited_to(user, assignment))
 
-    def __init__(self, store: Store) -> None:
-        self._store, self._reading = store, asyncio.Lock()
-        self._recent: dict[tuple[str, str], tuple[float, Standings]] = {}
 
-    async def of(self, assignment: Assignment) -> Standings:
-        async with self._reading:
-            until, standings = self._recent.get(key := (assignment.course, assignment.name), (0, None))
-            if not standings or standings.assignment != assignment or time.monotonic() > until:
-                standings = await standings_of(self._store, *key)
-                if len(standings.results) > _MANY:
-                    self._recent[key] = time.monotonic() + _REUSED_FOR, standings
-            return standings
+async def standings_around(store: Store, some: Sequence[Submission], assignment: Assignment) -> Standings:
+    """Whole only as far as the teams and the members of these submissions go."""
+    entrants, members = {each.entrant for each in some}, {member for each in some for member in each.members}
+    return Standings(assignment, await store.submissions.concerning(assignment, entrants, members))

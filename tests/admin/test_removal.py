@@ -14,6 +14,7 @@ from rai_admin.commands.users import add_user, new_user
 from rai_archiver.sources.storage import Sources
 from rai_course import audit
 from rai_course.lookup import standings_of
+from rai_course.results.tallies import Tallies
 from rai_shared import volumes
 from rai_shared.blobs import Blobs
 from rai_shared.crypto.sealing import open_for_user, seal_for_user
@@ -72,6 +73,7 @@ class Lab:
             await audit.record(store, "default", each.by, "override", f"Gave {each.user} 1.", user=each.user)
         await self.hand_in("teamjob", "project", await self.upload(NAME, held={"report": REPORT}), "ours", "bo", NAME)
         await self.hand_in("herjob3", "quiz", draft, PRIVATE, NAME)
+        await Tallies(store).save()
 
     async def fill_volumes(self):
         store = self.store

@@ -23,6 +23,7 @@ PARTS = {
         "fleet",
         "placement",
         "followers",
+        "gradebook",
         "footprint",
     ],
     "kubernetes": ["pods", "in_flight", "footprint"],

@@ -1,9 +1,6 @@
 """What every store adapter must do."""
 
 import asyncio
-import secrets
-
-import pytest
 
 from rai_admin.bootstrap.adapters import open_store
 from rai_shared.models.course import Assignment, Grade, Submission
@@ -14,23 +11,9 @@ from rai_shared.models.output import Batch
 from rai_shared.models.record import Revised
 from rai_shared.models.sources import Source
 from rai_shared.models.users import Grants, User
-from rai_shared.settings import Settings
 from rai_shared.store import Store
 from rai_shared.store.collection import Schema
 from tests.harness import records
-
-
-@pytest.fixture(params=["sqlite", "mongodb"])
-def settings(request, tmp_path):
-    if request.param == "sqlite":
-        return Settings(data=tmp_path)
-    return Settings(data=tmp_path, mongo_url=f"{request.getfixturevalue('mongo_url')}/rai-{secrets.token_hex(4)}")
-
-
-@pytest.fixture
-async def store(settings):
-    async with open_store(settings) as store:
-        yield store
 
 
 def user(name, key):

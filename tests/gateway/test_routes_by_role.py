@@ -108,6 +108,7 @@ ALLOWED = {
     "GET /v1/submissions/{job}": OWNER | STAFF,
     # A course, as its staff run it
     "GET /v1/assignments/{name}/submissions": STAFF,
+    "GET /v1/courses/{course}/gradebook": STAFF,
     "POST /v1/courses/{course}/limits": INSTRUCTOR,
     "POST /v1/courses/{course}/archive": INSTRUCTOR,
 }

@@ -4,8 +4,8 @@ import asyncio
 
 import pytest
 
+from rai_shared.batch_loader import BatchLoader
 from rai_shared.errors import Unavailable
-from rai_shared.store.mongodb.batch_loader import BatchLoader
 
 
 class Database:

@@ -5,6 +5,7 @@ from functools import partial
 
 from rai_admin.erasure.belongings import Belongings
 from rai_course.grading.graders import SUBMITTED_BY
+from rai_course.results.tallies import forget_tallies
 from rai_shared.models.course import Assignment, Submission, entrant_named
 from rai_shared.models.jobs import Job, Labels
 from rai_shared.models.users import REMOVED, STAFF
@@ -29,6 +30,7 @@ async def erase(store: Store, found: Belongings) -> None:
     for submission in found.submissions:
         await store.submissions.delete(id=submission.id)
     await _leave_to_the_team(store, found)
+    await forget_tallies(store)
     await _erase_from_staffs_records(store, name)
 
 

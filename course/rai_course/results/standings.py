@@ -1,18 +1,39 @@
-"""Which submission counts, and who leads. No I/O, so a changed deadline or extension takes effect at once."""
+"""Which submission counts, and who leads: the only statement of that. No I/O.
 
+How a team or a person stands depends on the assignment and on their own submissions alone. `tallies.py` relies on it.
+"""
+
+import functools
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from rai_shared.models.course import Assignment, Submission
 from rai_shared.models.jobs import State
+from rai_shared.models.tallies import Line, Pick, Progress
+
+RULES_VERSION = 1  # raise it with any change of what this file works out, and stored tallies are made anew
 
 
 class Result(NamedTuple):
     submission: Submission
-    is_late: bool
+    deadline: float | None  # with any extension
     score: float | None  # the best of its own and its reruns'
     reruns: Sequence[Submission]
+
+    @property
+    def late_by(self) -> float | None:
+        """Seconds, or None if it was on time."""
+        at = self.submission.submitted_at
+        return at - self.deadline if self.deadline and at > self.deadline else None
+
+    @property
+    def is_late(self) -> bool:
+        return self.late_by is not None
+
+    @property
+    def is_cancelled(self) -> bool:
+        return bool(self.submission.grade and self.submission.grade.state == State.CANCELLED)
 
     @property
     def runs(self) -> list[Submission]:
@@ -21,6 +42,12 @@ class Result(NamedTuple):
     @property
     def has_passed(self) -> bool:
         return any(run.grade and not run.grade.note for run in self.runs)
+
+    @property
+    def progress(self) -> Progress:
+        if self.score is not None or self.has_passed:
+            return "graded"
+        return "no_score" if all(run.grade for run in self.runs) else "pending"
 
     @property
     def needs_another_run(self) -> bool:
@@ -35,74 +62,107 @@ class Result(NamedTuple):
         return "" if self.has_passed else next((run.grade.failure for run in self.runs[::-1] if run.grade), "")
 
 
+class Choice(NamedTuple):
+    """Among the results of one team, or of one person."""
+
+    results: list[Result]  # oldest first
+    counted: Result
+    best: Result | None  # differs from it only where the last one counts
+
+    @property
+    def line(self) -> Line:
+        return Line(submissions=len(self.results), counted=_pick(self.counted), best=self.best and _pick(self.best))
+
+
 class Standings:
-    def __init__(self, assignment: Assignment, submissions: Sequence[Submission]) -> None:
+    def __init__(self, assignment: Assignment, submissions: Iterable[Submission]) -> None:
         self.assignment = assignment
-        self._sign = -1 if assignment.scoring and assignment.scoring.best == "highest" else 1
+        self._sign, self._deadline_for = _sign_of(assignment), functools.cache(assignment.deadline_for)
         reruns = defaultdict(list)
-        for each in sorted(submissions, key=lambda each: each.submitted_at):
+        for each in sorted(submissions, key=lambda each: (each.submitted_at, each.id)):
             reruns[each.rerun_of].append(each)
         self.results = [self._result(each, reruns[each.id]) for each in reruns[None]]  # oldest first
-        self._by_entrant: defaultdict[str, list[Result]] = defaultdict(list)
-        self._by_member: defaultdict[str, list[Result]] = defaultdict(list)
-        for result in filter(_stands, self.results):
-            self._by_entrant[result.submission.entrant].append(result)
-            for member in result.submission.members:
-                self._by_member[member].append(result)
+        by_entrant, by_member = defaultdict(list), defaultdict(list)
+        for result in self.results:
+            if not (result.submission.by_staff or result.is_cancelled):
+                by_entrant[result.submission.entrant].append(result)
+                for member in result.submission.members:
+                    by_member[member].append(result)
+        self.teams = {entrant: self._choice(results) for entrant, results in by_entrant.items()}
+        self.people = {member: self._choice(results) for member, results in by_member.items()}
 
     def counted(self) -> list[Result]:
         """One for each team."""
-        return [self._counted(results) for results in self._by_entrant.values()]
+        return [choice.counted for choice in self.teams.values()]
 
     def pending(self) -> int:
         """Runs that wait for a grade, or for a new one."""
         return sum(run.is_pending for result in self.results for run in result.runs)
 
     def credited_to(self, user: str) -> list[Result]:
-        return self._by_member.get(user, [])
+        return self.people[user].results if user in self.people else []
 
     def counted_for(self, user: str) -> Result | None:
-        return self._counted(results) if (results := self.credited_to(user)) else None
+        return self.people[user].counted if user in self.people else None
 
-    def ranking(self) -> list[tuple[int, Result]]:
-        """Each team's best, with its rank from 1. Ties share one."""
-        bests = (self.best(_eligible(results)) for results in self._by_entrant.values())
-        ranked: list[tuple[int, Result]] = []
-        for place, result in enumerate(sorted(filter(None, bests), key=self._merit), 1):
-            is_tie = ranked and ranked[-1][1].score == result.score
-            ranked.append((ranked[-1][0] if is_tie else place, result))
-        return ranked
+    def choice_about(self, result: Result) -> Choice | None:
+        """Its team's, unless it counts only for a member who has since changed teams."""
+        team = self.teams.get(result.submission.entrant)
+        choices = team, *(self.people.get(member) for member in result.submission.members)
+        return next((choice for choice in choices if choice and choice.counted is result), team)
 
     def best(self, results: Iterable[Result]) -> Result | None:
-        return min((each for each in results if each.score is not None), key=self._merit, default=None)
+        """Of equal scores, the first."""
+        scored = (each for each in results if each.score is not None)
+        return min(scored, key=lambda each: self._sign * (each.score or 0), default=None)
 
-    def _counted(self, results: list[Result]) -> Result:
-        eligible = _eligible(results)
+    def _choice(self, results: list[Result]) -> Choice:
+        eligible = [each for each in results if not each.is_late] or results  # late never displaces on time
+        best = self.best(eligible)
         if self.assignment.counts == "last":
-            return eligible[-1]
-        return self.best(eligible) or max(reversed(eligible), key=_progress)
-
-    def _merit(self, result: Result) -> tuple[float, float]:
-        return self._sign * (result.score or 0), result.submission.submitted_at
+            return Choice(results, eligible[-1], best)
+        return Choice(results, best or max(reversed(eligible), key=_how_far_it_got), best)
 
     def _result(self, submission: Submission, reruns: list[Submission]) -> Result:
-        deadline = self.assignment.deadline_for(submission.owner, submission.team)
+        deadline = self._deadline_for(submission.owner, submission.team)
         scores = [each.grade.score for each in (submission, *reruns) if each.grade and each.grade.score is not None]
         best = min(scores, key=lambda score: self._sign * score, default=None)
-        is_late = deadline is not None and submission.submitted_at > max(deadline, submission.extension or 0)
-        return Result(submission, is_late, best, reruns)
+        return Result(submission, deadline and max(deadline, submission.extension or 0), best, reruns)
 
 
-def _progress(result: Result) -> tuple[bool, bool]:
+class Place(NamedTuple):
+    rank: int  # from 1; ties share one
+    entrant: str
+    best: Pick
+
+
+def ranking(assignment: Assignment, teams: Mapping[str, Line]) -> list[Place]:
+    sign, places = _sign_of(assignment), list[Place]()
+    bests = [(entrant, line.best) for entrant, line in teams.items() if line.best]
+    bests.sort(key=lambda each: (sign * (each[1].score or 0), each[1].submitted_at, each[1].id))
+    for number, (entrant, best) in enumerate(bests, 1):
+        is_tie = places and places[-1].best.score == best.score
+        places.append(Place(places[-1].rank if is_tie else number, entrant, best))
+    return places
+
+
+def _sign_of(assignment: Assignment) -> int:
+    """Times this, the best score is the least."""
+    return -1 if assignment.scoring and assignment.scoring.best == "highest" else 1
+
+
+def _how_far_it_got(result: Result) -> tuple[bool, bool]:
     """Among results without a score."""
     return result.has_passed, any(run.grade and run.grade.state == State.SUCCEEDED for run in result.runs)
 
 
-def _stands(result: Result) -> bool:
-    submission = result.submission
-    return not (submission.by_staff or (submission.grade and submission.grade.state == State.CANCELLED))
-
-
-def _eligible(results: list[Result]) -> list[Result]:
-    """A late submission never displaces one that was on time."""
-    return [each for each in results if not each.is_late] or results
+def _pick(result: Result) -> Pick:
+    return Pick(
+        id=result.submission.id,
+        entrant=result.submission.entrant,
+        submitted_at=result.submission.submitted_at,
+        deadline=result.deadline,
+        is_late=result.is_late,
+        progress=result.progress,
+        score=result.score,
+    )

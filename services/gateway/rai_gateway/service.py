@@ -1,4 +1,4 @@
-"""The gateway: its routes, the loop that keeps its waiting requests informed, and the loop that grades."""
+"""The gateway: its routes, and the loops that keep its waiting requests informed, grade, and save the standings."""
 
 import functools
 from typing import NoReturn
@@ -9,6 +9,7 @@ from prometheus_client import Counter
 
 from rai_course.grading.graders import Graders
 from rai_course.grading.loop import GradingLoop
+from rai_course.results.tallies import Tallies
 from rai_gateway import page
 from rai_gateway.api.openapi import openapi_of
 from rai_gateway.api.presenter import Presenter
@@ -19,17 +20,20 @@ from rai_gateway.jobs.drafting import Drafter
 from rai_gateway.jobs.intake import Intake
 from rai_gateway.routes.about import AboutRoutes
 from rai_gateway.routes.account import AccountRoutes
+from rai_gateway.routes.assignments import AssignmentRoutes
 from rai_gateway.routes.campus_sign_in import CampusSignInRoutes
 from rai_gateway.routes.changes import ChangeRoutes
 from rai_gateway.routes.client import ClientFiles, ClientRoutes
-from rai_gateway.routes.course import CourseRoutes
 from rai_gateway.routes.courses import MembershipRoutes
 from rai_gateway.routes.credentials import CredentialRoutes
 from rai_gateway.routes.downloads import DownloadRoutes
 from rai_gateway.routes.fleet import FleetRoutes
+from rai_gateway.routes.gradebook import GradebookRoutes
 from rai_gateway.routes.groups import GroupRoutes
 from rai_gateway.routes.invitations import InvitationRoutes
 from rai_gateway.routes.jobs import JobRoutes
+from rai_gateway.routes.leaderboard import LeaderboardRoutes
+from rai_gateway.routes.receipts import ReceiptRoutes
 from rai_gateway.routes.secrets import SecretRoutes
 from rai_gateway.routes.sessions import SessionRoutes
 from rai_gateway.routes.staff.assignments import PublishingRoutes
@@ -70,6 +74,7 @@ class Gateway:
         self._client, self._session = client, session
         self._settings, self._store, self._bus, self._signer = settings, store, bus, signer
         self._watcher = Watcher(store, settings.max_streams)
+        self._tallies = Tallies(store)
         self._changes = ChangeFeed(self._watcher)
         self._archiver = ArchiverClient(session, settings.archiver_url, signer)
 
@@ -88,13 +93,16 @@ class Gateway:
                 VolumeRoutes(settings, store, archiver),
                 SecretRoutes(store, key),
                 MembershipRoutes(settings, store, show),
-                CourseRoutes(store, key),
                 RosterRoutes(settings, store),
                 PublishingRoutes(settings, store, archiver),
                 GradeRoutes(settings, store),
                 SourceRoutes(settings, store, archiver),
                 ExportRoutes(settings, store, archiver),
                 AuditRoutes(settings, store),
+                AssignmentRoutes(store),
+                ReceiptRoutes(store, self._tallies),
+                LeaderboardRoutes(store, self._tallies, key),
+                GradebookRoutes(store, self._tallies),
                 FleetRoutes(store, watcher),
                 ChangeRoutes(self._changes),
                 AccountRoutes(store, key, show),
@@ -116,7 +124,8 @@ class Gateway:
     async def run(self) -> NoReturn:
         graders = Graders(self._settings, self._store, self._bus, self._archiver.source_from_zip_of)
         grading = GradingLoop(self._store, graders, JobEvents(self._store, self._archiver, self._watcher).stored_output)
-        async with self._bus.as_gateway(self._watcher.receive), alongside(grading.run(), self._changes.run()):
+        loops = grading.run(), self._tallies.run(), self._changes.run()
+        async with self._bus.as_gateway(self._watcher.receive), alongside(*loops):
             await self._watcher.run()
 
 

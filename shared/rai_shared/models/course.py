@@ -55,9 +55,15 @@ class Assignment(Revised):
     under_ceilings: bool = False  # its course's staff have published it, and not the operator
 
     def deadline_for(self, user: str, team: str | None) -> float | None:
+        return (self.extension_for(user, team) or self).deadline
+
+    def extension_for(self, user: str, team: str | None) -> Extension | None:
+        """The later of the user's and the team's, if that is past the deadline."""
+        if not (self.deadline and self.extensions):
+            return None
         theirs = entrant_named(user, None), entrant_named(user, team)
-        later = [each.deadline for each in self.extensions if each.entrant in theirs]
-        return self.deadline and max([self.deadline, *later])
+        later = (each for each in self.extensions if each.entrant in theirs and each.deadline > self.deadline)
+        return max(later, key=lambda each: each.deadline, default=None)
 
     def override_for(self, user: str) -> Override | None:
         return next((each for each in self.overrides if each.user == user), None)

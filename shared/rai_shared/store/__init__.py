@@ -14,6 +14,7 @@ from rai_shared.models.jobs import Group, Job
 from rai_shared.models.record import Record
 from rai_shared.models.secrets import Secret
 from rai_shared.models.sources import Source
+from rai_shared.models.tallies import Tally
 from rai_shared.models.users import DEFAULT_COURSE, User
 from rai_shared.models.volumes import AttemptsVolume, EarlierVersion, Share, Volume
 from rai_shared.store.collection import Collection, Schema
@@ -40,6 +41,7 @@ class Store:
         self.groups = collection(Schema("groups", Group, key=("owner", "number")))
         self.job_metrics = collection(Schema("job_metrics", JobMetrics, key=("id",), indexes=(("owner",),)))
         self.assignments = collection(Schema("assignments", Assignment, key=("course", "name")))
+        self.tallies = collection(Schema("tallies", Tally, key=("course", "assignment"), order="revision"))
         self.sources = collection(
             Schema(
                 "sources", Source, key=("id",), order="created_at", indexes=(("owner", "created_at"), ("created_at",))

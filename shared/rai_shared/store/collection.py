@@ -63,6 +63,10 @@ class Collection(ABC, Generic[R]):
         """The last ones in order, the very last first."""
 
     @abstractmethod
+    async def highest(self, **equal: object) -> float | None:
+        """Of the field that orders them. It reads no record."""
+
+    @abstractmethod
     async def since(self, start: float) -> list[R]:
         """In order, from this value of the field that orders them."""
 

@@ -7,6 +7,7 @@ from rai_shared.models.course import Assignment, PendingSubmission, Submission
 from rai_shared.models.fleet import Address, FleetSnapshot
 from rai_shared.models.jobs import Group, Job, Member, State
 from rai_shared.models.output import Batch
+from rai_shared.models.tallies import Untallied
 from rai_shared.models.usage import JobUsage, Period
 from rai_shared.store.collection import Collection, R, Schema
 
@@ -91,9 +92,13 @@ class JobStore(Protocol):
 
 
 class SubmissionStore(Protocol):
+    """Each write leaves a submission *untallied*, so that no crash can hide it from its assignment's tally."""
+
     async def add(self, record: Submission) -> bool: ...
 
     async def get(self, **identity: object) -> Submission | None: ...
+
+    async def get_many(self, keys: Sequence[str]) -> list[Submission]: ...
 
     async def find(self, **equal: object) -> list[Submission]: ...
 
@@ -102,10 +107,26 @@ class SubmissionStore(Protocol):
     async def update(self, change: Callable[[Submission], Submission], **key: object) -> Submission | None: ...
 
     async def delete(self, **equal: object) -> None:
-        """These six are a collection's."""
+        """These seven are a collection's."""
 
     async def credited_to(self, member: str, assignment: Assignment) -> list[Submission]:
         """In any order."""
+
+    async def concerning(
+        self, assignment: Assignment, entrants: Iterable[str], members: Iterable[str]
+    ) -> list[Submission]:
+        """Those of any of these entrants, and those credited to any of these members. In any order."""
+
+    async def newest(self, assignment: Assignment, limit: int, offset: int) -> tuple[list[Submission], int]:
+        """One page, and how many there are in all. Reruns are left out."""
+
+    async def untallied(self, assignment: Assignment) -> list[Untallied]: ...
+
+    async def assignments_with_untallied(self) -> set[tuple[str, str]]:
+        """Each as its course and its name."""
+
+    async def mark_tallied(self, submissions: Iterable[Untallied]) -> None:
+        """Those that are still at that revision. It makes no new one."""
 
     async def pending(self) -> list[PendingSubmission]:
         """Those that have no grade, or are to be graded again."""

@@ -6,9 +6,9 @@ from typing import Any
 
 from pymongo import IndexModel
 
+from rai_shared.batch_loader import BatchLoader
 from rai_shared.models.record import Revised
 from rai_shared.store.collection import Collection, R, Schema
-from rai_shared.store.mongodb.batch_loader import BatchLoader
 from rai_shared.store.mongodb.calls import Document, MotorDatabase, found, sent, unless_taken
 
 
@@ -34,7 +34,7 @@ class MongoCollection(Collection[R]):
 
     async def replace(self, record: R) -> bool:
         assert isinstance(record, Revised)
-        unchanged = {"revision": record.revision or {"$in": [0, None]}}  # records of format 1 have none
+        unchanged = at_revision(record.revision)
         revised = record.model_dump() | {"revision": record.revision + 1}
         return bool((await sent(self._documents.replace_one(self._key_of(record) | unchanged, revised))).matched_count)
 
@@ -50,6 +50,10 @@ class MongoCollection(Collection[R]):
 
     async def latest(self, limit: int, **equal: object) -> list[R]:
         return await self._select(self._query(equal), sort=[(self._order, -1)], limit=limit)
+
+    async def highest(self, **equal: object) -> float | None:
+        options = {"projection": [self._order], "sort": [(self._order, -1)], "limit": 1}
+        return next((each[self._order] for each in await found(self._documents, self._query(equal), **options)), None)
 
     async def since(self, start: float) -> list[R]:
         return await self._select({self._order: {"$gte": start}}, sort=[(self._order, 1)])
@@ -82,3 +86,7 @@ class MongoCollection(Collection[R]):
 
     def _stored(self, field: str) -> str:
         return "_id" if field == self._id_field else field
+
+
+def at_revision(revision: int) -> Document:
+    return {"revision": revision or {"$in": [0, None]}}  # records of format 1 have none

@@ -11,10 +11,10 @@ from pydantic import TypeAdapter
 from pymongo import UpdateOne
 from pymongo.errors import BulkWriteError
 
+from rai_shared.batch_loader import BatchLoader
 from rai_shared.errors import Unavailable
 from rai_shared.models.jobs import Group, Job, Member, Phase, State
 from rai_shared.models.usage import USAGE_PATHS, JobUsage, Period
-from rai_shared.store.mongodb.batch_loader import BatchLoader
 from rai_shared.store.mongodb.calls import Document, Documents, found, sent
 from rai_shared.store.mongodb.migrations import JOBS_BY_END, JOBS_BY_STATE, JOBS_BY_SUBMISSION
 

@@ -14,6 +14,7 @@ from rai_shared.store.mongodb.calls import MotorDatabase
 JOBS_BY_END = [("owner", 1), ("needs.gpus", 1), ("ended_at", 1)]
 JOBS_BY_STATE = [("state", 1), ("owner", 1), ("group", 1)]
 JOBS_BY_SUBMISSION = [("owner", 1), ("index", 1), ("submitted_at", 1)]
+UNTALLIED_SUBMISSIONS = [("tallied", 1), ("course", 1), ("assignment", 1)]
 
 
 async def _create_indexes(database: MotorDatabase) -> None:
@@ -50,6 +51,10 @@ async def _admit_courses(database: MotorDatabase) -> None:
     """An assignment's key is no longer its `_id`. Other records with no course are read as those of `default`."""
     async for each in database.assignments.find({"course": {"$exists": False}}, projection=["_id"]):
         await database.assignments.update_one(each, {"$set": {"course": "default", "name": each["_id"]}})
+    by_entrant, by_time = ["course", "assignment", "entrant"], ["course", "assignment", "submitted_at", "_id"]
+    await database.submissions.create_indexes(
+        [IndexModel(UNTALLIED_SUBMISSIONS), IndexModel(by_entrant), IndexModel(by_time)]
+    )
 
 
 MIGRATIONS = (_create_indexes, _index_regrades, _admit_volumes, _admit_courses)

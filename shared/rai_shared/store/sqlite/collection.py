@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Sequence
 from itertools import chain
+from typing import cast
 
 from rai_shared.models.record import Revised
 from rai_shared.store.collection import Collection, R, Schema
@@ -49,6 +50,10 @@ class Table(Collection[R]):
 
     async def latest(self, limit: int, **equal: object) -> list[R]:
         return await self._select(f"{_matching(equal)} ORDER BY {self._order} DESC LIMIT ?", *equal.values(), limit)
+
+    async def highest(self, **equal: object) -> float | None:
+        query = f"SELECT max({self._order}) FROM {self._name} WHERE {_matching(equal)}"
+        return cast(float | None, (await self._sql.run(query, *equal.values()))[0][0])
 
     async def since(self, start: float) -> list[R]:
         return await self._select(f"{self._order} >= ? ORDER BY {self._order}", start)

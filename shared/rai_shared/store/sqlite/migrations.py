@@ -73,6 +73,10 @@ MIGRATIONS = (
     DROP TABLE earlier_assignments;
     ALTER TABLE submissions ADD course TEXT DEFAULT 'default';
     DROP INDEX submissions_by_assignment;
+    CREATE INDEX untallied ON submissions (course, assignment) WHERE json_extract(record, '$.tallied') IS NULL;
+    CREATE INDEX submissions_by_entrant ON submissions (course, assignment, json_extract(record, '$.entrant'));
+    CREATE INDEX receipts ON submissions (course, assignment, json_extract(record, '$.submitted_at'), id)
+        WHERE json_extract(record, '$.rerun_of') IS NULL;
     """,
 )
 

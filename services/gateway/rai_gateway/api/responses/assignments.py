@@ -4,19 +4,43 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from rai_course.results.gradebook import Status
 from rai_gateway.api.responses.base import Instant, about
+
+
+class GivenScore(BaseModel):
+    score: float
+    reason: str
+
+
+class Standing(BaseModel):
+    """How you stand in an assignment."""
+
+    status: Status = about("With nothing handed in, `open` until your deadline and then `missing`.")
+    score: float | None = about("The override's, or else that of the submission that counts.")
+    late: bool
+    submission: str | None = about("The one that counts.")
+    submissions: int
+    why: str | None = about("Why that one counts.")
+    best: str | None = about("The one with the best score, which may be another where the last counts.")
+    best_score: float | None
+    override: GivenScore | None = about("A score that the staff have given by hand.")
 
 
 class Assignment(BaseModel):
     course: str
     name: str
     deadline: Instant | None = about("With your extension.")
+    class_deadline: Instant | None
+    extended_for: str | None = about("Whose extension you have: `user NAME` or `team NAME`.")
+    zone: str = about("In which the staff gave its times.")
     require: tuple[str, ...] = about("Paths or patterns that the project must hold.")
     counts: Literal["best", "last"]
     teams: bool
     spec: str | None = about("Replaces the project's.")
     graded: bool
     best: Literal["lowest", "highest"] | None = about("Null if it has no score.")
+    standing: Standing
 
 
 class Assignments(BaseModel):
@@ -32,10 +56,17 @@ class Submission(BaseModel):
     members: tuple[str, ...]
     submitted_at: Instant
     digest: str = about("Of the source.")
+    by_staff: bool
+    deadline: Instant | None = about("The one that applies to it.")
+    extended_for: str | None = about("Whose extension that is: `user NAME` or `team NAME`.")
     late: bool
+    late_by: float | None = about("Seconds.")
     counts: bool
+    best: bool = about("It has the best score. Where the last submission counts, that may be another.")
+    why: str = about("Why it counts, or does not.")
     state: str = about("`pending` until it is graded, and then its job's.")
     score: float | None = about("The best of its own and its reruns'.")
+    first_score: float | None = about("Its own, without reruns.")
     note: str | None = about("Why it has none.")
     reruns: int
     grader: str | None = about("For staff: the job that graded it.")
@@ -54,7 +85,7 @@ class Rank(BaseModel):
     rank: int = about("Ties share one.")
     team: str
     score: float
-    you: bool
+    you: bool = about("The team whose submission counts for you; with none, the one that you are in.")
     late: bool = about("The team sent nothing on time.")
 
 

@@ -9,6 +9,7 @@ import { MyAssignment } from "./views/assignments/index.js";
 import { MyAssignments } from "./views/assignments/list.js";
 import { Client } from "./views/client.js";
 import { Fleet } from "./views/fleet.js";
+import { Gradebook } from "./views/gradebook/index.js";
 import { Group } from "./views/group/index.js";
 import { Job } from "./views/job/index.js";
 import { Jobs } from "./views/jobs.js";
@@ -53,6 +54,7 @@ const ROUTES = [
   { path: "assignments/:name", view: MyAssignment, title: ({ name }) => name, under: "assignments", ...FOR_STUDENTS },
   { path: "submissions", view: MyAssignments, title: "My assignments", under: "assignments", ...FOR_STUDENTS },
 
+  { path: "staff/gradebook", view: Gradebook, title: "Gradebook", tab: "Gradebook", ...FOR_STAFF },
   { path: "staff/assignments", view: StaffAssignments, title: "Assignments", tab: "Assignments", ...FOR_STAFF },
   { path: "staff/publish", view: NewAssignment, title: "New assignment", under: "staff/assignments", ...FOR_INSTRUCTORS },
   { path: "staff/assignments/:name", view: StaffAssignment, title: ({ name }) => name, under: "staff/assignments", ...FOR_STAFF },

@@ -37,7 +37,7 @@ export function AssignmentChoice({ view, none, only = () => true }) {
   `;
 }
 
-function dueNearest(assignments) {
+export function dueNearest(assignments) {
   const distance = ({ deadline }) => (deadline ? Math.abs(Date.parse(deadline) - now()) : Number.MAX_VALUE);
   return assignments.reduce((best, each) => (distance(each) < distance(best) ? each : best));
 }

@@ -1,0 +1,106 @@
+"""Receipts: one person's, and for staff everyone's. Only the submissions of those concerned are read."""
+
+import re
+from collections.abc import Sequence
+
+from pydantic import BaseModel, Field
+
+from rai_course.lookup import assignment_named, standings_around, standings_for
+from rai_course.results.reasons import why
+from rai_course.results.standings import Choice, Result
+from rai_course.results.tallies import Tallies
+from rai_gateway.api import responses
+from rai_gateway.api.route import Call, route
+from rai_gateway.auth.courses import assignment_for, candidates_for
+from rai_gateway.auth.policy import Action
+from rai_shared.errors import Refusal
+from rai_shared.models.course import Assignment, Submission, name_of
+from rai_shared.store import Store
+
+
+class Page(BaseModel):
+    limit: int = Field(200, ge=1, le=1000)
+    offset: int = Field(0, ge=0, le=10**9)
+    counted: bool = Field(False, description="Only those that count: for a team, or for someone who has left one.")
+
+
+class ReceiptRoutes:
+    def __init__(self, store: Store, tallies: Tallies) -> None:
+        self._store, self._tallies = store, tallies
+
+    @route("GET", "/v1/assignments/{name}/submissions", Action.SUPERVISE, takes_course=True)
+    async def all_submissions(self, call: Call, query: Page) -> responses.PageOfSubmissions:
+        """Everyone's submissions, for staff."""
+        _, assignment = await assignment_for(self._store, call, call["name"], Action.SUPERVISE)
+        newest = self._newest_that_count if query.counted else self._store.submissions.newest
+        page, total = await newest(assignment, query.limit, query.offset)
+        return responses.PageOfSubmissions(submissions=await self._for_staff(assignment, page, call), total=total)
+
+    @route("GET", "/v1/submissions", Action.READ, takes_course=True)
+    async def own_submissions(self, call: Call) -> responses.Submissions:
+        """The submissions that you are credited with: in all your courses, unless you name one."""
+        receipts = []
+        for participant in await candidates_for(self._store, call):
+            for assignment in await self._store.assignments.find(course=participant.course.name):
+                receipts += await self._own(assignment, call)
+        return responses.Submissions(submissions=sorted(receipts, key=lambda each: each.submitted_at, reverse=True))
+
+    @route("GET", "/v1/submissions/{job}", Action.READ)
+    async def submission(self, call: Call) -> responses.Submission:
+        """The receipt for one.
+
+        For a rerun, which only staff can see, that of the submission that was run again.
+        """
+        job_id = call["job"]
+        found = await self._store.submissions.get(id=job_id) if re.fullmatch("[a-z0-9]{1,64}", job_id) else None
+        if found and call.may(Action.READ, found):
+            assignment = await assignment_named(self._store, found.course, found.assignment)
+            is_own = call.user.name in found.members
+            for receipt in await (
+                self._own(assignment, call) if is_own else self._for_staff(assignment, [found], call)
+            ):
+                if receipt.id == (found.rerun_of or found.id):
+                    return receipt
+        raise Refusal(404, f"You have no submission {job_id[:64]!r}. `rai submitted` lists yours.")
+
+    async def _own(self, assignment: Assignment, call: Call) -> list[responses.Submission]:
+        standings = await standings_for(self._store, call.user.name, assignment)
+        return [_receipt(assignment, each, standings.people.get(call.user.name), call) for each in standings.results]
+
+    async def _for_staff(
+        self, assignment: Assignment, submissions: Sequence[Submission], call: Call
+    ) -> list[responses.Submission]:
+        """Newest first."""
+        standings, ids = await standings_around(self._store, submissions, assignment), {each.id for each in submissions}
+        results = (each for each in reversed(standings.results) if each.submission.id in ids)
+        return [_receipt(assignment, each, standings.choice_about(each), call) for each in results]
+
+    async def _newest_that_count(self, assignment: Assignment, limit: int, offset: int) -> tuple[list[Submission], int]:
+        tally = (await self._tallies.of(assignment)).tally
+        lines = *tally.teams.values(), *tally.people.values()
+        counted = sorted({(line.counted.submitted_at, line.counted.id) for line in lines}, reverse=True)
+        return await self._store.submissions.get_many([job_id for _, job_id in counted[offset:][:limit]]), len(counted)
+
+
+def _receipt(assignment: Assignment, result: Result, choice: Choice | None, call: Call) -> responses.Submission:
+    submission, grade = result.submission, result.submission.grade
+    extension = assignment.extension_for(submission.owner, submission.team)
+    sees_grading = call.may(Action.SUPERVISE, submission)
+    return responses.Submission(
+        **dict(submission) | {"team": name_of(submission.entrant)},
+        submitted_by=submission.owner,
+        deadline=result.deadline,
+        extended_for=extension and extension.entrant,
+        late=result.is_late,
+        late_by=result.late_by,
+        counts=bool(choice and choice.counted is result),
+        best=bool(choice and choice.best is result),
+        why=why(assignment, result, choice),
+        state=grade.state if grade else "pending",
+        score=result.score,
+        first_score=grade and grade.score,
+        note=(grade and result.score is None and grade.note) or None,
+        reruns=len(result.reruns),
+        grader=grade.grader if grade and sees_grading else None,
+        failure=(sees_grading and result.failure) or None,
+    )
