@@ -234,7 +234,7 @@ def test_a_browsers_sign_in_is_brief_and_weak_and_a_jobs_files_never_run(deploy)
     service = deploy()
     student = service.student()
     job = student.finish("mkdir d; echo '<script>' > 'd/a {b}?.html'; echo x > p.SVG; ln -s p.SVG link")
-    ticket = {"Authorization": "Bearer " + student.rai("web", "--link").stdout.strip().partition("#ticket=")[2]}
+    ticket = {"Authorization": "Bearer " + student.http("POST", "/v1/tickets").json["url"].partition("#ticket=")[2]}
     assert student.http("GET", "/v1/jobs", headers=ticket).status == 401
     session = {"Authorization": "Bearer " + student.http("POST", "/v1/session", headers=ticket).json["token"]}
     assert "works once" in student.http("POST", "/v1/session", headers=ticket).detail

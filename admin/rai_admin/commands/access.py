@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from typing import TextIO
 
 from rai_admin.commands.declaration import Commands, add_command, on_store
 from rai_admin.commands.users import service_address, user_named
@@ -22,10 +23,10 @@ def add_commands(commands: Commands) -> None:
 
 
 async def invite_user(store: Store, settings: Settings, arguments: argparse.Namespace) -> None:
-    await print_invitation(store, settings, await user_named(store, arguments.name))
+    await print_invitation(store, settings, await user_named(store, arguments.name), sys.stdout)
 
 
-async def print_invitation(store: Store, settings: Settings, user: User) -> None:
+async def print_invitation(store: Store, settings: Settings, user: User, link_to: TextIO) -> None:
     url, _ = await invite(store, user, (await service_address(store, settings)).url)
     notes = [f"Give this link to {user.name}. It signs them in, once, within {LIFETIMES['invitation'] / DAY:g} days."]
     if not user.is_vouched_for:
@@ -33,7 +34,7 @@ async def print_invitation(store: Store, settings: Settings, user: User) -> None
     if user.disabled:
         notes.append(f"It works only after `raid user enable {user.name}`.")
     print(*notes, sep="\n", file=sys.stderr, flush=True)
-    print(url)
+    print(url, file=link_to)
 
 
 async def unbind(store: Store, settings: Settings, arguments: argparse.Namespace) -> None:

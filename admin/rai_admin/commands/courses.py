@@ -7,9 +7,10 @@ from collections import Counter
 from functools import partial
 
 from rai_admin.bootstrap.configuration import checked
+from rai_admin.commands.access import print_invitation
 from rai_admin.commands.declaration import Commands, StoreCommand, add_command, on_store
 from rai_admin.commands.grants import add_grant_flags, granted, grants_text
-from rai_admin.commands.users import add_user, new_user
+from rai_admin.commands.users import add_user, new_user, user_named
 from rai_client import formatting
 from rai_course.assignments.deadlines import moment_text
 from rai_course.courses import changes, terms
@@ -36,7 +37,7 @@ def add_commands(parent: Commands) -> None:
         return parser
 
     for parser in (
-        about_one("add", "add a course; the profile of an instructor who is new is printed", add),
+        about_one("add", "add a course; an instructor who is new gets a profile and a link that signs in", add),
         about_one("set", "change a course's ceilings, share or queues; `default` takes a ceiling back", change),
     ):
         parser.add_argument("--instructor", metavar="USER", help="who runs it; a user is added if there is none")
@@ -155,9 +156,13 @@ async def _instructor(store: Store, arguments: argparse.Namespace) -> User | Non
 async def _appoint(store: Store, settings: Settings, course: Course, user: User) -> None:
     """Only a profile goes to stdout, so that it can be saved as it is."""
     appointed = f"{user.name} is an instructor of {course.name}"
-    if await store.users.update(partial(terms.as_instructor, course.name), name=user.name):
-        print(f"{appointed}, with the keys that they have.", file=sys.stderr)
-    else:
+    if not await store.users.update(partial(terms.as_instructor, course.name), name=user.name):
         profile = await add_user(store, settings, terms.as_instructor(course.name, user))
         print(f"{appointed}. This is their profile:", file=sys.stderr)
-        print(profile, end="")
+        print(profile, end="", flush=True)
+    elif user.is_vouched_for:
+        print(f"{appointed}, with the keys that they have.", file=sys.stderr)
+        return
+    else:
+        print(f"{appointed}, once they have followed this link.", file=sys.stderr)
+    await print_invitation(store, settings, await user_named(store, user.name), sys.stderr)

@@ -41,6 +41,9 @@ class Staff:
         options = {"columns": columns, "encoding": encoding, "drop_missing": drop_missing, "dry_run": dry_run}
         return self._post("/roster", file=_sent(file), **options)
 
+    def invite(self, users: list[str] | None) -> Json:
+        return self._post("/invitations", users=users)
+
     def publish(self, file: Path, *, dry_run: bool) -> Json:
         needs = self._post("/attachments/needed", file=(sent := _sent(file)))
         files = {path: _base64(attached_file(file, path)) for path in needs["files"]}

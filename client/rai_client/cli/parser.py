@@ -123,6 +123,7 @@ _SECRET_COMMANDS = {
 }
 _STAFF_COMMANDS = {
     "roster": Command("import a class list, or list who is in the course", lambda: commands.staff.roster, _IN_A_COURSE),
+    "invite": Command("make links that let people on the roster in, once", lambda: commands.staff.invite, _IN_A_COURSE),
     "assignment": Command(
         "publish the assignment that a file describes, or change it", lambda: commands.staff.assignment, _IN_A_COURSE
     ),

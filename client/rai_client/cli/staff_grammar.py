@@ -12,6 +12,8 @@ def add_arguments(name: str, parser: argparse.ArgumentParser) -> None:
         add("file", nargs="?", metavar="FILE", help="CSV, with a row of headings; without it, list who is there")
         add("--column", action="append", default=[], type=_column, metavar="FIELD=HEADING", help="such as team=Section")
         add("--drop-missing", action="store_true", help="take students who are not in the file out of the course")
+    elif name == "invite":
+        add("users", nargs="*", metavar="USER", help="by default, all who have not got in yet")
     elif name == "assignment":
         add("file", metavar="FILE")
     else:

@@ -37,6 +37,18 @@ def roster(client: Client, arguments: Namespace, console: Console) -> int:
 
 
 @with_client
+def invite(client: Client, arguments: Namespace, console: Console) -> int:
+    done = Staff(client, teaching=True).invite(arguments.users or None)
+    for each in done["skipped"]:
+        console.warn(formatting.printable(f"{each['user']} was not invited. {each['reason']}"))
+    rows = [[formatting.printable(each[field]) for field in ("user", "email", "url")] for each in done["invitations"]]
+    if rows:
+        console.say("Send each person their link. It works once, and replaces any earlier one.")
+    text = formatting.table(("USER", "EMAIL", "LINK"), rows) if rows else "No invitation was made."
+    return print_answer(arguments, done, text)
+
+
+@with_client
 def assignment(client: Client, arguments: Namespace, console: Console) -> int:
     staff = Staff(client, teaching=True)
     done = staff.publish(Path(arguments.file), dry_run=arguments.dry_run)

@@ -14,7 +14,7 @@ import { leaveForProvider } from "../../session.js";
 
 const loadAccount = async () => ({ ...(await call("v1/account/credentials")), ...(await call("v1/sign-in")) });
 
-export function Account({ user }) {
+export function Account({ user, query }) {
   const [account, reload] = useLoaded(loadAccount);
   const [profile, setProfile] = useState(null);
   if (!account) return html`<${Loading} />`;
@@ -24,6 +24,8 @@ export function Account({ user }) {
     reload();
   }
   const [keys, sessions] = ["key", "session"].map((kind) => account.credentials.filter((each) => each.kind === kind));
+  // Someone who came by an invitation may never have been given the operator's key, which alone has no date.
+  const lacksKey = !keys.some((key) => key.created_at || !query.welcome);
   const keyTools = html`
     <div class="buttons">
       <a class="button" href="#/device">Enter a device's code</a>
@@ -33,7 +35,7 @@ export function Account({ user }) {
     </div>
   `;
   return html`
-    ${!account.is_linked && (account.has_provider || keys.length === 0) &&
+    ${!account.is_linked && (account.has_provider || lacksKey) &&
     html`<${WayBackIn} user=${user} hasProvider=${account.has_provider} onSave=${() => makeKey({ name: "My first profile" })} />`}
     <${Section} title="Keys" tools=${keyTools}>
       ${keys.length

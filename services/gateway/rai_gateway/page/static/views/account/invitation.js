@@ -15,7 +15,7 @@ export function Invitation({ user, query: { token = "" } }) {
 
   async function accept() {
     keepToken(await send("POST", `v1/${isJoining ? "account" : "sign-in"}/invitation`, { token }));
-    go("#/account", { replace: true });
+    go("#/account?welcome=1", { replace: true });
     refreshUser();
   }
 
