@@ -280,6 +280,22 @@ def test_a_student_hands_in_a_folder_and_a_zip_and_learns_what_counts(service, v
     expect(page.locator(".totals")).to_have_text("Score that counts30Your best score100")
 
 
+def test_the_choice_of_course_sets_the_tabs_and_stays_in_the_address(service, visitor, student):
+    service.raid("course", "add", "cs101", "--instructor", student.name, "--title", MARKUP)
+    page = visitor.sign_in(student, "leaderboard")
+    tabs = page.get_by_role("navigation", name="In this course")
+    expect(tabs).to_have_text("AssignmentsLeaderboard")
+    page.get_by_label("Course", exact=True).select_option(label=MARKUP)
+    expect(page.get_by_text("No leaderboard yet")).to_be_visible()
+    expect(page.get_by_role("banner")).to_contain_text(f"{student.name} · instructor")
+    tabs.get_by_role("link", name="Roster").click()
+    expect(page).to_have_url(re.compile(r"#/staff/roster\?course=cs101$"))
+    page.get_by_label("Course", exact=True).select_option("default")  # which has no such view for a student
+    expect(title(page)).to_have_text("My assignments")
+    page.go_back()
+    expect(title(page)).to_have_text("Roster")
+
+
 def test_staff_see_the_fleet_its_load_and_every_submission(visitor, course):
     eventually(lambda: course.staff.http("GET", "/v1/load").json["samples"])
     page = visitor.sign_in(course.staff, "staff/fleet")

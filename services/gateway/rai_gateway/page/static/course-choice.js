@@ -19,12 +19,13 @@ export function chosenCourse({ courses = [] }, place) {
 
 const titleOf = ({ name, title, archived }) => `${title || name}${archived ? " (archived)" : ""}`;
 
-/** `path` is where another choice leads. */
-export function CourseChoice({ courses, course, path }) {
+/** `pathIn(course)` is where its choice leads. */
+export function CourseChoice({ courses, course, pathIn }) {
   if (course && courses.length === 1) return html`<strong>${titleOf(course)}</strong>`;
 
   function choose({ target }) {
     localStorage.setItem(LAST_CHOICE, target.value);
+    const path = pathIn(courses.find(({ name }) => name === target.value));
     go(address({ path }, { course: target.value }));
   }
 

@@ -19,6 +19,13 @@ export function Frame({ user, course, path, query, onSignOut }) {
   // A view begins anew when one of these changes. At any other choice within it, it keeps its state and its focus.
   const screen = [user?.username, route.inCourse && course.name, route.title, path, query.from, query.to].join();
 
+  /** Another course opens at the same tab, or at its first if the user's role there has no such tab. */
+  function pathIn(other) {
+    if (course && !route.inCourse) return path;
+    const offered = routesFor({ user, course: other }).filter(({ tab, inCourse }) => tab && inCourse);
+    return (offered.find((each) => each.path === current) ?? offered[0]).path;
+  }
+
   useLayoutEffect(() => void (document.title = `${title} · RAI`), [title]);
   useFreshStart(user === undefined ? null : screen);
   return html`
@@ -32,7 +39,7 @@ export function Frame({ user, course, path, query, onSignOut }) {
       ${user?.courses?.length > 0 &&
       html`
         <div id="course" class="bar">
-          <${CourseChoice} courses=${user.courses} course=${course} path=${route.inCourse ? current : path} />
+          <${CourseChoice} courses=${user.courses} course=${course} pathIn=${pathIn} />
           <${TabBar} aria-label="In this course" tabs=${tabs.filter((tab) => tab.inCourse)} current=${current} />
         </div>
       `}

@@ -13,7 +13,7 @@ import { isPastDue } from "./terms.js";
 
 const MOST_LISTED = 200;
 
-export function HandIn({ course, assignment, onSent }) {
+export function HandIn({ user, course, assignment, onSent }) {
   const [project, setProject] = useState(null);
   const [isPacking, setPacking] = useState(false);
 
@@ -43,7 +43,7 @@ export function HandIn({ course, assignment, onSent }) {
       choose="Choose a zip or files" skip=${NEVER_SENT} onFiles=${take}>
       <p class="quiet">
         ${needed.length > 0 && html`It must hold ${needed}.${" "}`}
-        From a terminal: <code>rai --submit ${assignment.name}</code>
+        From a terminal: <code>rai --submit ${assignment.name}${user.courses.length > 1 && ` --course ${course.name}`}</code>
       </p>
     <//>
     ${project &&

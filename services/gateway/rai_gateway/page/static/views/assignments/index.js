@@ -34,7 +34,7 @@ export function MyAssignment({ user, course, name }) {
         ? html`<${Notice}>This course is archived, so it takes no more submissions.<//>`
         : user.scope === "read"
           ? html`<${Notice}>This sign-in can only read. To hand in here, sign out and in again.<//>`
-          : html`<${HandIn} course=${course} assignment=${assignment} onSent=${noteSent} />`}
+          : html`<${HandIn} user=${user} course=${course} assignment=${assignment} onSent=${noteSent} />`}
       ${warnings.map((warning) => html`<${Notice}><${Message} text=${warning} /><//>`)}
     <//>
     ${receipts.length > 0 &&
