@@ -130,7 +130,7 @@ class Lab:
         assert self.traces(*TRACES) == set()
         assert {key for key, _ in await self.store.expiry.due(float("inf"), 1000)} == blobs_of(self.settings).keys()
         assert len(holding(blobs_of(self.settings), "Bo's")) == 7  # his upload, his job's four and his volume's two
-        result = (await standings_of(self.store, "project")).counted_for("bo")
+        result = (await standings_of(self.store, "default", "project")).counted_for("bo")
         assert (result.score, result.is_late, result.submission.owner, len(result.reruns)) == (9, False, REMOVED, 1)
         await raid("assignment", "export", "project", "--output", folder)
         assert (folder / "red/source/report").read_text() == REPORT

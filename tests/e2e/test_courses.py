@@ -19,7 +19,8 @@ def test_an_assignment_of_one_name_is_handed_in_and_graded_in_each_course(servic
     project = student.project("true", limits={"time": "2h"})
     unnamed = student.rai("-p", project, "--submit", "both")
     assert "both is in several courses: north, south. Name one, as in `--course north`." in unnamed.stderr
-    assert "your limit is 1h" in student.rai("-p", project, "--submit", "both", "--course", "north").stderr
+    assert instructor.rai("staff", "limits", "max-time=20m").stdout.splitlines()[1].split() == ["max_time", "20m", "1h"]
+    assert "your limit is 20m" in student.rai("-p", project, "--submit", "both", "--course", "north").stderr
     south = json.loads(student.rai("-p", project, "--submit", "both", "--json", env={"RAI_COURSE": "south"}).stdout)
     handed_in = student.rai("--course", "north", "-p", student.project("true"), "--submit", "both", "--detach")
     north = marked(student, handed_in.stdout.strip())

@@ -12,6 +12,7 @@ from rai_admin.commands.declaration import Commands, StoreCommand, add_command, 
 from rai_admin.commands.grants import add_grant_flags, granted, grants_text
 from rai_admin.commands.users import add_user, new_user, user_named
 from rai_client import formatting
+from rai_course.actor import Actor
 from rai_course.assignments.deadlines import moment_text
 from rai_course.courses import changes, terms
 from rai_course.lookup import course_named
@@ -70,7 +71,8 @@ async def add(store: Store, settings: Settings, arguments: argparse.Namespace) -
 
 async def change(store: Store, settings: Settings, arguments: argparse.Namespace) -> None:
     course, instructor = await course_named(store, arguments.name), await _instructor(store, arguments)
-    course = await changes.revise(store, course, OPERATOR, "Changed the course.", partial(_as_asked, arguments))
+    operator = Actor(OPERATOR, course, store, settings)
+    course = await changes.revise(operator, "Changed the course.", partial(_as_asked, arguments))
     queues = f"the queues {', '.join(course.queues)}" if course.queues else "no queues of its own"
     ceilings = grants_text(course.ceilings) or "the ceilings that all have"
     print(f"{course.name} has a share of {course.share:g}, {queues}, and {ceilings}.", file=sys.stderr)
@@ -115,7 +117,7 @@ async def copy(store: Store, settings: Settings, arguments: argparse.Namespace) 
 
 async def archive(store: Store, settings: Settings, arguments: argparse.Namespace) -> None:
     course = await course_named(store, arguments.name)
-    await changes.set_archived(store, course, OPERATOR, archived=not arguments.undo)
+    await changes.set_archived(Actor(OPERATOR, course, store, settings), archived=not arguments.undo)
     state = "open" if arguments.undo else "archived: it can be read, and takes no jobs and no changes by its staff"
     print(f"{course.name} is {state}.")
 

@@ -32,6 +32,13 @@ class Staff:
         self.course = client.course or _course_for(client, assignment, teaching)
         self._root = f"/v1/courses/{_segment(self.course)}"
 
+    def describe(self) -> Json:
+        """With the limits that its instructors have `chosen`, and its `ceilings`."""
+        return self._get("")
+
+    def set_limits(self, limits: Mapping[str, str | None]) -> Json:
+        return self._post("/limits", limits=limits)
+
     def people(self) -> list[Json]:
         return list(self._get("/roster")["people"])
 

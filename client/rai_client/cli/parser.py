@@ -140,6 +140,9 @@ _STAFF_COMMANDS = {
         lambda: commands.staff_files.export,
         f"--output {_IN_A_COURSE}",
     ),
+    "limits": Command(
+        "show the limits of the course's jobs, or change some", lambda: commands.staff.limits, _IN_A_COURSE
+    ),
     "log": Command("show who has changed what in the course", lambda: commands.staff.log, _IN_A_COURSE),
 }
 _TAKE_A_PROGRAM = {"run", "exec"}

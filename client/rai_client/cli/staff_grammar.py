@@ -14,6 +14,10 @@ def add_arguments(name: str, parser: argparse.ArgumentParser) -> None:
         add("--drop-missing", action="store_true", help="take students who are not in the file out of the course")
     elif name == "invite":
         add("users", nargs="*", metavar="USER", help="by default, all who have not got in yet")
+    elif name == "limits":
+        add(
+            "limits", nargs="*", type=_limit, metavar="NAME=VALUE", help="such as max_time=20m; `default` takes it back"
+        )
     elif name == "assignment":
         add("file", metavar="FILE")
     else:
@@ -55,6 +59,13 @@ def _column(text: str) -> tuple[str, str]:
     if not equals:
         raise argparse.ArgumentTypeError("write it like team=Section")
     return field.lower(), heading
+
+
+def _limit(text: str) -> tuple[str, str | None]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError("write it like max_time=20m")
+    return name.lower().replace("-", "_"), None if value.lower() == "default" else value
 
 
 def _score(text: str) -> float | None:

@@ -5,16 +5,15 @@ from typing import Annotated, Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from rai_course import audit
+from rai_course.actor import Actor
 from rai_shared.errors import Refusal
 from rai_shared.models.audit import Values
 from rai_shared.models.courses import Course
 from rai_shared.models.users import Grants
 from rai_shared.settings import Settings
-from rai_shared.store import Store
 
 
-async def revise(store: Store, course: Course, actor: str, summary: str, change: Callable[[Course], Course]) -> Course:
+async def revise(actor: Actor, summary: str, change: Callable[[Course], Course]) -> Course:
     """Only what has changed goes into the audit log."""
     tries = []
 
@@ -22,32 +21,30 @@ async def revise(store: Store, course: Course, actor: str, summary: str, change:
         tries.append(facts_of(stored))
         return change(stored)
 
-    course = await store.courses.update(noted, name=course.name) or course
+    course = await actor.store.courses.update(noted, name=actor.course.name) or actor.course
     before, after = tries[-1], facts_of(course)
     if changed := [name for name in before | after if before.get(name) != after.get(name)]:
         before, after = ({name: facts.get(name) for name in changed} for facts in (before, after))
-        await audit.record(store, course.name, actor, "course", summary, before=before, after=after)
+        await actor.record("course", summary, before=before, after=after)
     return course
 
 
-async def set_archived(store: Store, course: Course, actor: str, *, archived: bool) -> Course:
+async def set_archived(actor: Actor, *, archived: bool) -> Course:
     summary = "Archived the course." if archived else "Opened the course again."
-    return await revise(store, course, actor, summary, lambda stored: stored.but(archived=archived))
+    return await revise(actor, summary, lambda stored: stored.but(archived=archived))
 
 
-async def set_limits(
-    store: Store, settings: Settings, course: Course, actor: str, asked: Mapping[str, object]
-) -> Course:
+async def set_limits(actor: Actor, asked: Mapping[str, object]) -> Course:
     """Those that are not named stay, and None takes one back."""
     wanted = {name: _limit(name, value) for name, value in asked.items()}
-    limits, ceilings = Grants().but(**wanted), ceilings_of(course, settings)
+    limits, ceilings = Grants().but(**wanted), ceilings_of(actor.course, actor.settings)
     for name, limit in limits.given.items():
         if limit > ceilings.given.get(name, limit):
             cause = f"{name} cannot be {limits.as_text()[name]}: the course's ceiling is {ceilings.as_text()[name]}."
             flag = f"--{name.replace('_', '-')}" + ("" if limit is True else f" {limits.as_text()[name]}")
-            raise Refusal(403, f"{cause} The operator can run `raid course set {course.name} {flag}`.")
+            raise Refusal(403, f"{cause} The operator can run `raid course set {actor.course.name} {flag}`.")
     summary = "Changed the course's limits."
-    return await revise(store, course, actor, summary, lambda stored: stored.but(limits=stored.limits.but(**wanted)))
+    return await revise(actor, summary, lambda stored: stored.but(limits=stored.limits.but(**wanted)))
 
 
 def ceilings_of(course: Course, settings: Settings) -> Grants:

@@ -49,6 +49,15 @@ def invite(client: Client, arguments: Namespace, console: Console) -> int:
 
 
 @with_client
+def limits(client: Client, arguments: Namespace, console: Console) -> int:
+    staff = Staff(client, teaching=bool(arguments.limits))
+    course = staff.set_limits(dict(arguments.limits)) if arguments.limits else staff.describe()
+    chosen, ceilings = course["chosen"], course["ceilings"]
+    rows = ((name, chosen.get(name, ""), ceilings.get(name, "none")) for name in ceilings | chosen)
+    return print_answer(arguments, course, formatting.table(("LIMIT", "CHOSEN", "CEILING"), rows))
+
+
+@with_client
 def assignment(client: Client, arguments: Namespace, console: Console) -> int:
     staff = Staff(client, teaching=True)
     done = staff.publish(Path(arguments.file), dry_run=arguments.dry_run)

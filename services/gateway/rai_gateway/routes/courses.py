@@ -7,6 +7,7 @@ from rai_gateway.api import responses
 from rai_gateway.api.presenter import Presenter, summary_of_course
 from rai_gateway.api.route import Call, route
 from rai_gateway.auth.policy import Action
+from rai_gateway.routes.staff.requests import StaffRoutes
 from rai_shared.courses import participations_of
 from rai_shared.models.courses import Course
 from rai_shared.settings import Settings
@@ -21,9 +22,10 @@ class LimitsRequest(BaseModel):
     )
 
 
-class MembershipRoutes:
+class MembershipRoutes(StaffRoutes):
     def __init__(self, settings: Settings, store: Store, show: Presenter) -> None:
-        self._settings, self._store, self._show = settings, store, show
+        super().__init__(settings, store)
+        self._show = show
 
     @route("GET", "/v1/courses", Action.READ)
     async def courses(self, call: Call) -> responses.Courses:
@@ -38,13 +40,12 @@ class MembershipRoutes:
     @route("POST", "/v1/courses/{course}/limits", Action.TEACH)
     async def set_limits(self, call: Call, body: LimitsRequest) -> responses.Course:
         """Change some limits of the course's jobs, within the operator's ceilings."""
-        course = await changes.set_limits(self._store, self._settings, call.course, call.user.name, body.limits)
-        return self._shown(call, course)
+        return self._shown(call, await changes.set_limits(self._actor(call), body.limits))
 
     @route("POST", "/v1/courses/{course}/archive", Action.TEACH)
     async def archive(self, call: Call) -> responses.Course:
         """Keep the course for reading only. Only the operator can open it again."""
-        return self._shown(call, await changes.set_archived(self._store, call.course, call.user.name, archived=True))
+        return self._shown(call, await changes.set_archived(self._actor(call), archived=True))
 
     def _shown(self, call: Call, course: Course) -> responses.Course:
         participant = call.participant._replace(course=course)
