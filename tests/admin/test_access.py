@@ -37,3 +37,12 @@ async def test_new_keys_leave_a_binding_that_the_provider_has_made(store, raid):
     await store.users.add(User.new("ada", memberships=(), binding=BINDING))
     await raid("user", "rotate", "ada")
     assert (await store.users.get(name="ada")).binding == BINDING
+
+
+async def test_the_copy_of_a_course_is_open_to_the_instructors_who_were_in_the_original(store, raid, squatters_key):
+    await raid("course", "add", "cs", "--instructor", "cy")
+    await raid("user", "set", "cy", "--course", "default", "--role", "instructor")
+    for original in "cs", "default":
+        await raid("course", "copy", original, f"{original}2", "--weeks", 1)
+    cy = await store.users.get(name="cy")
+    assert (cy.has_joined("cs2"), cy.has_joined("default2")) == (False, True)

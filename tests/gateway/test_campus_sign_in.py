@@ -87,6 +87,12 @@ async def test_what_is_wrong_in_any_one_part_is_refused(ask, provider):
     assert (await ask.store.users.get(name="ada")).binding is None
 
 
+async def test_a_claim_that_the_id_token_lacks_is_asked_for(ask, provider):
+    with provider.keeping_claims_out_of_id_tokens():
+        assert (await sign_in(ask, "1", ADA | {"email_verified": False})).status == 403
+        assert await name_of(ask, await sign_in(ask, "1", ADA)) == "ada"
+
+
 async def test_a_rotated_key_works_at_once_and_one_that_is_not_published_never(ask, provider):
     assert (await sign_in(ask, "1", ADA)).status == 201
     with provider.publishing_another_key():

@@ -6,8 +6,9 @@ import time
 import pytest
 
 from rai_gateway.auth import credentials
+from tests.harness.campus import SIGNER
 from tests.harness.clients import basic
-from tests.harness.gateways import SIGNER, bearer, two_gateways
+from tests.harness.gateways import bearer, two_gateways
 
 
 @pytest.fixture

@@ -12,6 +12,7 @@ from rai_shared.bus.memory import MemoryBus
 from rai_shared.crypto.links import Signer
 from tests.harness.clients import basic
 
+SIGNER = Signer("key")
 _CLIENT = ClientFiles(lambda address: b"", lambda address: b"", "a.whl")
 
 
@@ -41,6 +42,6 @@ async def open_campus(settings, store):
     stand_in.add_routes([web.route("*", "/{path:.*}", _stand_in_archiver)])
     async with TestServer(stand_in) as archiver, aiohttp.ClientSession() as session:
         settings = settings.model_copy(update={"archiver_url": str(archiver.make_url(""))})
-        app = Gateway(settings, store, MemoryBus(), Signer("key"), session, _CLIENT).app()
+        app = Gateway(settings, store, MemoryBus(), SIGNER, session, _CLIENT).app()
         async with TestClient(TestServer(app)) as client:
             yield Campus(client)

@@ -4,19 +4,12 @@ import contextlib
 import itertools
 from typing import NamedTuple
 
-import aiohttp
-from aiohttp.test_utils import TestServer
-
 from rai_admin.bootstrap.adapters import open_store
-from rai_gateway.service import Gateway
-from rai_shared.bus.memory import MemoryBus
-from rai_shared.crypto.links import Signer
 from rai_shared.models.courses import Course
 from rai_shared.models.users import Membership, Role, User, hash_secret
 from rai_shared.settings import Settings
+from tests.harness.campus import open_campus
 from tests.harness.clients import basic
-
-SIGNER = Signer("key")
 
 
 class Answer(NamedTuple):
@@ -69,11 +62,10 @@ class Gateways:
 
 @contextlib.asynccontextmanager
 async def two_gateways(folder, **settings):
-    """Their archiver's address is that of a server of the test's own, which has no routes."""
-    async with contextlib.AsyncExitStack() as stack:
-        enter = stack.enter_async_context
-        archiver, session = await enter(TestServer(aiohttp.web.Application())), await enter(aiohttp.ClientSession())
-        settings |= {"archiver_url": str(archiver.make_url("")), "public_url": "https://rai.example.edu"}
-        store = await enter(open_store(settings := Settings(data=folder, **settings)))
-        apps = [Gateway(settings, store, MemoryBus(), SIGNER, session, client=None).app() for _ in range(2)]
-        yield Gateways(store, session, [await enter(TestServer(app)) for app in apps])
+    settings = Settings(data=folder, public_url="https://rai.example.edu", **settings)
+    async with (
+        open_store(settings) as store,
+        open_campus(settings, store) as one,
+        open_campus(settings, store) as other,
+    ):
+        yield Gateways(store, one.client.session, [one.client.server, other.client.server])

@@ -42,6 +42,9 @@ class Provider:
         truth = OpenIDCode.get_client_claims
         return mock.patch.object(OpenIDCode, "get_client_claims", lambda *arguments: truth(*arguments) | claims)
 
+    def keeping_claims_out_of_id_tokens(self):
+        return mock.patch.object(OpenIDCode, "generate_user_info", lambda self, user, *_, **__: {"sub": user.sub})
+
     def rotate_key(self):
         self._server.app = oidc_provider_mock.app()
 

@@ -122,6 +122,9 @@ async def change(store: Store, settings: Settings, arguments: argparse.Namespace
     role = f"{membership.role} in {course.name}" if course.flag else membership.role.kind
     who = f"{user.name} ({role}, team {membership.team})" if membership.team else f"{user.name} ({role})"
     print(f"{who} has {grants_text(membership.grants) or 'the limits that all have'}.")
+    if user.made_by != course.name and not user.has_joined(course.name):
+        cause = f"A roster of {user.made_by} made this account, so {course.name} is still shut to it."
+        print(f"{cause} Give its owner the link of `raid user invite {shlex.quote(user.name)}`.", file=sys.stderr)
 
 
 def _as_asked(membership: Membership, arguments: argparse.Namespace) -> Membership:

@@ -36,7 +36,7 @@ async def copy(store: Store, original: Course, name: str, title: str, days: int,
         await store.assignments.put(assignment)
     for participant in await participants_of(store, original):
         if participant.role is Role.INSTRUCTOR:
-            await store.users.update(partial(as_instructor, name), name=participant.name)
+            await store.users.update(partial(_carried_over, original.name, name), name=participant.name)
     course = original.but(name=name, title=title, archived=False, revision=0)
     await create(store, course, actor, f"Made the course as a copy of {original.name}.")
     return assignments
@@ -45,6 +45,13 @@ async def copy(store: Store, original: Course, name: str, title: str, days: int,
 def as_instructor(course: str, user: User) -> User:
     membership = user.membership_in(course) or Membership(course=course)
     return user.with_membership(membership.but(role=Role.INSTRUCTOR))
+
+
+def _carried_over(original: str, course: str, user: User) -> User:
+    """Whom the original knows, the copy knows too."""
+    if user.has_joined(original) and not user.has_joined(course):
+        user = user.but(confirmed_in=(*user.confirmed_in, course))
+    return as_instructor(course, user)
 
 
 def _for_another_term(assignment: Assignment, course: str, days: int) -> Assignment:

@@ -72,6 +72,9 @@ async def plan_enrolment(actor: Actor, roster: Roster, absent: Literal["keep", "
 
     if disabled := [known[name].name for name in roster.people if name in known and known[name].disabled]:
         notes.append(f"In the roster but disabled: {_some_of(disabled)}. `raid user enable NAME` lets one in.")
+    if strangers := [known[name].name for name in roster.people if name in known and _is_foreign(known[name], course)]:
+        step = "They get into this one by its invitation, or by campus sign-in."
+        notes.append(f"Another course's roster has made the accounts of {_some_of(strangers)}. {step}")
     students = (each.user for each in members if not (each.role.is_staff or each.user.disabled))
     missing = [user for user in students if user.name.lower() not in roster.people]
     if absent == "keep":
@@ -97,6 +100,10 @@ async def enrol(actor: Actor, plan: Enrolment, accounts: Mapping[str, User]) -> 
         if done:
             summary = f"{done.summary[0].upper()}{done.summary[1:]}."
             await actor.record("roster", summary, user=done.user, before=done.before, after=done.after)
+
+
+def _is_foreign(user: User, course: str) -> bool:
+    return user.made_by != course and not user.has_joined(course)
 
 
 def _some_of(names: list[str]) -> str:

@@ -1,5 +1,7 @@
 """Signing a browser in with keys or with the link of `rai web`, and signing it out."""
 
+import time
+
 from aiohttp import web
 from pydantic import BaseModel, Field
 
@@ -58,9 +60,8 @@ class SessionRoutes:
 async def new_session(
     store: Store, request: web.Request, user: User, scope: BrowserScope = "full", *, parent: str = ""
 ) -> Session:
-    session, secret = await credentials.issue(
-        store, "session", user, scope=scope, parent=parent, name=_browser(request)
-    )
+    facts = {"scope": scope, "parent": parent, "name": _browser(request), "used_at": time.time()}
+    session, secret = await credentials.issue(store, "session", user, **facts)
     return Session(token=session.token(secret), expires_at=session.expires_at)
 
 
