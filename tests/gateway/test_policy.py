@@ -98,13 +98,22 @@ def test_who_may(action, resource, allowed):
     [
         (None, "VISIT"),
         (Caller(TA, "ticket"), "VISIT SIGN_IN"),
-        (Caller(TA, "session"), "VISIT READ READ_VARIABLES CANCEL SUPERVISE SEE_FLEET"),
+        (Caller(TA, "read"), "VISIT SIGN_OUT READ READ_VARIABLES CANCEL SUPERVISE SEE_FLEET"),
+        (
+            Caller(TA, "full"),
+            "VISIT SIGN_OUT MANAGE_ACCOUNT READ READ_VARIABLES CANCEL SUBMIT WRITE MANAGE SUPERVISE GRADE TEACH "
+            "SEE_FLEET",
+        ),
         (
             Caller(TA, "keys"),
-            "VISIT SIGN_IN READ READ_VARIABLES CANCEL SUBMIT ENTER WRITE MANAGE INVITE_BROWSER SUPERVISE "
-            "GRADE TEACH SEE_FLEET",
+            "VISIT SIGN_IN SIGN_OUT MANAGE_ACCOUNT READ READ_VARIABLES CANCEL SUBMIT ENTER WRITE MANAGE "
+            "INVITE_BROWSER SUPERVISE GRADE TEACH SEE_FLEET",
         ),
     ],
 )
 def test_what_each_credential_is_good_for(caller, allowed):
     assert [action.name for action in Action if allows(caller, action)] == allowed.split()
+
+
+def test_a_name_in_a_team_gives_nothing_to_an_account_that_has_not_joined_the_course():
+    assert not allows(Caller(BO.but(memberships=()), "keys"), Action.READ, SUBMISSION)
