@@ -58,10 +58,10 @@ async def fill(store):
         submission("waits", "quiz", ["bo"]),
         submission("failed", "quiz", ["di"], grade=Grade(state="failed", note="the job did not succeed")),
     ]
-    for collection, records in (
+    for collection, some in (
         (store.users, people),
         (store.assignments, [lab, quiz]),
         (store.submissions, submissions),
     ):
-        for record in records:
+        for record in some:
             await collection.add(record)
