@@ -13,7 +13,7 @@ from rai_shared.models.sources import Source
 from rai_shared.models.users import Grants, User
 from rai_shared.store import Store
 from rai_shared.store.collection import Schema
-from tests.harness import records
+from tests.harness import gradebook, records
 
 
 def user(name, key):
@@ -296,6 +296,22 @@ async def test_submissions_are_found_by_assignment_and_member_and_marked(store):
     ]
     assert (await store.submissions.get(id="1")).grade == grade
     assert not await store.submissions.replace(marked), "a grade by the earlier rules must not pass for the new one"
+
+
+async def test_submissions_are_paged_from_the_newest_and_untallied_by_each_write(store):
+    lab, sent = Assignment(name="lab"), [gradebook.submission(str(at), "lab", ["x"], at=at) for at in (2, 3, 1)]
+    for each in *sent, sent[0].but(id="rerun", rerun_of="2"), sent[0].but(id="foreign", course="other"):
+        await store.submissions.add(each)
+    assert await store.submissions.newest(lab, 2, 1) == ([sent[0], sent[2]], 3)
+
+    untallied = await store.submissions.untallied(lab)
+    await store.submissions.replace(sent[1].graded(Grade(state="succeeded")))
+    await store.submissions.mark_tallied(untallied)
+    assert await store.submissions.untallied(lab) == [("3", 1, "user x", ("x",))]
+    assert await store.submissions.assignments_with_untallied() == {("default", "lab"), ("other", "lab")}
+    assert await store.submissions.get(id="2") == sent[0]
+    await store.submissions.request_regrade(lab)
+    assert len(await store.submissions.untallied(lab)) == 4
 
 
 async def test_changes_at_once_all_land(store):

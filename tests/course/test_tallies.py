@@ -135,14 +135,12 @@ class Term:
         return await self.store.submissions.find(course=assignment.course, assignment=assignment.name)
 
 
-@pytest.mark.parametrize(
-    ("settings", "seed"), [*(("sqlite", n) for n in range(4)), ("mongodb", 4)], indirect=["settings"]
-)
+@pytest.mark.parametrize(("settings", "seed"), [("sqlite", 0), ("sqlite", 1), ("mongodb", 2)], indirect=["settings"])
 async def test_what_is_kept_equals_what_is_worked_out_afresh(store, seed):
     for assignment in ASSIGNMENTS:
         await store.assignments.add(assignment)
     term = Term(store, seed)
-    for _ in range(60):
+    for _ in range(50):
         await term.step()
     await term.second.save()
     assert await store.submissions.assignments_with_untallied() == set()

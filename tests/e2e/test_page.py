@@ -8,8 +8,12 @@ from types import SimpleNamespace
 import pytest
 from playwright.sync_api import expect
 
+from rai_admin.bootstrap.adapters import open_store
+from rai_shared.settings import Settings
+from tests.harness import gradebook
 from tests.harness.browser import MARKUP, PHONE, PNG, output, rows, saved_by, tab_to, title
 from tests.harness.clients import http, spec_of, tar_of
+from tests.harness.deployment import run_async
 from tests.harness.processes import eventually
 
 COURSE = Path(__file__).parents[2] / "examples/course"
@@ -334,3 +338,35 @@ def test_no_view_scrolls_sideways_on_a_phone_and_dark_is_dark(visitor, course):
     expect(page.locator("body")).to_have_css("background-color", "rgb(246, 247, 249)")
     page.emulate_media(color_scheme="dark")
     expect(page.locator("body")).to_have_css("background-color", "rgb(14, 16, 22)")
+
+
+def test_the_gradebook_shows_who_is_missing_late_or_extended_and_finds_one_student(visitor, service):
+    async def fill():
+        async with open_store(Settings(**service.settings)) as store:
+            await gradebook.fill(store, "cs1")
+            await store.users.update(lambda user: user.but(full_name=MARKUP), name="flo")
+
+    run_async(fill())
+    ta = service.student_with(f"profile: {{username: ta, access_key: ta, secret_key: secret, url: '{service.url}'}}")
+    page = visitor.sign_in(ta, "staff/gradebook")
+    students = page.locator("tbody th")
+    expect(students).to_have_text([f"{MARKUP} flo", "Abbot, Di di", "Ada Lovelace ada", "bo", "cy", "ed"])
+    expect(rows(page).filter(has_text="Abbot").get_by_role("cell")).to_have_text(["", "9 Late", "No score"])
+    expect(rows(page).last.get_by_role("cell")).to_have_text(["", "Missing", "50 Overridden"])
+    expect(page.get_by_role("img", name="4 scores, from 7 to 12.5.")).to_be_visible()
+
+    page.get_by_role("link", name="lab 4 of 6").click()
+    expect(rows(page).first.get_by_role("cell")).to_have_text(["Blue", "7 Extended", "Not yet"])
+    page.get_by_role("link", name="Blue").first.click()
+    expect(students).to_have_text(["cy", "bo"])
+    page.get_by_role("link", name="Show all teams").click()
+    page.get_by_role("searchbox").press_sequentially("love")
+    expect(students).to_have_text(["Ada Lovelace ada"])
+    page.get_by_role("navigation", name="Show").get_by_role("link", name="Missing").click()
+    expect(page.get_by_text("No student matches")).to_be_visible()
+
+    page.set_viewport_size(PHONE)
+    visitor.open("staff/gradebook?assignment=lab&show=late")
+    expect(students).to_have_text(["Abbot, Di di"])
+    assert not visitor.scrolls_sideways()
+    expect(page.get_by_role("link", name="9", exact=True)).to_have_attribute("href", "#/staff/submissions/tardy")

@@ -1,14 +1,11 @@
 """A small class with one of everything that a gradebook shows. Each person's secret key is `secret`."""
 
 from rai_shared.models.course import Assignment, Extension, Grade, Override, Scoring, Submission, entrant_named
+from rai_shared.models.courses import Course
 from rai_shared.models.users import DEFAULT_COURSE, Membership, Role
 from tests.harness import records
 
 PAST, FUTURE = 1_600_000_000, 4_000_000_000
-
-
-def person(name, full_name="", course=DEFAULT_COURSE, **membership):
-    return records.user(name, Membership(course=course, **membership)).but(full_name=full_name)
 
 
 def submission(job_id, assignment, members, team=None, *, score=None, at=-60, **fields):
@@ -26,8 +23,12 @@ def submission(job_id, assignment, members, team=None, *, score=None, at=-60, **
     )
 
 
-async def fill(store):
+async def fill(store, course=DEFAULT_COURSE):
     """Bo has left Red for Blue since the lab."""
+
+    def person(name, full_name="", **membership):
+        return records.user(name, Membership(course=course, **membership)).but(full_name=full_name)
+
     people = [
         person("ta", role=Role.TA),
         person("ada", "Ada Lovelace", team="Red", section="A"),
@@ -58,10 +59,10 @@ async def fill(store):
         submission("waits", "quiz", ["bo"]),
         submission("failed", "quiz", ["di"], grade=Grade(state="failed", note="the job did not succeed")),
     ]
-    for collection, some in (
-        (store.users, people),
-        (store.assignments, [lab, quiz]),
-        (store.submissions, submissions),
-    ):
-        for record in some:
-            await collection.add(record)
+    await store.courses.add(Course(name=course))
+    for user in people:
+        await store.users.add(user)
+    for assignment in lab, quiz:
+        await store.assignments.add(assignment.but(course=course))
+    for each in submissions:
+        await store.submissions.add(each.but(course=course))

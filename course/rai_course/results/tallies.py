@@ -20,7 +20,7 @@ from rai_shared.store import Store
 from rai_shared.units import MINUTE
 
 _SAVED_EVERY, _HELD_FOR = 5, 30 * MINUTE
-_MOST_LINES = 25_000  # that fit one document in MongoDB; a larger tally is only held in memory
+_MOST_LINES = 20_000  # that fit one document in MongoDB; a larger tally is only held in memory
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,6 @@
 // A row for each student: against every assignment, or with the details of a chosen one.
 
-import { number, shortened } from "../../format.js";
+import { number, scoreFormat, shortened } from "../../format.js";
 import { html } from "../../html.js";
 import { SortHeading } from "../../parts/table.js";
 import { Badge, Quiet, Time } from "../../parts/text.js";
@@ -12,6 +12,9 @@ export function GradeTable({ book, chosen }) {
   const shown = chosen ? [chosen] : book.assignments;
   const hasTeams = book.rows.some((row) => row.team);
   const cellOf = (row, assignment) => row.cells[book.assignments.indexOf(assignment)];
+  const formats = new Map(shown.map((each) => [each, scoreFormat(book.rows.map((row) => cellOf(row, each).score))]));
+  const grade = (row, each) =>
+    html`<td><${Grade} cell=${cellOf(row, each)} assignment=${each.name} student=${row.username} format=${formats.get(each)} /></td>`;
 
   const heading = ({ name, handed_in }) => html`
     <${SortHeading} key=${name} name="score:${name}" ...${order}>
@@ -24,7 +27,7 @@ export function GradeTable({ book, chosen }) {
     <tr key=${row.username}>
       <th scope="row"><${Student} ...${row} /></th>
       ${hasTeams && html`<td>${team(row.team)}</td>`}
-      ${shown.map((each) => html`<td><${Grade} cell=${cellOf(row, each)} assignment=${each.name} student=${row.username} /></td>`)}
+      ${shown.map((each) => grade(row, each))}
       ${chosen && html`<${Details} ...${cellOf(row, chosen)} />`}
     </tr>
   `;
@@ -50,16 +53,16 @@ const Student = ({ username, full_name, disabled }) => html`
 `;
 
 /** It leads to the submission that counts, or with none to where the student can be given more time or a score. */
-function Grade({ cell, assignment, student }) {
+function Grade({ cell, assignment, student, format }) {
   const href = cell.submission
     ? `#/staff/submissions/${cell.submission}`
     : `#/staff/assignments/${assignment}?${new URLSearchParams({ student })}`;
   const flags = ["late", "extended", "overridden"].filter((flag) => cell[flag]);
-  return html`<a href=${href}>${outcome(cell)}</a>${flags.map((flag) => html`${" "}<${Badge} state=${flag} />`)}`;
+  return html`<a href=${href}>${outcome(cell, format)}</a>${flags.map((flag) => html`${" "}<${Badge} state=${flag} />`)}`;
 }
 
-function outcome({ status, score }) {
-  if (score !== null) return number(score);
+function outcome({ status, score }, format) {
+  if (score !== null) return format(score);
   if (status === "graded") return "Handed in";
   if (status === "open") return html`<${Quiet}>Not yet<//>`;
   return html`<${Badge} state=${status} tone=${status === "no_score" ? "bad" : undefined} />`;
