@@ -17,10 +17,10 @@ from rai_shared.loops import every
 from rai_shared.models.course import Assignment
 from rai_shared.models.tallies import Line, Tally, Untallied
 from rai_shared.store import Store
-from rai_shared.units import MINUTE
+from rai_shared.units import MIB, MINUTE
 
 _SAVED_EVERY, _HELD_FOR = 5, 30 * MINUTE
-_MOST_LINES = 20_000  # that fit one document in MongoDB; a larger tally is only held in memory
+_LARGEST_SAVED = 12 * MIB  # as JSON, so that it fits a document in MongoDB
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,8 +52,7 @@ class Tallies:
         for course, name in unsaved | await store.submissions.assignments_with_untallied():
             if assignment := await store.assignments.get(course=course, name=name):
                 tallied = await self.of(assignment)
-                fits = len(tallied.tally.teams) + len(tallied.tally.people) <= _MOST_LINES
-                if fits and not tallied.is_saved and await _write(store, tallied.tally):
+                if not tallied.is_saved and _fits(tallied.tally) and await _write(store, tallied.tally):
                     await store.submissions.mark_tallied(tallied.includes)
         self._held = {key: held for key, held in self._held.items() if time.monotonic() < held.until}
 
@@ -125,6 +124,10 @@ def _fingerprint(assignment: Assignment) -> str:
 
 def _empty(assignment: Assignment) -> Tally:
     return Tally(course=assignment.course, assignment=assignment.name)
+
+
+def _fits(tally: Tally) -> bool:
+    return len(tally.model_dump_json().encode()) <= _LARGEST_SAVED
 
 
 async def _stored_revision(store: Store, assignment: Assignment) -> int:
