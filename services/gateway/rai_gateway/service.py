@@ -24,7 +24,7 @@ from rai_gateway.routes.assignments import AssignmentRoutes
 from rai_gateway.routes.campus_sign_in import CampusSignInRoutes
 from rai_gateway.routes.changes import ChangeRoutes
 from rai_gateway.routes.client import ClientFiles, ClientRoutes
-from rai_gateway.routes.courses import MembershipRoutes
+from rai_gateway.routes.courses import CourseRoutes
 from rai_gateway.routes.credentials import CredentialRoutes
 from rai_gateway.routes.downloads import DownloadRoutes
 from rai_gateway.routes.fleet import FleetRoutes
@@ -92,7 +92,7 @@ class Gateway:
                 GroupRoutes(settings, store, drafter, intake, archiver, show),
                 VolumeRoutes(settings, store, archiver),
                 SecretRoutes(store, key),
-                MembershipRoutes(settings, store, show),
+                CourseRoutes(settings, store, show),
                 RosterRoutes(settings, store),
                 PublishingRoutes(settings, store, archiver),
                 GradeRoutes(settings, store),

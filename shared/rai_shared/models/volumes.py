@@ -175,6 +175,12 @@ class Share(Record):
     grantee: str
     write: bool = False
 
+    @property
+    def kind_and_course(self) -> tuple[str, str | None]:
+        """`user`, `team` or `course`; and the course of a team."""
+        kind, _, course = self.kind.partition(" in ")
+        return kind, (course or DEFAULT_COURSE) if kind == "team" else None
+
 
 class AttemptsVolume(Record):
     """What an attempt has mounted and saved, so that a repeated request gets the same answer."""

@@ -22,7 +22,7 @@ class LimitsRequest(BaseModel):
     )
 
 
-class MembershipRoutes(StaffRoutes):
+class CourseRoutes(StaffRoutes):
     def __init__(self, settings: Settings, store: Store, show: Presenter) -> None:
         super().__init__(settings, store)
         self._show = show

@@ -19,7 +19,7 @@ from rai_shared.errors import Refusal
 from rai_shared.http.rate_limits import RateLimit
 from rai_shared.http.server import body_blocks
 from rai_shared.models.sources import Digests, most_digest_bytes
-from rai_shared.models.users import DEFAULT_COURSE, NAME_PATTERN
+from rai_shared.models.users import NAME_PATTERN
 from rai_shared.models.volumes import (
     MAX_SHARES,
     VOLUME_NAME,
@@ -73,6 +73,15 @@ class Grantee(Whose):
         if bool(self.user) + bool(self.team) + self.everyone != 1:
             raise ValueError("give either user or team, or everyone")
         return self
+
+    def names(self, share: Share, course: str) -> bool:
+        """With no course, in any."""
+        kind, teams_course = share.kind_and_course
+        if self.everyone:
+            return kind == "course" and course in ("", share.grantee)
+        if self.team:
+            return (kind, share.grantee) == ("team", self.team) and course in ("", teams_course)
+        return (kind, share.grantee) == ("user", self.user)
 
 
 class ShareQuery(Grantee):
@@ -128,9 +137,9 @@ class VolumeRoutes:
         A team's or a course's goes in each course, unless the query's `course` names one. You need not be in it.
         """
         access = await self._named(call, query, Action.MANAGE)
-        named = call.request.query.get("course", "").lower()
+        course = call.request.query.get("course", "").lower()
         for share in await self._store.shares.find(volume=access.volume.id):
-            if _is_meant(_share_shown(share), query, named):
+            if query.names(share, course):
                 await self._store.shares.delete(**share.model_dump(exclude={"write"}))
         return await self._shown(call, access)
 
@@ -238,16 +247,8 @@ class VolumeRoutes:
 
 
 def _share_shown(share: Share) -> responses.Share:
-    kind, _, course = share.kind.partition(" in ")
-    return responses.Share(**dict(share) | {"kind": kind}, course=course or DEFAULT_COURSE if kind == "team" else None)
-
-
-def _is_meant(share: responses.Share, query: Grantee, course: str) -> bool:
-    if query.everyone:
-        return share.kind == "course" and course in ("", share.grantee)
-    if query.team:
-        return (share.kind, share.grantee) == ("team", query.team) and course in ("", share.course)
-    return (share.kind, share.grantee) == ("user", query.user)
+    kind, course = share.kind_and_course
+    return responses.Share(kind=kind, grantee=share.grantee, course=course, write=share.write)
 
 
 def _name_in(call: Call) -> str:
