@@ -113,6 +113,16 @@ async def test_a_request_means_default_if_that_fits_and_else_the_only_course_tha
     assert await course_of("cy") == "cs2"
 
 
+async def test_all_jobs_of_a_group_belong_to_one_course(campus):
+    async def fill(course, size):
+        request = {"source": source_of("bo"), "spec": SPEC, "jobs": [{}] * size}
+        return (await campus.ask("bo", "POST", f"/v1/groups/1/jobs?course={course}", json=request))["http"]
+
+    await campus.ask("bo", "POST", "/v1/groups", json={})
+    assert [await fill("", 1), await fill("cs2", 1), await fill("cs1", 2)] == [409, 201, 409]
+    assert (await campus.ask("bo", "GET", "/v1/groups/1/jobs/0"))["course"] == "cs2"
+
+
 async def test_roles_and_teams_stay_in_their_course(campus, store):
     of_di, of_cy = [await submit(campus, name, assignment="lab") for name in ("di", "cy")]
     as_student, as_ta = [await submit(campus, "ada", course, assignment="lab") for course in ("default", "cs1")]
@@ -264,5 +274,6 @@ async def test_usage_and_a_backup_keep_the_courses_apart(store, raid, tmp_path):
     )
     await arguments.command(elsewhere, arguments)
     async with open_store(elsewhere) as restored:
-        for kind in "courses", "users", "assignments":
-            assert set(await getattr(restored, kind).find()) == set(await getattr(store, kind).find())
+        for kind in "courses", "users", "assignments", "audit_log":
+            copied, kept = [sorted(map(repr, await getattr(each, kind).find())) for each in (restored, store)]
+            assert copied == kept != []

@@ -1,9 +1,9 @@
 """`raid backup` and `raid restore`: one tar, written and read through the ports, so it fits any adapter.
 
-Its members, in order: `backup.json`, `users.jsonl`, `courses.jsonl`, `credentials.jsonl`, `secrets.jsonl`,
-`output/JOB/ATTEMPT/FIRST-END`, `blobs/UNTIL/KEY`, `volumes.jsonl`, `versions.jsonl`, `shares.jsonl`, `images.jsonl`,
-`sources.jsonl`, `groups.jsonl`, `job_metrics.jsonl`, `assignments.jsonl`, `jobs.jsonl`, `submissions.jsonl` and `end`,
-so that no record is there before what it names.
+Its members, in order: `backup.json`, `users.jsonl`, `courses.jsonl`, `audit_log.jsonl`, `credentials.jsonl`,
+`secrets.jsonl`, `output/JOB/ATTEMPT/FIRST-END`, `blobs/UNTIL/KEY`, `volumes.jsonl`, `versions.jsonl`, `shares.jsonl`,
+`images.jsonl`, `sources.jsonl`, `groups.jsonl`, `job_metrics.jsonl`, `assignments.jsonl`, `jobs.jsonl`,
+`submissions.jsonl` and `end`, so that no record is there before what it names.
 """
 
 import argparse
@@ -25,6 +25,7 @@ from rai_admin.bootstrap.adapters import open_blobs
 from rai_admin.commands.declaration import Commands, add_command, on_store
 from rai_shared.blobs import Blobs, MissingBlob
 from rai_shared.errors import Misconfigured
+from rai_shared.models.audit import AuditEntry
 from rai_shared.models.blob_keys import subject_of
 from rai_shared.models.course import Assignment, Submission
 from rai_shared.models.courses import Course
@@ -110,6 +111,7 @@ class _Writer:
         self._add("backup.json", io.BytesIO(_line(header)))
         self._add("users.jsonl", io.BytesIO(b"".join(map(_line, users))))
         self._add("courses.jsonl", io.BytesIO(b"".join(map(_line, await self._store.courses.find()))))
+        self._add("audit_log.jsonl", io.BytesIO(b"".join(map(_line, await self._store.audit_log.find()))))
         self._add("credentials.jsonl", io.BytesIO(b"".join(map(_line, await self._store.credentials.find()))))
         self._add("secrets.jsonl", io.BytesIO(b"".join(map(_line, await self._store.secrets.find()))))
         assignments = await self._store.assignments.find()
@@ -200,6 +202,7 @@ class _Reader:
         self._store, self._blobs = store, blobs
         self._lists: dict[str, tuple[type[Record], Callable[[Any], Awaitable[object]]]] = {
             "courses.jsonl": (Course, store.courses.put),
+            "audit_log.jsonl": (AuditEntry, store.audit_log.put),
             "credentials.jsonl": (Credential, store.credentials.add),
             "secrets.jsonl": (Secret, store.secrets.put),
             "volumes.jsonl": (Volume, store.volumes.add),

@@ -48,12 +48,14 @@ class Intake:
         """A repeated request adds those that the group still lacks."""
         await self.provide(source, jobs)
         async with self.quotas.turn_of(submitter):
-            if (present := len(await self._store.jobs.members_of(group))) >= len(jobs):
+            if len(present := await self._store.jobs.members_of(group)) >= len(jobs):
                 return
             if not present:
                 await self.quotas.check_rate(submitter)
                 await self.quotas.check_gpu_hours(submitter, jobs)
-            await self._add_to_group(group, jobs, submitter, new=len(jobs) - present)
+            elif (first := await self._store.jobs.get(present[0].id)) and first.course != submitter.course.name:
+                raise Refusal(409, f"Group {group.number} belongs to the course {first.course}. Open another group.")
+            await self._add_to_group(group, jobs, submitter, new=len(jobs) - len(present))
 
     async def accept_retries(self, group: Group, jobs: Sequence[Job], submitter: Participant) -> None:
         async with self.quotas.turn_of(submitter):
