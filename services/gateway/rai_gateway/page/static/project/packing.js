@@ -47,7 +47,7 @@ function checkSize(count, bytes, { max_files, max_unpacked }) {
 const tooMuch = (amount, limit) => new Error(`That is ${amount}, and the limit is ${limit}. Leave out what is built or downloaded.`);
 
 /** A browser does not tell which files are executable, and a shell takes a CR or a byte-order mark for part of a word. */
-async function asLinuxNeedsIt({ path, file, isExecutable, isLink }) {
+export async function asLinuxNeedsIt({ path, file, isExecutable, isLink }) {
   if (isLink) return { path, target: await file.text() };
   const isScript = /\.sh$/i.test(path) || /^#!(?!\[)/.test(await file.slice(0, 8).text()); // Rust may begin with `#![`
   if (!isScript) return { path, file, isExecutable };

@@ -29,7 +29,7 @@ async function rulesIn(files, name) {
 }
 
 /** PowerShell's `>` writes UTF-16. */
-async function textOf(file) {
+export async function textOf(file) {
   const bytes = new Uint8Array(await file.arrayBuffer());
   return new TextDecoder(bytes[0] === 0xff ? "utf-16le" : "utf-8").decode(bytes);
 }

@@ -11,7 +11,7 @@ import { AssignmentLink } from "./parts.js";
 import { mayTeach } from "./requests.js";
 
 export function StaffAssignments({ course }) {
-  const [gradebook] = useLoaded(() => call(coursePath(course, "gradebook?limit=1")), [course.name], { every: 10 });
+  const [gradebook] = useLoaded(() => call(coursePath(course, "gradebook?limit=1")), [], { every: 10 });
   if (!gradebook) return html`<${Loading} />`;
   const { assignments, students } = gradebook;
   const columns = {

@@ -1,6 +1,6 @@
 // The pieces that the staff's views share.
 
-import { number, sentence } from "../../format.js";
+import { sentence } from "../../format.js";
 import { html } from "../../html.js";
 import { Message, Quiet } from "../../parts/text.js";
 import { address } from "../../view.js";
@@ -11,12 +11,6 @@ export const SubmissionLink = ({ id, course, children }) =>
   html`<a href=${address({ path: `staff/submissions/${id}` }, { course })} class=${children ? undefined : "id"}>${children ?? id}</a>`;
 
 export const Person = ({ user, name }) => (name ? html`${name} <${Quiet}>${user}<//>` : user);
-
-/** The first few of what may be thousands. */
-export function someOf(names, most = 30) {
-  const rest = names.length > most ? ` and ${number(names.length - most)} more` : "";
-  return names.slice(0, most).join(", ") + rest;
-}
 
 /** Each value that differs between two records, either of which may be null. */
 export function Differences({ before, after }) {

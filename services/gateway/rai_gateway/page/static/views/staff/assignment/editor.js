@@ -8,6 +8,7 @@ import { FileDrop } from "../../../parts/file-drop.js";
 import { Field, Form } from "../../../parts/form.js";
 import { Facts, Loading, Notice, Section } from "../../../parts/layout.js";
 import { Message } from "../../../parts/text.js";
+import { NEVER_SENT } from "../../../project/packing.js";
 import { go } from "../../../view.js";
 import { assignmentPath } from "../requests.js";
 import { assignmentFilesIn, publication } from "./publication.js";
@@ -23,7 +24,7 @@ require: [report.txt]
 export const NewAssignment = ({ course }) => html`<${Editor} course=${course} stored=${STARTER} />`;
 
 export function ChangeAssignment({ course, name }) {
-  const [stored] = useLoaded(() => call(assignmentPath(course, name, "file")), [course.name, name]);
+  const [stored] = useLoaded(() => call(assignmentPath(course, name, "file")));
   return stored ? html`<${Editor} course=${course} stored=${stored} name=${name} />` : html`<${Loading} />`;
 }
 
@@ -52,7 +53,7 @@ function Editor({ course, stored, name }) {
   const { candidates, files } = draft;
   const label = files.length ? "Drop another folder to replace this one" : "Drop the folder with the assignment's file and its grader";
   return html`
-    <${FileDrop} label=${label} folders skip=${[".git"]} choose="Choose files" onFiles=${take} />
+    <${FileDrop} label=${label} folders skip=${NEVER_SENT} choose="Choose files" onFiles=${take} />
     <div class="pair">
       <${Form} submit="Preview" onSubmit=${check}>
         ${candidates.length > 1 &&

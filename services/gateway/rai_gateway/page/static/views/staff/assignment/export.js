@@ -9,7 +9,7 @@ import { FileDrop } from "../../../parts/file-drop.js";
 import { Field, Form } from "../../../parts/form.js";
 import { Loading, Notice, Section } from "../../../parts/layout.js";
 import { download, save } from "../../../saving.js";
-import { Refusal, someOf } from "../parts.js";
+import { Refusal } from "../parts.js";
 import { assignmentPath, attached, orRefusal } from "../requests.js";
 
 export function Export({ course, name }) {
@@ -57,7 +57,7 @@ function Canvas({ course, name, file }) {
 
 function Filled({ column, filled, not_in_canvas, not_in_course, without_score, notes }) {
   const withScore = ({ user, name, score }) => `${name || user}${score === null ? "" : ` (${number(score)})`}`;
-  const warning = (what, names) => names.length > 0 && html`<${Notice} tone="warn"><strong>${what}:</strong> ${someOf(names, Infinity)}<//>`;
+  const warning = (what, names) => names.length > 0 && html`<${Notice} tone="warn"><strong>${what}:</strong> ${names.join(", ")}<//>`;
   return html`<div class="outcome" role="status">
     <${Notice} tone="good">Filled in ${counted(filled, "score")} under ${column}. Import the saved file in Canvas's gradebook.<//>
     ${warning("Not in Canvas's file", not_in_canvas.map(withScore))}

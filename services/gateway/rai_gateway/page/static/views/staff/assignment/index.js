@@ -13,10 +13,12 @@ import { Export } from "./export.js";
 import { DropKeptScores, Regrade, Rerun } from "./grading.js";
 import { Submissions } from "./submissions.js";
 
+const every = ({ pending }) => (pending ? 3 : 30); // a summary reads each submission
+
 export function StaffAssignment({ course, query, name }) {
   rememberAssignment(course, name);
-  const [summary, reload] = useLoaded(() => call(assignmentPath(course, name, "summary")), [course.name, name], { every: 5 });
-  const [roster] = useLoaded(() => call(coursePath(course, "roster")), [course.name]);
+  const [summary, reload] = useLoaded(() => call(assignmentPath(course, name, "summary")), [], { every });
+  const [roster] = useLoaded(() => call(coursePath(course, "roster")));
   if (!summary || !roster) return html`<${Loading} />`;
   const students = roster.people.filter(({ role }) => role === "student");
   const shared = { course, summary, students, onDone: reload };

@@ -2,22 +2,20 @@
 
 import { coursePath, send } from "../../../api.js";
 import { counted } from "../../../format.js";
+import { asLinuxNeedsIt } from "../../../project/packing.js";
+import { textOf } from "../../../project/raiignore.js";
 import { tarOf } from "../../../tar.js";
 import { attached, base64Of } from "../requests.js";
 
 const LARGEST_FILE = 1024 * 1024;
+const TELLING_KEY = /^(deadline|require|counts|teams|spec|grade|score) *:/im; // many kinds of YAML file have a `name`
 
 /** The YAML files that describe an assignment, each with its `path`, its `text` and the assignment's `name`. */
 export async function assignmentFilesIn(files) {
   const likely = files.filter(({ path, file }) => /(^|\/)[^./][^/]*\.ya?ml$/i.test(path) && file.size <= LARGEST_FILE);
   const read = await Promise.all(likely.map(async ({ path, file }) => ({ path, text: await textOf(file) })));
   const named = read.map((each) => ({ ...each, name: /^name: *["']?([\w.-]+)/im.exec(each.text)?.[1].toLowerCase() }));
-  return named.filter(({ name }) => name || files.length === 1).sort((a, b) => a.path.localeCompare(b.path));
-}
-
-async function textOf(file) {
-  const bytes = new Uint8Array(await file.arrayBuffer());
-  return new TextDecoder({ 0xff: "utf-16le", 0xfe: "utf-16be" }[bytes[0]] ?? "utf-8").decode(bytes);
+  return named.filter(({ name, text }) => files.length === 1 || (name && TELLING_KEY.test(text))).sort((a, b) => a.path.localeCompare(b.path));
 }
 
 /** The request's `body`, and what is `attached` for each path that the file names. */
@@ -35,10 +33,15 @@ export async function publication(course, { path, text, files }) {
     const inside = filesIn(resolved(path, written), files);
     // A folder without the assignment's file is the grader itself.
     const grader = inside.length || files.some((each) => each.path === path) ? inside : files;
-    if (grader.length) body.folders[written] = (await send("POST", coursePath(course, "attachments"), tarOf(grader))).id;
+    if (grader.length) body.folders[written] = await upload(course, grader);
     facts[written] = grader.length ? `${counted(grader.length, "file")} from your folder` : "The stored files stay";
   }
   return { body, attached: facts };
+}
+
+async function upload(course, files) {
+  const archive = tarOf(await Promise.all(files.map(asLinuxNeedsIt)));
+  return (await send("POST", coursePath(course, "attachments"), archive)).id;
 }
 
 function resolved(from, written) {

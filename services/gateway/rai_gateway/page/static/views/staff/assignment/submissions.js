@@ -1,7 +1,7 @@
 // Everyone's submissions to one assignment.
 
 import { call } from "../../../api.js";
-import { number, sentence } from "../../../format.js";
+import { scoreFormat, sentence } from "../../../format.js";
 import { html } from "../../../html.js";
 import { useLoaded } from "../../../loading.js";
 import { Empty, Loading, Section } from "../../../parts/layout.js";
@@ -19,18 +19,19 @@ export function Submissions({ course, name, students, version }) {
   const { query } = useView();
   const [filter, offset] = [query.counted === "true" ? "true" : "", Math.max(0, parseInt(query.from) || 0)];
   const path = `v1/assignments/${name}/submissions?${new URLSearchParams({ course: course.name, counted: Boolean(filter), offset, limit: PAGE })}`;
-  const [page] = useLoaded(() => call(path), [path, version], { every: 10 });
+  const [page] = useLoaded(() => call(path), [path, version]);
   if (!page) return html`<${Loading} />`;
 
   const names = new Map(students.map((student) => [student.user, student.name]));
   const members = (receipt) => receipt.members.map((user) => names.get(user) || user).join(", ");
+  const format = scoreFormat(page.submissions.map(({ score }) => score));
   const columns = {
     Team: (receipt) => html`<strong>${receipt.team}</strong> ${receipt.by_staff && html`<${Badge} state="staff" />`}
       ${members(receipt) !== receipt.team && html`<div class="aside quiet">${members(receipt)}</div>`}`,
     Submission: ({ id }) => html`<${SubmissionLink} id=${id} />`,
     State: ({ state }) => html`<${Badge} state=${state} />`,
     Submitted: (receipt) => html`<${Time} at=${receipt.submitted_at} /> <${Lateness} receipt=${receipt} />`,
-    Score: (receipt) => html`<${Score} receipt=${receipt} />
+    Score: (receipt) => html`<${Score} receipt=${receipt} format=${format} />
       ${receipt.failure && html`<div class="aside quiet">${sentence(receipt.failure)}</div>`}`,
   };
   return html`<${Section} title="Submissions" tools=${html`<${Tabs} label="Filter" parameter="counted" current=${filter} choices=${FILTERS} />`}>
@@ -41,9 +42,9 @@ export function Submissions({ course, name, students, version }) {
   <//>`;
 }
 
-export const Lateness = ({ receipt }) =>
+const Lateness = ({ receipt }) =>
   html`${receipt.late && html`<${Badge} state="late" />`} ${receipt.extended_for && html`<${Badge} state="extended" />`}`;
 
-export const Score = ({ receipt: { score, note, counts } }) =>
-  html`${score === null ? html`<${Quiet}>${sentence(note ?? "")}<//>` : html`<strong>${number(score)}</strong>`}${" "}
+export const Score = ({ receipt: { score, note, counts }, format }) =>
+  html`${score === null ? html`<${Quiet}>${sentence(note ?? "")}<//>` : html`<strong>${format(score)}</strong>`}${" "}
   ${counts && html`<${Badge} state="counts" />`}`;

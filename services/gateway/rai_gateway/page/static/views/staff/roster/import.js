@@ -2,7 +2,7 @@
 
 import { notify } from "../../../alerts.js";
 import { coursePath, send } from "../../../api.js";
-import { counted, number } from "../../../format.js";
+import { counted, number, someOf } from "../../../format.js";
 import { html, useState } from "../../../html.js";
 import { useLoaded } from "../../../loading.js";
 import { FileDrop } from "../../../parts/file-drop.js";
@@ -11,7 +11,7 @@ import { Facts, Loading, Notice, Section } from "../../../parts/layout.js";
 import { Table } from "../../../parts/table.js";
 import { Badge, Quiet } from "../../../parts/text.js";
 import { go } from "../../../view.js";
-import { Differences, Person, Refusal, someOf } from "../parts.js";
+import { Differences, Person, Refusal } from "../parts.js";
 import { attached, orRefusal } from "../requests.js";
 import { ROLES } from "./index.js";
 
@@ -57,7 +57,7 @@ function Preview({ course, file, options, choose }) {
     ${changes.length > MOST_ROWS && html`<${Quiet}>And ${number(changes.length - MOST_ROWS)} more.<//>`}
     ${absent.length > 0 &&
     html`<${Field} type="checkbox" checked=${options.drop_missing} onChange=${({ target }) => choose({ drop_missing: target.checked })}
-      label="Drop the ${counted(absent.length, "student")} not in the file" hint=${someOf(absent)} />`}
+      label="Drop the ${counted(absent.length, "student")} not in the file" hint=${someOf(absent, 30)} />`}
     ${changes.length > 0
       ? html`<${Form} submit="Make ${counted(changes.length, "change")}" onSubmit=${confirm} />`
       : html`<${Notice} tone="good">The roster already agrees with this file.<//>`}

@@ -27,7 +27,7 @@ const COLUMNS = {
 };
 
 export function Roster({ course }) {
-  const [roster] = useLoaded(() => call(coursePath(course, "roster")), [course.name]);
+  const [roster] = useLoaded(() => call(coursePath(course, "roster")));
   const [search, setSearch] = useState("");
   if (!roster) return html`<${Loading} />`;
   const { people } = roster;

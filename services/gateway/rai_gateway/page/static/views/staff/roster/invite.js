@@ -1,14 +1,14 @@
 // Links by which people sign in for the first time. The service shows each only once.
 
 import { coursePath, send } from "../../../api.js";
-import { counted } from "../../../format.js";
+import { counted, someOf } from "../../../format.js";
 import { html, useState } from "../../../html.js";
 import { Dialog, DialogButton } from "../../../parts/dialog.js";
 import { Field } from "../../../parts/form.js";
 import { Notice } from "../../../parts/layout.js";
 import { Time } from "../../../parts/text.js";
 import { save } from "../../../saving.js";
-import { Person, someOf } from "../parts.js";
+import { Person } from "../parts.js";
 
 export function Invite({ course, people }) {
   const [made, setMade] = useState(null);

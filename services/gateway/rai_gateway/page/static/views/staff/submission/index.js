@@ -1,13 +1,14 @@
 // One submission: its score and why, its jobs, its team's other submissions, and its source.
 
 import { call, coursePath } from "../../../api.js";
-import { counted, duration, number, sentence } from "../../../format.js";
+import { counted, number, scoreFormat, sentence } from "../../../format.js";
 import { html } from "../../../html.js";
 import { useLoaded } from "../../../loading.js";
 import { Facts, Loading, Notice, Section, Tools } from "../../../parts/layout.js";
 import { Table } from "../../../parts/table.js";
 import { Badge, JobLink, Quiet, Time } from "../../../parts/text.js";
 import { useTitle } from "../../../view.js";
+import { span } from "../../assignments/terms.js";
 import { Extend, Override, Overrides } from "../assignment/exceptions.js";
 import { Score } from "../assignment/submissions.js";
 import { AssignmentLink, Person, SubmissionLink } from "../parts.js";
@@ -15,8 +16,8 @@ import { assignmentPath, mayGrade, orRefusal } from "../requests.js";
 import { Source } from "./source.js";
 
 export function StaffSubmission({ course, id }) {
-  const [loaded, reload] = useLoaded(() => load(course, id), [course.name, id], { every: 10 });
-  const [roster] = useLoaded(() => call(coursePath(course, "roster")), [course.name]);
+  const [loaded, reload] = useLoaded(() => load(course, id), [], { every: ({ receipt }) => receipt.state === "pending" && 3 });
+  const [roster] = useLoaded(() => call(coursePath(course, "roster")));
   useTitle(loaded ? `${loaded.receipt.assignment} by ${loaded.receipt.team}` : "Submission");
   if (!loaded || !roster) return html`<${Loading} />`;
   const { receipt, summary, history } = loaded;
@@ -41,7 +42,7 @@ export function StaffSubmission({ course, id }) {
         <${Section} title="Receipt"><${Receipt} receipt=${receipt} students=${students} /><//>
         ${history.length > 1 &&
         html`<${Section} title=${counted(history.length, "submission")}>
-          <${Table} narrow rows=${history.toReversed()} columns=${HISTORY} isMarked=${(each) => each.id === receipt.id} />
+          <${Table} narrow rows=${history.toReversed()} columns=${columnsFor(history)} isMarked=${(each) => each.id === receipt.id} />
         <//>`}
       </div>
     </div>
@@ -57,11 +58,11 @@ async function load(course, id) {
   return { receipt, summary, history: submissions };
 }
 
-const HISTORY = {
+const columnsFor = (history) => ({
   Submitted: ({ id, submitted_at, late }) =>
     html`<${SubmissionLink} id=${id}><${Time} at=${submitted_at} /><//> ${late && html`<${Badge} state="late" />`}`,
-  Score: (receipt) => html`<${Score} receipt=${receipt} />`,
-};
+  Score: (receipt) => html`<${Score} receipt=${receipt} format=${scoreFormat(history.map(({ score }) => score))} />`,
+});
 
 function Receipt({ receipt, students }) {
   const { score, first_score, reruns, deadline, late_by } = receipt;
@@ -75,7 +76,7 @@ function Receipt({ receipt, students }) {
     Submitted: html`<${Time} at=${receipt.submitted_at} exact />`,
     Due: deadline && html`<${Time} at=${deadline} exact />`,
     "Extended for": receipt.extended_for,
-    "Late by": receipt.late && html`<${Badge} state="late">${duration(late_by)}<//>`,
+    "Late by": receipt.late && html`<${Badge} state="late">${span(late_by)}<//>`,
     Job: html`<${JobLink} id=${receipt.id} />`,
     Grader: receipt.grader && html`<${JobLink} id=${receipt.grader} />`,
   };
