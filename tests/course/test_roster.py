@@ -186,6 +186,7 @@ def test_columns_can_be_chosen_or_left_out():
         (CLEAN + "AB1,Zoë One,blue,", "line 5: ab1 is also on line 2"),
         (CLEAN.replace("Two", '"Two'), "line 3: the name spans lines"),
         ("PK\x03\x04", "workbook"),
+        pytest.param("username" + "," * 4_000_001, "more than 4,000,000 cells", id="cells"),
     ],
 )
 def test_a_fault_is_named(text, message):
@@ -197,6 +198,8 @@ def test_an_old_encoding_is_not_guessed_at():
     with pytest.raises(Refusal, match=r"line 2: .* --encoding cp1252"):
         people(CLEAN, "cp1252")
     assert read_roster("roster.csv", CLEAN.encode("cp1252"), {}, "cp1252").people == PEOPLE
+    with pytest.raises(Refusal, match="no encoding unicode_escape"):
+        read_roster("roster.csv", b"username,name\nab1,\\ud800", {}, "unicode_escape")
 
 
 @given(st.text('ab1,;"\n\r\0 #=', max_size=60))

@@ -179,9 +179,12 @@ def test_a_grader_gives_the_score_from_a_fresh_container_that_only_staff_see(dep
 
     assert "Changed: nothing" in service.raid("assignment", "update", course / "lab1.yml").stdout
     (course / "grader/expected.txt").write_text("1 2\n2 4\n3 9\n")
-    assert "grades every submission again" in service.raid("assignment", "update", course / "lab1.yml").stdout
+    instructor = service.student_with(service.raid("user", "add", "prof", "--role", "instructor").stdout)
+    assert "grades every submission again" in instructor.rai("staff", "assignment", course / "lab1.yml").stdout
     eventually(lambda: [row[1:3] for row in ranking(ta)] == [("red", 2), ("blue", 0)])
-    assert (grades(service)[0] / "red/grader-output.txt").read_text() == "Right: 2\n"
+    ta.rai("staff", "export", "lab1", "--output", course / "export")
+    for folder in course / "export", grades(service)[0]:
+        assert (folder / "red/grader-output.txt").read_text() == "Right: 2\n"
 
     publish(
         service,

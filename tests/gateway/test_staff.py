@@ -164,6 +164,15 @@ async def test_a_roster_is_previewed_and_changes_its_own_course_and_no_account(t
     assert (entry["actor"], entry["before"]) == ("prof", {"team": "red", "section": ""})
 
 
+async def test_two_rosters_at_once_may_both_bring_a_new_person(term):
+    rosters = b"username,team\nnew,red\none,red", b"username,section\nnew,A\ntwo,B"
+    files = ({"name": "roster.csv", "content": base64.b64encode(each).decode()} for each in rosters)
+    answers = await asyncio.gather(*(term.http("prof", "/roster", {"file": file}) for file in files))
+    assert [status for status, _ in answers] == [200, 200]
+    new, others = await term.store.users.get(name="new"), await term.store.users.get_many(["one", "two"])
+    assert (new.memberships[0].team, new.memberships[0].section, new.made_by, len(others)) == ("red", "A", "cs1", 2)
+
+
 async def test_the_operators_roster_leaves_alone_the_account_of_someone_in_another_course(term):
     await term.store.users.update(lambda user: user.with_membership(Membership(course="default")), name="bo")
     roster = write("roster.csv", "username,name\nada,Ada L\ntia,Someone Else")
@@ -178,7 +187,7 @@ async def test_an_assignment_is_published_with_its_files_and_changed_from_its_te
     shutil.copytree(EXAMPLE / "grader", "grader")
     write("spec.yml", "rai: {version: 0.2}\ncommands: {build: [make]}")
     file = write("labs/lab1.yml", LAB + "spec: ../spec.yml\ngrade: {files: ../grader, run: [sh /staff/check.sh]}")
-    assert "dry run" in await term.rai("prof", "assignment", file, "--dry-run")
+    assert "lab1 would be published" in await term.rai("prof", "assignment", file, "--dry-run")
     assert not await term.lab1()
     assert "cs1: lab1 is published, due 2037-02-01" in await term.rai("prof", "assignment", file)
     assert "Changed: nothing" in await term.raid("assignment", "update", file)  # the same files, by the other way

@@ -54,6 +54,14 @@ class Publication(NamedTuple):
             return f"{self.after.name} is published, {due_text(self.after)}."
         return f"{self.after.name} is {due_text(self.after)}. Changed: {', '.join(self.changed_keys) or 'nothing'}."
 
+    @property
+    def preview(self) -> str:
+        """The summary of a dry run."""
+        if not self.before:
+            return f"{self.after.name} would be published, {due_text(self.after)}."
+        regrade = " Every submission would be graded again." * self.needs_a_regrade
+        return f"In {self.after.name}, this would change: {', '.join(self.changed_keys) or 'nothing'}.{regrade}"
+
 
 async def publish(
     actor: Actor,

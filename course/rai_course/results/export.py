@@ -52,7 +52,7 @@ class Export:
                 async for file in self._work_of(submission, most):
                     most -= 1
                     content = file.content and self._as_far_as_kept(folder, file.content)
-                    yield File(f"{folder}/{file.path}", content, file.mode)
+                    yield file._replace(path=f"{folder}/{file.path}", content=content)
         if self.incomplete:
             lines = (f"{folder} is incomplete: {why}.\n" for folder, why in self.incomplete.items())
             yield File.of(INCOMPLETE_FILE, "".join(lines).encode())

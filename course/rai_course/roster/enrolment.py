@@ -92,8 +92,8 @@ async def enrol(actor: Actor, plan: Enrolment, accounts: Mapping[str, User]) -> 
     for planned in plan.changes:
         if planned.user in accounts and await actor.store.users.add(accounts[planned.user]):
             done: Change | None = planned
-        elif planned.user in accounts:
-            advice = "Import the roster again." + " Then rotate that user's keys." * actor.is_operator
+        elif planned.user in accounts and actor.is_operator:  # who has written a profile with keys that would not work
+            advice = "Run this again, then rotate that user's keys."
             raise Refusal(409, f"Someone else has just added {planned.user}. {advice}")
         else:
             done = await _apply(actor, planned)

@@ -1,5 +1,6 @@
 """From a table's bytes to its headings and rows, however the file was saved."""
 
+import codecs
 import csv
 import io
 import json
@@ -14,6 +15,9 @@ from rai_shared.units import MIB, size_text
 
 MAX_SIZE = 16 * MIB
 MAX_ROWS = 50_000
+MAX_CELLS = 4_000_000
+_LONGEST_HEADING = 1000
+_NOT_FOR_FILES = {"idna", "punycode", "raw-unicode-escape", "undefined", "unicode-escape", "utf-7"}
 _LINES_ABOVE_THE_HEADINGS = 30
 
 
@@ -35,6 +39,8 @@ class Table(NamedTuple):
 def read_table(name: str, content: bytes, encoding: str | None, known: Set[str], advice: str) -> Table:
     """The separator and the row of headings are those that give the most of the `known` headings."""
     text = _text(name, content, encoding)
+    if sum(map(text.count, ",;\t|\r\n")) > MAX_CELLS:
+        raise Refusal(422, f"{name} has more than {MAX_CELLS:,} cells. Remove the columns that are not needed.")
     candidates = [
         (len(known & set(map(letters_of, row.cells))), -row.line, separator)
         for separator in ",;\t|"
@@ -51,7 +57,7 @@ def read_table(name: str, content: bytes, encoding: str | None, known: Set[str],
 
 def letters_of(heading: str) -> str:
     """All that counts of a heading."""
-    return re.sub(r"\(.*\)|[\W_]", "", heading.casefold())
+    return re.sub(r"\(.*\)|[\W_]", "", heading[:_LONGEST_HEADING].casefold())
 
 
 def _text(name: str, content: bytes, encoding: str | None) -> str:
@@ -60,6 +66,8 @@ def _text(name: str, content: bytes, encoding: str | None) -> str:
     if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise Refusal(422, f'{name} is a workbook. Save it as "CSV UTF-8".')
     try:
+        if encoding and codecs.lookup(encoding).name in _NOT_FOR_FILES:
+            raise LookupError
         return unicodedata.normalize("NFC", content.decode(encoding or json.detect_encoding(content)))
     except LookupError:
         raise Refusal(422, f"There is no encoding {encoding}. Try cp1252.") from None

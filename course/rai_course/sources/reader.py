@@ -20,6 +20,7 @@ class File(NamedTuple):
     path: str
     content: AsyncIterator[bytes] | None  # None for a folder
     mode: int = 0o644
+    size: int = 0  # where it is known
 
     @classmethod
     def of(cls, path: str, content: bytes) -> "File":
@@ -44,7 +45,8 @@ class SourceReader:
         """Folders first. No links: on the staff's machine, one could lead anywhere."""
         for entry in sorted(entries, key=lambda each: (each.kind == "file", each.pack, each.offset)):
             if entry.kind != "link":
-                yield File(entry.path, self.content(entry) if entry.kind == "file" else None, entry.mode & 0o755)
+                content = self.content(entry) if entry.kind == "file" else None
+                yield File(entry.path, content, entry.mode & 0o755 | 0o600, entry.size)
 
     async def content(self, entry: Entry) -> AsyncIterator[bytes]:
         position, end = entry.offset, entry.offset + entry.size

@@ -50,7 +50,8 @@ async def _zipped(files: AsyncIterable[File]) -> AsyncIterator[bytes]:
                 continue
             info = zipfile.ZipInfo(readable(file.path), time.localtime()[:6])
             info.external_attr, info.compress_type = (stat.S_IFREG | file.mode) << 16, zipfile.ZIP_DEFLATED
-            with archive.open(info, "w", force_zip64=True) as member:
+            info.file_size = file.size  # by which zipfile knows to use Zip64
+            with archive.open(info, "w") as member:
                 async for block in file.content:
                     await asyncio.to_thread(member.write, block)
                     yield written.take()

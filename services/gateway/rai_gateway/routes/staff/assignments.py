@@ -72,6 +72,7 @@ class PublishingRoutes(StaffRoutes):
         described = await asyncio.to_thread(read_assignment, body.file.name, body.file.content, body.files, people)
         folders = {path: await self._folder(call, attachment) for path, attachment in body.folders.items()}
         done = await publish(actor, described, folders, based_on=body.based_on, dry_run=body.dry_run)
+        outcome = done.summary, REGRADING * done.needs_a_regrade, retrying_text(done.retried)
         return responses.Publication(
             name=done.after.name,
             created=not done.before,
@@ -80,9 +81,7 @@ class PublishingRoutes(StaffRoutes):
             regrading=done.needs_a_regrade,
             retried=done.retried,
             warnings=done.warnings,
-            summary=" ".join(
-                filter(None, [done.summary, REGRADING * done.needs_a_regrade, retrying_text(done.retried)])
-            ),
+            summary=done.preview if body.dry_run else " ".join(filter(None, outcome)),
         )
 
     @route("GET", f"{ASSIGNMENT}/file", Action.SUPERVISE)

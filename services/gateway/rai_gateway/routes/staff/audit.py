@@ -19,7 +19,9 @@ class AuditRoutes(StaffRoutes):
     @route("GET", f"{COURSE}/log", Action.SUPERVISE)
     async def log(self, call: Call, query: LogQuery) -> responses.AuditLog:
         """What the staff and the operator have changed, newest first."""
-        wanted = {"course": call.course.name, "assignment": query.assignment.lower(), "user": query.user}
+        people = await self._actor(call).people() if query.user else []
+        user = next((each.name for each in people if each.name.casefold() == query.user.casefold()), query.user)
+        wanted = {"course": call.course.name, "assignment": query.assignment.lower(), "user": user}
         end = query.offset + query.limit
         found = await self._store.audit_log.latest(end + 1, **{key: value for key, value in wanted.items() if value})
         entries = [responses.AuditEntry(**dict(each)) for each in found[query.offset : end]]
