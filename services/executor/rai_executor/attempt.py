@@ -20,6 +20,7 @@ from rai_executor.output.results import Results
 from rai_executor.output.step_markers import MarkerReader
 from rai_executor.output.transcript import Transcript
 from rai_executor.setup.image import SetupImage
+from rai_executor.sources.tree import fetch_tree
 from rai_executor.tunnels.server import TunnelServer
 from rai_executor.verdict import Evicted, JobOver
 from rai_executor.volumes.mounting import Volumes
@@ -211,7 +212,8 @@ class Attempt:
         work, context = self._work, self._context
         if work.build:
             with contextlib.ExitStack() as packs:
-                tree = await self._workspace.fetch_source(packs)
+                # Not the workspace's own tree, whose packs must stay open for longer.
+                tree = await fetch_tree(work, self.link, context.packs, packs)
                 return await context.image_building.build(
                     work, work.build, tree, self._auth, self.transcript, self._build
                 )

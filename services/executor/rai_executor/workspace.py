@@ -44,9 +44,8 @@ class Workspace:
         await both(self.fetch_source(open_files), self._fetch_base(open_files))
         await self._parent_builds.fetch(open_files)
 
-    async def fetch_source(self, open_files: contextlib.ExitStack) -> Tree:
+    async def fetch_source(self, open_files: contextlib.ExitStack) -> None:
         self.source = await fetch_tree(self._work, self._link, self._packs, open_files)
-        return self.source
 
     async def fill(self, sandbox: Sandbox, gpu_kinds: Set[str] | None, open_files: contextlib.ExitStack) -> None:
         """`gpu_kinds` is None where it is not known which the sandbox gets."""
