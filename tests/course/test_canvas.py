@@ -66,6 +66,7 @@ def test_one_column_is_filled_and_everyone_who_does_not_match_is_listed():
     assert (done.not_in_course, done.without_score) == (["Stranger, Gil (gil)"], ["flo"])
     assert done.notes == [
         "Canvas has EX or N/A, which stays, for: ed.",
+        "Check Oak, Zoë (renamed): the login is another student's, but the id is that of zoe.",
         "Above the 10.00 points that Canvas has as possible: 1 score.",
     ]
 
@@ -75,6 +76,10 @@ def test_one_column_is_filled_and_everyone_who_does_not_match_is_listed():
 def test_however_it_is_saved_it_comes_back_in_a_form_that_canvas_imports(separator, written, encoding):
     text = saved_with(separator, [["Grades of the term"], [], *cells(EXPORTED), [""] * 8])
     assert cells(filled(text, encoding=encoding).csv, written) == cells(filled().csv)
+
+
+def test_headings_that_canvas_would_not_take_back_are_pointed_out():
+    assert "moved or renamed" in " ".join(filled(EXPORTED.replace("Student,ID", "STUDENT,ID")).notes)
 
 
 def test_names_in_two_columns_and_no_sis_id():

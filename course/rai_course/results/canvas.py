@@ -92,6 +92,7 @@ class Gradebook:
                 scores[row.line] = score
         found = set(matched.values())
         notes = [f"Canvas has EX or N/A, which stays, for: {', '.join(exempt)}."] * bool(exempt)
+        notes += self._disagreements(people, matched, {each.name.casefold() for each in students})
         return Filled(
             csv=self._text_with(column, scores),
             column=self._columns[column],
@@ -145,6 +146,12 @@ class Gradebook:
                     matched[line] = names[value]
         return matched
 
+    def _disagreements(self, rows: list[Row], matched: dict[int, str], names: set[str]) -> Iterator[str]:
+        for row in rows:
+            login, student = self._cell(row, "sisloginid").casefold(), matched.get(row.line)
+            if student and login in names and login != student.casefold():
+                yield f"Check {self._label(row)}: the login is another student's, but the id is that of {student}."
+
     def _text_with(self, column: int, scores: dict[int, float]) -> str:
         """Canvas reads commas and semicolons, and with either a decimal point, but no exponent."""
         text, width = io.StringIO(), len(self._headings.cells)
@@ -157,8 +164,8 @@ class Gradebook:
         return text.getvalue()
 
     def _doubts(self, column: int, scores: list[float]) -> Iterator[str]:
-        if self._about["id"] != 1 + ("lastname" in self._about):
-            yield "Canvas takes its columns only in the order in which it exports them, and these have been moved."
+        if self._headings.cells[: self._about["id"] + 1] not in (["Student", "ID"], ["LastName", "FirstName", "ID"]):
+            yield "The first columns have been moved or renamed. Canvas takes them only as it exports them."
         possible = next((row.cell(column) for row in self._rows if self._name_in(row) == "Points Possible"), "")
         most = float(possible.replace(",", ".")) if re.fullmatch("[0-9]+([.,][0-9]{1,2})?", possible) else math.inf
         if above := sum(score > most for score in scores):
