@@ -117,3 +117,10 @@ def test_what_each_credential_is_good_for(caller, allowed):
 
 def test_a_name_in_a_team_gives_nothing_to_an_account_that_has_not_joined_the_course():
     assert not allows(Caller(BO.but(memberships=()), "keys"), Action.READ, SUBMISSION)
+
+
+async def test_no_two_models_share_a_name_which_would_leave_the_openapi_document_pointing_at_neither(gateway):
+    text = await (await gateway.get("/v1/openapi.yaml")).text()
+    assert {
+        name for name in re.findall(r"#/components/schemas/([\w-]+)", text) if f"\n    {name}:" not in text
+    } == set()

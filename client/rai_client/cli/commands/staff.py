@@ -125,6 +125,8 @@ def print_lines(arguments: Namespace, data: object, lines: list[str]) -> int:
 def _lines_of(entry: Json) -> list[str]:
     lines = [f"{formatting.local_time(entry['at'])}  {entry['actor']}  {entry['action']}: {entry['summary']}"]
     before, after = entry["before"] or {}, entry["after"] or {}
+    if entry["action"] == "roster" and after:  # its summary has them all
+        return lines
     changed = (key for key in before if before[key] != after.get(key))
     return lines + [f"    {key}: {_shown(before[key])} -> {_shown(after.get(key))}" for key in changed]
 

@@ -7,11 +7,11 @@ from pydantic import BaseModel, StringConstraints
 from rai_gateway.api.presenter import Presenter
 from rai_gateway.api.responses.credentials import (
     CredentialRow,
-    Credentials,
     Device,
     Done,
     KeyRequest,
     KeyRequestState,
+    KeysAndSessions,
     NewKey,
 )
 from rai_gateway.api.route import Call, route
@@ -42,7 +42,7 @@ class CredentialRoutes:
         self._requests, self._codes = AddressLimit(settings.max_sign_ins), RateWindow()
 
     @route("GET", "/v1/account/credentials", Action.MANAGE_ACCOUNT)
-    async def listing(self, call: Call) -> Credentials:
+    async def listing(self, call: Call) -> KeysAndSessions:
         """Your keys and sessions, oldest first."""
         rows = [
             CredentialRow(
@@ -51,7 +51,7 @@ class CredentialRoutes:
             )
             for each in await self._keys_and_sessions(call)
         ]
-        return Credentials(credentials=rows, is_linked=call.user.binding is not None)
+        return KeysAndSessions(credentials=rows, is_linked=call.user.binding is not None)
 
     @route("POST", "/v1/account/keys", Action.MANAGE_ACCOUNT, status=201)
     async def new_key(self, call: Call, body: KeyName) -> NewKey:

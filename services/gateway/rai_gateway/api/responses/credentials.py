@@ -58,7 +58,7 @@ class CredentialRow(BaseModel):
     is_current: bool = about("Whether this request came with it.")
 
 
-class Credentials(BaseModel):
+class KeysAndSessions(BaseModel):
     credentials: list[CredentialRow]
     is_linked: bool = about("Whether a campus sign-in is bound to the account.")
 

@@ -9,7 +9,7 @@ from rai_shared.models.audit import Values
 from rai_shared.models.users import Role
 
 
-class Done(BaseModel):
+class Summarised(BaseModel):
     summary: str = about("What has happened, for a person to read.")
 
 
@@ -33,19 +33,19 @@ class People(BaseModel):
     people: list[Person]
 
 
-class Added(Done):
+class Added(Summarised):
     user: str
     facts: Values
     new_account: bool
 
 
-class Changed(Done):
+class Changed(Summarised):
     user: str
     before: Values
     after: Values
 
 
-class Enrolment(Done):
+class Enrolment(Summarised):
     columns: dict[str, str] = about("The heading that was read for each field.")
     notes: list[str] = about("Who was left out, and what may have been misread.")
     added: list[Added]
@@ -69,7 +69,7 @@ class Attachment(BaseModel):
     id: str
 
 
-class Publication(Done):
+class Publication(Summarised):
     name: str
     created: bool
     due: str | None = about("The deadline, in the assignment's time zone.")
@@ -123,7 +123,7 @@ class AssignmentSummary(BaseModel):
     kept_scores: int = about("Scores that the last regrade did not replace.")
 
 
-class Reruns(Done):
+class Reruns(Summarised):
     queued: int
     refused: dict[str, str] = about("For each team that no machine could take: why.")
 

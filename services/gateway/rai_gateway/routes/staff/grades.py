@@ -35,21 +35,21 @@ class RerunRequest(BaseModel):
 
 class GradeRoutes(StaffRoutes):
     @route("POST", f"{ASSIGNMENT}/extensions", Action.GRADE)
-    async def extend(self, call: Call, body: ExtensionRequest) -> responses.Done:
+    async def extend(self, call: Call, body: ExtensionRequest) -> responses.Summarised:
         """Give a user or a team a later deadline."""
-        return responses.Done(summary=await extend(self._actor(call), call["name"], *body.whom, body.deadline))
+        return responses.Summarised(summary=await extend(self._actor(call), call["name"], *body.whom, body.deadline))
 
     @route("POST", f"{ASSIGNMENT}/overrides", Action.GRADE)
-    async def override(self, call: Call, body: OverrideRequest) -> responses.Done:
+    async def override(self, call: Call, body: OverrideRequest) -> responses.Summarised:
         """Give a student, or each member of a team, a score by hand."""
         summary = await override(self._actor(call), call["name"], *body.whom, body.score, body.reason)
-        return responses.Done(summary=summary)
+        return responses.Summarised(summary=summary)
 
     @route("POST", f"{ASSIGNMENT}/regrade", Action.GRADE)
-    async def regrade(self, call: Call, body: RegradeRequest) -> responses.Done:
+    async def regrade(self, call: Call, body: RegradeRequest) -> responses.Summarised:
         """Grade every submission again. A score stays until a new one replaces it."""
         order = regrading.drop_kept_scores if body.drop_kept_scores else regrading.regrade
-        return responses.Done(summary=await order(self._actor(call), call["name"]))
+        return responses.Summarised(summary=await order(self._actor(call), call["name"]))
 
     @route("POST", f"{ASSIGNMENT}/rerun", Action.GRADE)
     async def rerun(self, call: Call, body: RerunRequest) -> responses.Reruns:
