@@ -69,8 +69,8 @@ async def test_people_see_and_revoke_their_own_keys_and_sessions(ask):
     assert (await ask("GET", "/v1/whoami", laptop)).json["access_key"] == made["access_key"]
     from_first, from_laptop = [(await ask("POST", "/v1/session?scope=full", keys)).bearer for keys in (first, laptop)]
     rows = (await ask("GET", "/v1/account/credentials", from_laptop)).json["credentials"]
-    assert [(row["kind"], row["is_current"]) for row in rows] == [
-        ("key", False), ("key", False), ("session", False), ("session", True),
+    assert [(row["scope"], row["is_current"]) for row in rows] == [
+        ("keys", False), ("keys", False), ("full", False), ("full", True),
     ]  # fmt: skip
 
     path = f"/v1/account/credentials/{rows[0]['id']}"

@@ -19,7 +19,7 @@ from rai_gateway.auth import credentials, devices
 from rai_gateway.auth.policy import Action
 from rai_shared.errors import Refusal
 from rai_shared.http.rate_limits import AddressLimit, RateWindow
-from rai_shared.models.credentials import NEVER, Credential, DeviceRequest
+from rai_shared.models.credentials import Credential, DeviceRequest
 from rai_shared.models.fleet import Address
 from rai_shared.profiles import profile_text
 from rai_shared.settings import Settings
@@ -46,7 +46,7 @@ class CredentialRoutes:
         """Your keys and sessions, oldest first."""
         rows = [
             CredentialRow(
-                **dict(each) | {"expires_at": None if each.expires_at == NEVER else each.expires_at},
+                **dict(each) | ({"scope": "keys", "expires_at": None} if each.kind == "key" else {}),
                 is_current=each.id == call.credential.id,
             )
             for each in await self._keys_and_sessions(call)

@@ -52,6 +52,7 @@ class CredentialRow(BaseModel):
     id: str = about("Of a key, its access key.")
     kind: Literal["key", "session"]
     name: str
+    scope: Literal["keys", "full", "read"]
     created_at: Instant | None
     used_at: Instant | None = about("To within an hour. Not known of the operator's key.")
     expires_at: Instant | None

@@ -36,7 +36,7 @@ export function Account({ user, query }) {
   `;
   return html`
     ${!account.is_linked && (account.has_provider || lacksKey) &&
-    html`<${WayBackIn} user=${user} hasProvider=${account.has_provider} onSave=${() => makeKey({ name: "My first profile" })} />`}
+    html`<${WayBackIn} user=${user} hasProvider=${account.has_provider} onSave=${() => makeKey({ name: "My profile" })} />`}
     <${Section} title="Keys" tools=${keyTools}>
       ${keys.length
         ? html`<${Credentials} rows=${keys} onChange=${reload} />`
@@ -66,12 +66,14 @@ function Credentials({ rows, onChange }) {
   const when = (at) => at && html`<${Time} at=${at} />`;
   const columns = {
     Name: (row) => html`${row.name}${row.is_current && html`<${Quiet}> · this one<//>`}`,
-    ...(rows[0]?.kind === "key" && { "Access key": (row) => html`<code>${row.id}</code>` }),
+    ...(rows[0]?.kind === "key"
+      ? { "Access key": (row) => html`<code>${row.id}</code>` }
+      : { Rights: (row) => (row.scope === "full" ? "Full rights" : "Reads and cancels") }),
     Made: (row) => when(row.created_at),
     "Last used": (row) => when(row.used_at),
     Action: (row) => html`<${Revoke} credential=${row} onDone=${onChange} />`,
   };
-  return html`<${Table} rows=${rows} columns=${columns} wide=${["Name", "Access key"]} />`;
+  return html`<${Table} rows=${rows} columns=${columns} wide=${["Name"]} />`;
 }
 
 function Revoke({ credential: { id, kind, name }, onDone }) {
