@@ -21,7 +21,8 @@ const titleOf = ({ name, title, archived }) => `${title || name}${archived ? " (
 
 /** `pathIn(course)` is where its choice leads. */
 export function CourseChoice({ courses, course, pathIn }) {
-  if (course && courses.length === 1) return html`<strong>${titleOf(course)}</strong>`;
+  // A service with one course has no need of a name for it.
+  if (course && courses.length === 1) return titleOf(course) !== "default" && html`<strong>${titleOf(course)}</strong>`;
 
   function choose({ target }) {
     localStorage.setItem(LAST_CHOICE, target.value);

@@ -1,29 +1,33 @@
 // Which view an address names, and whom it is offered to. What anyone may do is for the service to decide.
 
 import { html } from "./html.js";
+import { lazy } from "./lazy.js";
 import { Empty, Loading } from "./parts/layout.js";
-import { Device } from "./views/account/device.js";
-import { Account } from "./views/account/index.js";
-import { Invitation } from "./views/account/invitation.js";
 import { MyAssignment } from "./views/assignments/index.js";
 import { MyAssignments } from "./views/assignments/list.js";
 import { Client } from "./views/client.js";
-import { Fleet } from "./views/fleet.js";
-import { Gradebook } from "./views/gradebook/index.js";
-import { Group } from "./views/group/index.js";
 import { Job } from "./views/job/index.js";
 import { Jobs } from "./views/jobs.js";
 import { Leaderboard } from "./views/leaderboard.js";
 import { Queue } from "./views/queue.js";
 import { SignIn } from "./views/sign-in.js";
-import { ChangeAssignment, NewAssignment } from "./views/staff/assignment/editor.js";
-import { StaffAssignment } from "./views/staff/assignment/index.js";
-import { StaffAssignments } from "./views/staff/assignments.js";
-import { AuditLog } from "./views/staff/log.js";
-import { RosterImport } from "./views/staff/roster/import.js";
-import { Roster } from "./views/staff/roster/index.js";
-import { CourseSettings } from "./views/staff/settings.js";
-import { StaffSubmission } from "./views/staff/submission/index.js";
+
+// Most visits need none of these.
+const Device = lazy("./views/account/device.js", "Device");
+const Account = lazy("./views/account/index.js", "Account");
+const Invitation = lazy("./views/account/invitation.js", "Invitation");
+const Fleet = lazy("./views/fleet.js", "Fleet");
+const Gradebook = lazy("./views/gradebook/index.js", "Gradebook");
+const Group = lazy("./views/group/index.js", "Group");
+const ChangeAssignment = lazy("./views/staff/assignment/editor.js", "ChangeAssignment");
+const NewAssignment = lazy("./views/staff/assignment/editor.js", "NewAssignment");
+const StaffAssignment = lazy("./views/staff/assignment/index.js", "StaffAssignment");
+const StaffAssignments = lazy("./views/staff/assignments.js", "StaffAssignments");
+const AuditLog = lazy("./views/staff/log.js", "AuditLog");
+const RosterImport = lazy("./views/staff/roster/import.js", "RosterImport");
+const Roster = lazy("./views/staff/roster/index.js", "Roster");
+const CourseSettings = lazy("./views/staff/settings.js", "CourseSettings");
+const StaffSubmission = lazy("./views/staff/submission/index.js", "StaffSubmission");
 
 const anyone = () => true;
 const signedIn = ({ user }) => Boolean(user);

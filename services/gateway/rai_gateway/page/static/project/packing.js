@@ -3,11 +3,10 @@
 import { counted, number, size } from "../format.js";
 import { withoutTopFolder } from "../parts/file-drop.js";
 import { tarOf } from "../tar.js";
+import { NEVER_SENT } from "./never-sent.js";
 import { ignoredAmong } from "./raiignore.js";
 import { filesOfZip } from "./zip.js";
 
-/** Never a part of the work. The last two are also where keys are kept. */
-export const NEVER_SENT = [".git", "__MACOSX", ".DS_Store", ".rai_profile", ".rai_secret"];
 const LARGEST_REPAIR = 16 * 2 ** 20;
 
 /** The project's `name`, its `files`, those that were `ignored`, and the `archive`. It throws what the user must mend. */

@@ -4,11 +4,12 @@ import { notify } from "../../alerts.js";
 import { call, coursePath } from "../../api.js";
 import { counted, size, someOf } from "../../format.js";
 import { html, useState } from "../../html.js";
+import { fetchModule } from "../../lazy.js";
 import { FormDialog } from "../../parts/dialog.js";
 import { FileDrop } from "../../parts/file-drop.js";
 import { Notice } from "../../parts/layout.js";
 import { Quiet } from "../../parts/text.js";
-import { NEVER_SENT, pack } from "../../project/packing.js";
+import { NEVER_SENT } from "../../project/never-sent.js";
 import { isPastDue } from "./terms.js";
 
 const MOST_LISTED = 200;
@@ -20,7 +21,7 @@ export function HandIn({ user, course, assignment, onSent }) {
   async function take(files, folder) {
     setPacking(true);
     try {
-      const { limits } = await call(coursePath(course));
+      const [{ limits }, { pack }] = await Promise.all([call(coursePath(course)), fetchModule("./project/packing.js")]);
       // A second try after a lost answer has the same key, so it does not use up another submission.
       const key = crypto.getRandomValues(new Uint32Array(4)).join("-");
       setProject({ ...(await pack(files, folder, assignment, limits)), key });

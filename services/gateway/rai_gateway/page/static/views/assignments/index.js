@@ -38,7 +38,7 @@ export function MyAssignment({ user, course, name }) {
       ${warnings.map((warning) => html`<${Notice}><${Message} text=${warning} /><//>`)}
     <//>
     ${receipts.length > 0 &&
-    html`<${Section} title="Submissions"><${Receipts} receipts=${receipts} format=${format} /><//>`}
+    html`<${Section} title="Submissions" class="receipts"><${Receipts} receipts=${receipts} format=${format} /><//>`}
   `;
 }
 

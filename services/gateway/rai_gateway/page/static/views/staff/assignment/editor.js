@@ -8,7 +8,7 @@ import { FileDrop } from "../../../parts/file-drop.js";
 import { Field, Form } from "../../../parts/form.js";
 import { Facts, Loading, Notice, Section } from "../../../parts/layout.js";
 import { Message } from "../../../parts/text.js";
-import { NEVER_SENT } from "../../../project/packing.js";
+import { NEVER_SENT } from "../../../project/never-sent.js";
 import { go } from "../../../view.js";
 import { assignmentPath } from "../requests.js";
 import { assignmentFilesIn, publication } from "./publication.js";
