@@ -7,9 +7,9 @@ const LAST_CHOICE = `rai-course ${location.pathname}`;
 let current = localStorage.getItem(LAST_CHOICE);
 
 /** A link that names no course stays in the current one. One that names a course of others gives none. */
-export function chosenCourse({ courses = [] }, place) {
+export function chosenCourse({ courses, course: likeliest }, place) {
   const named = (name) => courses.find((course) => course.name === name);
-  const usual = named(current) ?? courses.find((course) => !course.archived) ?? courses[0];
+  const usual = named(current) ?? named(likeliest) ?? courses.find((course) => !course.archived) ?? courses[0];
   const course = place.query.course ? named(place.query.course) : usual;
   if (!course) return null;
   current = course.name;
