@@ -11,6 +11,7 @@ import pytest
 from rai_course.results.standings import Standings
 from rai_course.results.tallies import Tallies, forget_tallies
 from rai_shared.errors import Unavailable
+from rai_shared.loops import alongside
 from rai_shared.models.course import Assignment, Extension, Grade, Override, Scoring, Submission
 
 PEOPLE, TEAMS = ["ada", "bo", "c.y", "di"], [None, "red", "$blue.2"]
@@ -39,42 +40,73 @@ class Watched:
         return call
 
 
-class Term:
-    """Two gateways. Between any two calls that the first makes of the store, anything may happen, or it may die."""
+class Gateway:
+    """Saves and reads for ever, one call of the store at a time, so that the seed alone decides how two interleave."""
 
+    def __init__(self, term):
+        self._term, self._orders, self._has_paused = term, asyncio.Queue(), asyncio.Queue()
+
+    async def run(self):
+        while True:
+            tallies = Tallies(Watched(self._term.store, self._pause))
+            with contextlib.suppress(Unavailable):
+                while True:
+                    await (tallies.save() if self._term.random.random() < 0.6 else self._term.check(tallies))
+
+    async def advance(self, *, dies=False):
+        await self._has_paused.get()
+        self._orders.put_nowait(dies)
+        self._has_paused.put_nowait(await self._has_paused.get())
+
+    def end(self):
+        """Its last look at the store outlives its task."""
+        self._orders.put_nowait(True)
+
+    async def _pause(self, call):
+        self._has_paused.put_nowait(call)
+        if await self._orders.get():
+            raise Unavailable("it has died")
+
+
+class Term:
     def __init__(self, store, seed):
         self.store, self.random, self.ids = store, random.Random(seed), itertools.count()
         self.teams = {name: self.random.choice(TEAMS) for name in PEOPLE}
-        self.is_unlucky = False
-        self.first, self.second = Tallies(Watched(store, self.meanwhile)), Tallies(store)
+        self.history = []  # the lab and its submissions, after each thing that has happened
 
-    async def meanwhile(self, call):
-        while self.is_unlucky and self.random.random() < 0.4:
-            await self.something_happens()
-        if self.is_unlucky and self.random.random() < (0.3 if call == "mark_tallied" else 0.03):
-            self.first = Tallies(Watched(self.store, self.meanwhile))
-            raise Unavailable("it has died")
+    async def play(self, steps):
+        await self.note()
+        gateways = Gateway(self), Gateway(self)
+        async with alongside(*(each.run() for each in gateways)):
+            for _ in range(steps):
+                await self.something_happens()
+                await self.note()
+                for gateway in self.random.choices(gateways, k=2):
+                    for _ in range(self.random.choice([1, 1, 2, 3, 9])):
+                        await gateway.advance(dies=self.random.random() < 0.02)
+                await self.check(Tallies(self.store))
+        for gateway in gateways:
+            gateway.end()
 
-    async def step(self):
-        await self.something_happens()
-        self.is_unlucky = True
-        with contextlib.suppress(Unavailable):
-            await (self.first.save() if self.random.random() < 0.6 else self.first.of(LAB))
-        self.is_unlucky = False
-        await self.check(self.random.choice([self.first, self.first, self.second, Tallies(self.store)]))
+    async def note(self):
+        lab = await self.store.assignments.get(course=LAB.course, name=LAB.name)
+        self.history.append((lab, await self.submissions_to(lab)))
 
-    async def check(self, gateway):
-        named = self.assignment()
-        assignment = await self.store.assignments.get(course=named.course, name=named.name)
-        afresh = Standings(assignment, await self.submissions_to(assignment))
-        kept = await gateway.of(named)
-        assert kept.assignment == assignment
-        assert kept.tally.teams == {name: choice.line for name, choice in afresh.teams.items()}
-        assert kept.tally.people == {name: choice.line for name, choice in afresh.people.items()}
+    async def check(self, tallies):
+        """No line is older than the question. If nothing happens meanwhile, that leaves one right answer."""
+        asked_at = len(self.history) - 1
+        kept, since = await tallies.of(LAB), self.history[asked_at:]
+        assert kept.assignment in [lab for lab, _ in since]
+        afresh = [Standings(kept.assignment, submissions) for _, submissions in since]
+        for part in "teams", "people":
+            lines = getattr(kept.tally, part)
+            right = [{name: choice.line for name, choice in getattr(each, part).items()} for each in afresh]
+            for name in set(lines).union(*right):
+                assert lines.get(name) in [each.get(name) for each in right]
 
     async def something_happens(self):
-        often = [self.hand_in, self.grade, self.second.save] * 5
-        await self.random.choice([*often, self.rerun, self.regrade, self.revise, self.move, self.erase])()
+        often = [self.hand_in, self.grade] * 10
+        await self.random.choice([*often, self.rerun, self.regrade, self.revise, self.revise, self.move, self.erase])()
 
     async def hand_in(self):
         assignment, owner = self.assignment(), self.random.choice(PEOPLE)
@@ -135,14 +167,14 @@ class Term:
         return await self.store.submissions.find(course=assignment.course, assignment=assignment.name)
 
 
-@pytest.mark.parametrize(("settings", "seed"), [("sqlite", 0), ("sqlite", 1), ("mongodb", 2)], indirect=["settings"])
-async def test_what_is_kept_equals_what_is_worked_out_afresh(store, seed):
+@pytest.mark.parametrize(
+    ("settings", "seed", "steps"), [("sqlite", 1, 100), ("sqlite", 6, 100), ("mongodb", 2, 30)], indirect=["settings"]
+)
+async def test_what_is_kept_equals_what_is_worked_out_afresh(store, seed, steps):
     for assignment in ASSIGNMENTS:
         await store.assignments.add(assignment)
-    term = Term(store, seed)
-    for _ in range(50):
-        await term.step()
-    await term.second.save()
+    await Term(store, seed).play(steps)
+    await Tallies(store).save()
     assert await store.submissions.assignments_with_untallied() == set()
 
 
@@ -160,7 +192,7 @@ async def test_readers_share_their_work_and_read_only_the_submissions_that_conce
     term.assignment = lambda: LAB
     await store.assignments.add(LAB)
     await term.hand_in()
-    await term.second.save()
+    await Tallies(store).save()
     gateway = Tallies(Watched(store, note))
     assert await calls_for(readers=1) == ["untallied", "highest", "get", "get"], "though it has just started"
     assert await calls_for(readers=2000) == ["untallied", "highest", "get"]

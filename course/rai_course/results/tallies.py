@@ -49,7 +49,7 @@ class Tallies:
 
     async def save(self) -> None:
         store, unsaved = self._store, {key for key, held in self._held.items() if not held.last.is_saved}
-        for course, name in unsaved | await store.submissions.assignments_with_untallied():
+        for course, name in sorted(unsaved | await store.submissions.assignments_with_untallied()):
             if assignment := await store.assignments.get(course=course, name=name):
                 tallied = await self.of(assignment)
                 if not tallied.is_saved and _fits(tallied.tally) and await _write(store, tallied.tally):

@@ -24,7 +24,7 @@ export function Table({ rows, columns, narrow, isMarked = () => false, keyOf = (
 
 /** A heading that sets `sort` to its name in the address, and the next time `order=down`. */
 export function SortHeading({ name, sort, isReversed, children, ...attributes }) {
-  const href = address(useView(), { sort: name, order: name === sort && !isReversed ? "down" : "", start: "" });
+  const href = address(useView(), { sort: name, order: name === sort && !isReversed ? "down" : "", start: "", from: "" });
   const order = name !== sort ? undefined : isReversed ? "descending" : "ascending";
   return html`<th scope="col" aria-sort=${order} ...${attributes}><a href=${href}>${children ?? name}</a></th>`;
 }

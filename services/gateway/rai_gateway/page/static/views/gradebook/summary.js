@@ -7,6 +7,7 @@ import { Quiet, Time } from "../../parts/text.js";
 import { BarPlot, valueAxis } from "../../plot.js";
 
 const MOST_BARS = 12;
+const TICK_WIDTH = 60; // pixels
 
 export function Summary({ assignment, students }) {
   const { name, deadline, scores } = assignment;
@@ -29,7 +30,11 @@ export function Summary({ assignment, students }) {
 }
 
 function Histogram({ scores, best }) {
-  const bars = binsOf(scores).map(({ holds, ...bin }) => ({ ...bin, value: scores.filter(holds).length, style: "busy" }));
+  const bins = binsOf(scores);
+  const isCrowded = bins.length * TICK_WIDTH > innerWidth;
+  const bars = bins.map(({ name, tick, holds }, index) => (
+    { name, tick: isCrowded && index % 2 ? "" : tick, value: scores.filter(holds).length, style: "busy" }
+  ));
   const direction = best ? ` (${best === "lowest" ? "lower" : "higher"} is better)` : "";
   const y = valueAxis(bars.map(({ value }) => value), "Students by score", { isWhole: true });
   const summary = `${counted(scores.length, "score")}, from ${number(scores[0])} to ${number(scores.at(-1))}.`;

@@ -1,6 +1,6 @@
 // A row for each student: against every assignment, or with the details of a chosen one.
 
-import { number, scoreFormat, shortened } from "../../format.js";
+import { number, scoreFormat } from "../../format.js";
 import { html } from "../../html.js";
 import { SortHeading } from "../../parts/table.js";
 import { Badge, Quiet, Time } from "../../parts/text.js";
@@ -22,11 +22,11 @@ export function GradeTable({ book, chosen }) {
     <//>
   `;
   const team = (name) =>
-    name && html`<a href=${address(view, { team: name, search: "", show: "", from: "" })} title=${name}>${shortened(name, 20)}</a>`;
+    name && html`<a href=${address(view, { team: name, search: "", show: "", from: "" })} title=${name}>${name}</a>`;
   const line = (row) => html`
     <tr key=${row.username}>
       <th scope="row"><${Student} ...${row} /></th>
-      ${hasTeams && html`<td>${team(row.team)}</td>`}
+      ${hasTeams && html`<td class="team">${team(row.team)}</td>`}
       ${shown.map((each) => grade(row, each))}
       ${chosen && html`<${Details} ...${cellOf(row, chosen)} />`}
     </tr>
