@@ -90,8 +90,8 @@ def test_pictures_are_shown_and_nothing_from_a_job_runs_behind_a_proxy_too(servi
     }
     job = student.finish("cp /src/out/* .", f'echo "{MARKUP}{SCRIPT}"', files={f"out/{n}": c for n, c in files.items()})
     # The browser sees a path prefix, which the signed links lack.
-    visitor.url = f"{service.url}/course"
-    visitor.context.route("**/course/**", lambda route: route.continue_(url=route.request.url.replace("/course", "")))
+    visitor.url = f"{service.url}/prefix"
+    visitor.context.route("**/prefix/**", lambda route: route.continue_(url=route.request.url.replace("/prefix", "")))
     page = visitor.sign_in(student, f"jobs/{job['id']}")
 
     expect(output(page).locator(".output")).to_have_text(MARKUP + SCRIPT)
