@@ -26,7 +26,7 @@ MAX_TUNNELS = 64
 class TunnelServer:
     def __init__(self, work: Work) -> None:
         self._work = work
-        self.shell = work.shell and ShellSession(work.shell, work.folder)
+        self.shell = ShellSession(work.shell, work.folder) if work.shell else None
         self._orders: asyncio.Queue[TunnelOrder] = asyncio.Queue(MAX_TUNNELS)
         self._tickets: deque[str] = deque(maxlen=1000)  # a gateway repeats its order until we have dialled
         self._open = 0
