@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple, Self
 from pydantic import Field
 
 from rai_shared.models.record import Record, Revised
+from rai_shared.models.reports import Column, Report, Timing, Visibility
 from rai_shared.models.users import DEFAULT_COURSE
 
 NAME_PATTERN = "[a-z0-9][a-z0-9._-]{0,63}"
@@ -21,6 +22,35 @@ class Grading(Record):
     image: str | None = None
     source: str | None = None  # the staff's files
     digest: str = ""  # of those
+
+
+class StaffFiles(Record):
+    """Those that an assignment's file names, as one source."""
+
+    source: str
+    digest: str
+
+
+class Case(Record):
+    """One of an assignment's tests. Its paths are those among `Assignment.test_files`."""
+
+    name: str
+    run: str  # for the image's shell, in the submission's /build
+    args: tuple[str, ...] = ()
+    stdin: str | None = None
+    files: tuple[str, ...] = ()  # each is put into /build, under its last name
+    expect: str | None = None  # with neither this nor `check`, it passes by exiting with 0
+    output: str | None = None  # the file in /build that is judged, if not what it prints
+    tolerance: float | None = None
+    check: str | None = None  # the staff's command, which judges in place of the comparison
+    time: float = 10
+    points: float = 1
+    visibility: Visibility = Visibility.VISIBLE
+
+
+class Contest(Record):
+    test: str  # its name
+    runs: int = 5
 
 
 class Extension(Record):
@@ -52,6 +82,9 @@ class Assignment(Revised):
     spec: str | None = None  # replaces the student's
     grading: Grading | None = Field(None, alias="grade")
     scoring: Scoring | None = Field(None, alias="score")
+    tests: tuple[Case, ...] = ()  # in place of those two
+    test_files: StaffFiles | None = None
+    contest: Contest | None = None
     under_ceilings: bool = False  # its course's staff have published it, and not the operator
 
     def deadline_for(self, user: str, team: str | None) -> float | None:
@@ -80,6 +113,21 @@ class Grade(Record):
     note: str = ""  # why it has no score; students read this
     grader: str | None = None  # the job that graded it
     failure: str = ""  # what went wrong in the grader or the service; only staff read this
+    report: str | None = None  # its id, if it says more than the score. The rest is copied from it
+    max_score: float | None = None
+    visibilities: tuple[Visibility, ...] = ()  # each that one of its tests has
+    timing: Timing | None = None
+    columns: tuple[Column, ...] = ()
+
+    def from_report(self, report: Report) -> Self:
+        return self.but(
+            report=report.id or None,
+            score=report.score,
+            max_score=report.max_score,
+            visibilities=tuple(sorted({test.visibility for test in report.tests})),
+            timing=report.timing,
+            columns=report.columns,
+        )
 
 
 class Submission(Revised):

@@ -12,6 +12,7 @@ from rai_shared.models.fleet import Drain, Sample, SharedImage
 from rai_shared.models.job_metrics import JobMetrics
 from rai_shared.models.jobs import Group, Job
 from rai_shared.models.record import Record
+from rai_shared.models.reports import Report
 from rai_shared.models.secrets import Secret
 from rai_shared.models.sources import Source
 from rai_shared.models.tallies import Tally
@@ -41,6 +42,9 @@ class Store:
         self.groups = collection(Schema("groups", Group, key=("owner", "number")))
         self.job_metrics = collection(Schema("job_metrics", JobMetrics, key=("id",), indexes=(("owner",),)))
         self.assignments = collection(Schema("assignments", Assignment, key=("course", "name")))
+        self.reports = collection(
+            Schema("reports", Report, key=("id",), indexes=(("submission",), ("course", "assignment")))
+        )
         self.tallies = collection(Schema("tallies", Tally, key=("course", "assignment"), order="revision"))
         self.sources = collection(
             Schema(
