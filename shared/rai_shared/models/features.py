@@ -25,6 +25,7 @@ class Feature(StrEnum):
     SETUP_BY_REGISTRY = "RAID_SETUP_REPOSITORY"
     SECRETS = "secrets"
     INPUT = "--input"
+    TESTS = "tests"
     RUN = "rai run"
     SHELL = "rai shell"  # and each other way into a running job
 
@@ -46,6 +47,7 @@ def features_for(work: Work) -> tuple[str, ...]:
         Feature.SETUP: work.setup,
         Feature.SECRETS: work.secrets,
         Feature.INPUT: work.parent_builds,
+        Feature.TESTS: work.suite,
         Feature.RUN: work.program and work.folder != "/build",
         Feature.SHELL: work.shell,
     }

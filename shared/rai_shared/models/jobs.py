@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple, Self
 from pydantic import Field
 
 from rai_shared.models.record import Record
+from rai_shared.models.suites import Suite
 from rai_shared.models.users import DEFAULT_COURSE
 from rai_shared.models.volumes import VolumeMount, VolumeOutcome
 from rai_shared.units import DAY, HOUR, MIB
@@ -143,6 +144,7 @@ class Work(Record):
     inputs: tuple[tuple[str, str], ...] | None = None  # parts of the source, and where in /build they go
     outputs: tuple[str, ...] | Literal["changed"] | None = None  # what the zip holds, if not all of /build
     grades: bool = False  # its source goes to /build, and the staff's to /staff
+    suite: Suite | None = None  # runs in place of `steps`, on the /build of `base`
     nodes: int = 0  # containers on a network of their own; 0 for an ordinary job
     launch: tuple[Step, ...] = ()  # on node 0, once every node has run `steps`
     shell: Shell | None = None  # is the only step
