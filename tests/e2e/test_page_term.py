@@ -15,7 +15,7 @@ from playwright.sync_api import expect
 from tests.harness.browser import MARKUP, PHONE, Visitor, output, rows, saved_by, title
 
 EXAMPLE = Path(__file__).parents[2] / "examples/course"
-LAPTOP = {"width": 1000, "height": 640}
+LAPTOP = {"width": 1000, "height": 720}
 
 
 def test_an_instructor_runs_a_term_without_the_servers_shell(service, browser, visitor, tmp_path):
@@ -36,9 +36,11 @@ def test_an_instructor_runs_a_term_without_the_servers_shell(service, browser, v
         hand_in(student, folder / "solution", "n * n", score=5)
     prof.extends_a_deadline()
     prof.reads_a_submission()
+    prof.breaks_the_grader()
     prof.mends_the_grader()
     prof.overrides_a_score()
     prof.exports_the_grades()
+    prof.takes_the_extension_back()
     prof.reads_the_log()
     prof.ends_the_term()
 
@@ -74,7 +76,7 @@ class Instructor:
         self._drop(bad)
         expect(self.main.get_by_role("alert").last).to_contain_text("pilot")
         self._drop(self.folder / "roster.csv")
-        expect(rows(self.page)).to_contain_text(["student1AddedStudent · team red", "student2", "student3", "ta1"])
+        expect(rows(self.page)).to_contain_text(["student1AddStudent · team red", "student2", "student3", "ta1AddTA"])
         self._look("roster")
         self._press("Make 4 changes")
         expect(self.main).to_contain_text("3 students · 2 on the staff")
@@ -128,17 +130,27 @@ class Instructor:
             self._fact("Submission").get_by_role("link").click()
             expect(self._fact("Score")).to_have_text("5")
 
-    def mends_the_grader(self):
+    def breaks_the_grader(self):
         self._follow("lab1", "Change")
+        self._edit("check.sh", "chek.sh")
+        expect(self.main).to_contain_text("The stored files stay")
+        self._press("Publish")
+        expect(self.main).to_contain_text("Earlier scores stand for 2 submissions")
+        expect(self.main).to_contain_text(re.compile("2 submissions could not be graded.*chek.sh"))
+        self.page.get_by_text("How it is graded").click()
+        self._look()
+
+    def mends_the_grader(self):
+        self._follow("Change")
         (self.folder / "grader/expected.txt").write_text("1 1\n2 4\n3 9\n4 16\n")
         self._drop(self.folder / "grader")
         expect(self.main).to_contain_text("Drop another folder")
+        self._edit("chek.sh", "check.sh")
+        expect(self.main).to_contain_text("2 files from your folder")
         self._edit("2037-02-01", "2020-02-01")
         expect(self.main).to_contain_text("Every submission will be graded again")
         self._press("Publish")
         expect(rows(self.page).filter(has_text="Counts")).to_contain_text("Extended4")
-        self._press("Take back from red")
-        expect(rows(self.page).filter(has_text="Counts")).to_contain_text("Late 4")
         for order in ("Regrade", "Rerun"):
             self._open(order)
             self._confirm(order)
@@ -150,7 +162,7 @@ class Instructor:
         self.dialog.get_by_label("Score").fill("2.5")
         self.dialog.get_by_label("Reason").fill(f"On paper {MARKUP}")
         self._confirm("Override")
-        expect(rows(self.page).first).to_contain_text(f"student32.5On paper {MARKUP}")
+        expect(rows(self.page)).to_contain_text([f"student32.5On paper {MARKUP}"])
         expect(self._fact("Being graded")).to_have_text("0")
         self._look()
 
@@ -171,17 +183,23 @@ class Instructor:
         self._look("canvas")
         self._confirm("Done")
 
+    def takes_the_extension_back(self):
+        self._press("Take back from red")
+        expect(rows(self.page).filter(has_text="Counts")).to_contain_text("Late 4")
+
     def reads_the_log(self):
         self.main.get_by_role("link", name="Log").click()
-        expect(rows(self.page).first).to_contain_text(re.compile("prof.*student3"))
-        taken_back = rows(self.page).filter(has=self.page.locator("del", has_text="2037-02-03"))
+        expect(rows(self.page).first).to_contain_text(re.compile("prof.*red has no extension"))
+        taken_back = rows(self.page).first
         taken_back.get_by_text("Before and after").click()
-        expect(taken_back.get_by_role("insertion")).to_contain_text("2020-02-01")
+        expect(taken_back.get_by_role("deletion")).to_contain_text("2037-02-03")
+        rows(self.page).filter(has_text="Changed: deadline").get_by_text("Before and after").click()
         self._look()
 
     def ends_the_term(self):
         self._follow("Settings")
         self.page.get_by_label("Time for a job").fill("2m")
+        self.page.get_by_label("Network").select_option(label="Not allowed")
         self._press("Save")
         expect(self.page.locator("#news")).to_contain_text("saved")
         self._look()
@@ -226,7 +244,7 @@ class Instructor:
     def _look(self, picture=None):
         """At what is on the screen, which must also fit a phone."""
         if picture and (folder := os.environ.get("RAI_TEST_PICTURES")):
-            self.page.screenshot(path=Path(folder, f"{picture}.png"), full_page=not self.dialog.count())
+            (self.dialog if self.dialog.count() else self.main).screenshot(path=Path(folder, f"{picture}.png"))
         self.page.set_viewport_size(PHONE)
         assert not self.visitor.scrolls_sideways(), self.page.url
         self.page.set_viewport_size(LAPTOP)

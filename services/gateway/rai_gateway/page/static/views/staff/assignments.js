@@ -16,7 +16,7 @@ export function StaffAssignments({ course }) {
   const { assignments, students } = gradebook;
   const columns = {
     Assignment: ({ name }) => html`<strong><${AssignmentLink} name=${name} /></strong>`,
-    Due: ({ deadline }) => (deadline ? html`<${Time} at=${deadline} />` : html`<${Quiet}>No deadline<//>`),
+    Due: ({ deadline }) => (deadline ? html`<${Time} at=${deadline} exact />` : html`<${Quiet}>No deadline<//>`),
     "Handed in": ({ handed_in }) => html`${number(handed_in)} of ${number(students)}<${Meter} share=${handed_in / students} />`,
     Late: ({ late }) => number(late),
     Extended: ({ extended }) => number(extended),
@@ -24,7 +24,7 @@ export function StaffAssignments({ course }) {
   return html`
     ${mayTeach(course) && html`<${Tools}><a class="button primary" href="#/staff/publish">New assignment</a><//>`}
     ${assignments.length
-      ? html`<${Table} rows=${assignments} columns=${columns} numeric=${["Late", "Extended"]} />`
+      ? html`<${Table} rows=${assignments} columns=${columns} numeric=${["Late", "Extended"]} wide=${["Due"]} />`
       : html`<${Empty} title="No assignments yet">An instructor publishes one from a short file, with or without a grader.<//>`}
   `;
 }

@@ -12,6 +12,9 @@ export const SubmissionLink = ({ id, course, children }) =>
 
 export const Person = ({ user, name }) => (name ? html`${name} <${Quiet}>${user}<//>` : user);
 
+/** The same as plain text. */
+export const fullName = ({ user, name }) => (name ? `${name} (${user})` : user);
+
 /** Each value that differs between two records, either of which may be null. */
 export function Differences({ before, after }) {
   const [old, fresh] = [before ?? {}, after ?? {}];

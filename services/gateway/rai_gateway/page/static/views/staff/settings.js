@@ -22,6 +22,9 @@ const LIMITS = {
   max_gpu_hours: "GPU-hours",
 };
 const PERMISSIONS = { network: "Network", build: "Building images", profiling: "Profiling" };
+const ANSWERS = [["", "As the service has it"], ["yes", "Allowed"], ["no", "Not allowed"]];
+
+const hintOf = (ceiling = "any") => ({ yes: "The service allows it", no: "The service forbids it" })[ceiling] ?? `The service allows ${ceiling}`;
 
 export function CourseSettings({ course }) {
   const [details, reload] = useLoaded(() => call(coursePath(course)));
@@ -47,12 +50,12 @@ function Limits({ course, chosen, ceilings, onDone }) {
     onDone();
   }
   const field = ([name, label], choices) =>
-    html`<${Field} label=${label} name=${name} choices=${choices} defaultValue=${chosen[name] ?? ""} hint="The service allows: ${ceilings[name]}" />`;
+    html`<${Field} label=${label} name=${name} choices=${choices} defaultValue=${chosen[name] ?? ""} hint=${hintOf(ceilings[name])} />`;
   return html`<${Section} title="Limits for each person">
     <${Form} class="card padded" submit="Save" onSubmit=${submit}>
       <div class="fields">
         ${Object.entries(LIMITS).map((limit) => field(limit))}
-        ${Object.entries(PERMISSIONS).map((each) => field(each, [["", "As usual"], ["true", "Allowed"], ["false", "Not allowed"]]))}
+        ${Object.entries(PERMISSIONS).map((each) => field(each, ANSWERS))}
       </div>
     <//>
   <//>`;

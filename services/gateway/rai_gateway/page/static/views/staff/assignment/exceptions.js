@@ -7,7 +7,7 @@ import { ActionButton, Field } from "../../../parts/form.js";
 import { Section } from "../../../parts/layout.js";
 import { Table } from "../../../parts/table.js";
 import { Time } from "../../../parts/text.js";
-import { Person } from "../parts.js";
+import { fullName, Person } from "../parts.js";
 import { change, mayGrade } from "../requests.js";
 
 export function Extend(props) {
@@ -33,7 +33,7 @@ function Whom({ students, student }) {
   const teams = [...new Set(students.map(({ team }) => team).filter(Boolean))].sort();
   const choices = [
     ["", "Choose a student or a team"],
-    ...students.map(({ user, name }) => [JSON.stringify({ user }), name ? `${name} (${user})` : user]).sort((a, b) => a[1].localeCompare(b[1])),
+    ...students.map((each) => [JSON.stringify({ user: each.user }), fullName(each)]).sort((a, b) => a[1].localeCompare(b[1])),
     ...teams.map((team) => [JSON.stringify({ team }), `Team ${team}`]),
   ];
   return html`<${Field} label="For" name="whom" required choices=${choices} defaultValue=${student ? JSON.stringify({ user: student }) : ""} />`;
@@ -62,7 +62,7 @@ export function Overrides(props) {
 const personIn = (students, user) => html`<${Person} user=${user} name=${students.find((each) => each.user === user)?.name} />`;
 
 const listOf = (title, rows, columns) =>
-  rows.length > 0 && html`<${Section} title=${title}><${Table} rows=${rows} columns=${columns} numeric=${[""]} wide=${["Reason", "Until"]} /><//>`;
+  rows.length > 0 && html`<${Section} title=${title}><${Table} rows=${rows} columns=${columns} numeric=${[""]} wide=${["Reason"]} /><//>`;
 
 const TakeBack = ({ from, path, body, ...props }) =>
   mayGrade(props.course) &&

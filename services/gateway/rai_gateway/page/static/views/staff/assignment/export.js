@@ -23,16 +23,15 @@ export function Export({ course, name }) {
 function ExportDialog({ course, name, onClose }) {
   const [file, setFile] = useState(null);
   const saver = (path) => () => download(assignmentPath(course, name, path), `${name}-${path}`);
-  return html`<${Dialog} title="Export ${name}" class="padded broad" onClose=${onClose}>
+  return html`<${Dialog} title="Export ${name}" class="padded broad" tools=${html`<button onClick=${onClose}>Done</button>`} onClose=${onClose}>
     <div class="row">
       <${Form} submit="Save the grades" onSubmit=${saver("grades.csv")} />
       <${Form} submit="Save the grades and the work" onSubmit=${saver("export.zip")} />
     </div>
     <${Section} title="For Canvas">
       <${FileDrop} label=${file?.name ?? "Drop the export of Canvas's gradebook here"} accept=".csv" onFiles=${([first]) => setFile(first.file)} />
-      ${file && html`<${Canvas} key=${file} course=${course} name=${name} file=${file} />`}
+      ${file && html`<${Canvas} key=${file.name + file.lastModified} course=${course} name=${name} file=${file} />`}
     <//>
-    <div class="row"><button onClick=${onClose}>Done</button></div>
   <//>`;
 }
 

@@ -39,6 +39,7 @@ export function StaffAssignment({ course, query, name }) {
       <a href="#/staff/log?assignment=${name}">Log</a>
     </p>
     <${Facts} class="totals" values=${totals} />
+    <details class="terms"><summary>How it is graded</summary><${Facts} class="card details" values=${summary.facts} /></details>
     <${Troubles} ...${shared} />
     <${Extensions} ...${shared} />
     <${Overrides} ...${shared} />

@@ -35,7 +35,7 @@ export function RosterImport({ course }) {
 
 function Preview({ course, file, options, choose }) {
   const request = async (dry_run) => send("POST", coursePath(course, "roster"), { file: await attached(file), ...options, dry_run });
-  const [plan] = useLoaded(() => orRefusal(request(true)), [file, options]);
+  const [plan] = useLoaded(() => orRefusal(request(true)).then((answer) => ({ ...answer, file, options })), [file, options]);
   if (!plan) return html`<${Loading} />`;
   if (plan.refusal) return html`<${Refusal} text=${plan.refusal} />`;
 
@@ -46,6 +46,7 @@ function Preview({ course, file, options, choose }) {
   }
 
   const { added, changed, dropped } = plan;
+  const isCurrent = plan.file === file && plan.options === options; // the last preview stays until the next is in
   const absent = [...new Set([...plan.absent, ...dropped])];
   const changes = [...dropped.map((user) => ({ user })), ...changed, ...added];
   const totals = { "To add": added.length, "To change": changed.length, "To drop": dropped.length, Unchanged: plan.unchanged };
@@ -58,15 +59,14 @@ function Preview({ course, file, options, choose }) {
     ${absent.length > 0 &&
     html`<${Field} type="checkbox" checked=${options.drop_missing} onChange=${({ target }) => choose({ drop_missing: target.checked })}
       label="Drop the ${counted(absent.length, "student")} not in the file" hint=${someOf(absent, 30)} />`}
-    ${changes.length > 0
-      ? html`<${Form} submit="Make ${counted(changes.length, "change")}" onSubmit=${confirm} />`
-      : html`<${Notice} tone="good">The roster already agrees with this file.<//>`}
+    ${isCurrent && changes.length > 0 && html`<${Form} submit="Make ${counted(changes.length, "change")}" onSubmit=${confirm} />`}
+    ${isCurrent && !changes.length && html`<${Notice} tone="good">There is nothing to change.<//>`}
   <//>`;
 }
 
 const COLUMNS = {
   Name: ({ user, facts }) => html`<${Person} user=${user} name=${facts?.name} />`,
-  Change: ({ facts, after }) => html`<${Badge} state=${facts ? "added" : after ? "changed" : "dropped"} />`,
+  Change: ({ facts, after }) => html`<${Badge} ...${facts ? { state: "add", tone: "good" } : after ? { state: "change" } : { state: "drop", tone: "bad" }} />`,
   Details: ({ facts, before, after }) =>
     facts
       ? [ROLES[facts.role], facts.team && `team ${facts.team}`, facts.section].filter(Boolean).join(" · ")

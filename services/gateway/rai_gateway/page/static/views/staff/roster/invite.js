@@ -8,12 +8,12 @@ import { Field } from "../../../parts/form.js";
 import { Notice } from "../../../parts/layout.js";
 import { Time } from "../../../parts/text.js";
 import { save } from "../../../saving.js";
-import { Person } from "../parts.js";
+import { fullName } from "../parts.js";
 
 export function Invite({ course, people }) {
   const [made, setMade] = useState(null);
   const waiting = people.filter((person) => !person.signed_in && !person.disabled);
-  const choices = waiting.map(({ user, name }) => [user, name ? `${name} (${user})` : user]);
+  const choices = waiting.map((person) => [person.user, fullName(person)]);
   const invite = async ({ user }) => setMade(await send("POST", coursePath(course, "invitations"), user ? { users: [user] } : {}));
   return html`
     ${waiting.length > 0 &&
@@ -37,10 +37,7 @@ function Invitations({ course, invitations, skipped, onClose }) {
     )}
     <div class="invitations">
       ${invitations.map(
-        ({ user, name, url }) => html`<label>
-          <span><${Person} user=${user} name=${name} /></span>
-          <input readonly value=${url} onFocus=${({ target }) => target.select()} />
-        </label>`,
+        ({ user, name, url }) => html`<${Field} label=${fullName({ user, name })} readonly value=${url} onFocus=${({ target }) => target.select()} />`,
       )}
     </div>
     <div class="row">

@@ -66,7 +66,7 @@ const columnsFor = (history) => ({
 
 function Receipt({ receipt, students }) {
   const { score, first_score, reruns, deadline, late_by } = receipt;
-  const person = (user) => html`<div><${Person} user=${user} name=${students.find((each) => each.user === user)?.name} /></div>`;
+  const person = (user) => html`<p><${Person} user=${user} name=${students.find((each) => each.user === user)?.name} /></p>`;
   const values = {
     Score: score === null ? sentence(receipt.note ?? "none") : html`<strong>${number(score)}</strong>`,
     Reruns: reruns > 0 && `${reruns}, after ${first_score === null ? "no score" : number(first_score)} at first`,
