@@ -36,7 +36,7 @@ def measure(service):
     warm = medians({course: lambda course=course: timed(first_screen, course) for course in COURSES}, ROUNDS)
     name = "the gradebook's first screen with 100,000 submissions ÷ with 10,000"
     yield ratio(name, warm["many"] * 1000, warm["few"] * 1000, "ms", at_most=2)
-    yield ratio("the same on a gateway that has just started", cold["many"] * 1000, cold["few"] * 1000, "ms", at_most=2)
+    yield ratio("the same on a gateway that has just started", cold["many"], cold["few"], "s", at_most=2)
 
 
 async def _fill(settings):
