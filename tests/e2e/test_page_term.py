@@ -34,6 +34,7 @@ def test_an_instructor_runs_a_term_without_the_servers_shell(service, browser, v
         accept(student.page, invitations["student1"])
         hand_in(student, folder / "solution", "n + n", score=1)
         hand_in(student, folder / "solution", "n * n", score=5)
+    assert student.faults == []
     prof.extends_a_deadline()
     prof.reads_a_submission()
     prof.breaks_the_grader()
@@ -42,6 +43,7 @@ def test_an_instructor_runs_a_term_without_the_servers_shell(service, browser, v
     prof.exports_the_grades()
     prof.takes_the_extension_back()
     prof.reads_the_log()
+    prof.updates_the_roster()
     prof.ends_the_term()
 
 
@@ -196,6 +198,15 @@ class Instructor:
         rows(self.page).filter(has_text="Changed: deadline").get_by_text("Before and after").click()
         self._look()
 
+    def updates_the_roster(self):
+        self._follow("Roster", "Import")
+        (later := self.folder / "later.csv").write_text("Username;Team\r\nstudent1;red\r\nstudent2;blue\r\n", "utf-16")
+        self._drop(later)
+        self.page.get_by_label("Drop the 1 student not in the file").check()
+        expect(rows(self.page)).to_contain_text(["student3Drop", "student2Changeteamred → blue"])
+        self._press("Make 2 changes")
+        expect(self.main).to_contain_text("2 students")
+
     def ends_the_term(self):
         self._follow("Settings")
         self.page.get_by_label("Time for a job").fill("2m")
@@ -207,7 +218,7 @@ class Instructor:
         self._confirm("Archive")
         expect(self.main).to_contain_text("This course is archived")
         self._follow("Assignments")
-        expect(rows(self.page)).to_contain_text(["2 of 3"])
+        expect(rows(self.page)).to_contain_text(["2 of 2"])
         self._look()
         self._follow("lab1")
         expect(self.page.locator("#tools")).to_have_text("Export")
