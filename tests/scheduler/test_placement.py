@@ -434,4 +434,4 @@ def test_the_time_that_a_job_is_pending_is_not_counted_as_use():
     evening.place()
     evening.now += 1000
     evening.finish(job_id)
-    assert evening.active.usage == {"user ada": 1}
+    assert evening.active.usage == {"default": 1, "default user ada": 1}
