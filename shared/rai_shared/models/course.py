@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, Self
 from pydantic import Field
 
 from rai_shared.models.record import Record, Revised
-from rai_shared.models.reports import Column, Report, Timing, Visibility
+from rai_shared.models.reports import Column, Report, Subtotal, Timing, Visibility
 from rai_shared.models.users import DEFAULT_COURSE
 
 NAME_PATTERN = "[a-z0-9][a-z0-9._-]{0,63}"
@@ -115,16 +115,21 @@ class Grade(Record):
     failure: str = ""  # what went wrong in the grader or the service; only staff read this
     report: str | None = None  # its id, if it says more than the score. The rest is copied from it
     max_score: float | None = None
-    visibilities: tuple[Visibility, ...] = ()  # each that one of its tests has
+    subtotals: tuple[Subtotal, ...] = ()
     timing: Timing | None = None
     columns: tuple[Column, ...] = ()
+
+    @property
+    def visibilities(self) -> tuple[Visibility, ...]:
+        """Each that one of its tests has."""
+        return tuple(each.visibility for each in self.subtotals)
 
     def from_report(self, report: Report) -> Self:
         return self.but(
             report=report.id or None,
             score=report.score,
             max_score=report.max_score,
-            visibilities=tuple(sorted({test.visibility for test in report.tests})),
+            subtotals=report.subtotals,
             timing=report.timing,
             columns=report.columns,
         )

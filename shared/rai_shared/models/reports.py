@@ -1,6 +1,7 @@
 """How a submission came by its score. A report lies beside the submission, so that standings never load one."""
 
 import statistics
+from collections.abc import Iterable
 from enum import StrEnum
 from typing import Literal
 
@@ -33,6 +34,14 @@ class ReportedTest(Record):
     actual: str | None = None
     stderr: str = ""  # its end
     seconds: float | None = None
+
+
+class Subtotal(Record):
+    """Of the tests that have one visibility. Without points if none of them has any."""
+
+    visibility: Visibility
+    score: float | None
+    max_score: float | None
 
 
 class Timing(Record):
@@ -69,4 +78,23 @@ class Report(Record):
     tests: tuple[ReportedTest, ...] = ()
     timing: Timing | None = None  # only where every test has passed
     columns: tuple[Column, ...] = ()
-    stdout_visibility: Visibility = Visibility.HIDDEN  # of the grader's own log
+    stdout: str = ""  # the end of the grader's own log
+    stdout_visibility: Visibility = Visibility.HIDDEN
+
+    @property
+    def subtotals(self) -> tuple[Subtotal, ...]:
+        return tuple(
+            Subtotal(
+                visibility=visibility,
+                score=sum_of(test.score for test in tests),
+                max_score=sum_of(test.max_score for test in tests),
+            )
+            for visibility in Visibility
+            if (tests := [test for test in self.tests if test.visibility is visibility])
+        )
+
+
+def sum_of(points: Iterable[float | None]) -> float | None:
+    """None if there are none. Rounded, so that 0.1 and 0.2 make 0.3."""
+    given = [each for each in points if each is not None]
+    return round(sum(given), 9) if given else None
