@@ -39,8 +39,8 @@ def main():
     parser.add_argument("--size", action="append", choices=SIZES)
     parser.add_argument("--write", action="store_true", help="put the table and its plot in docs/performance.md")
     arguments = parser.parse_args()
-    if arguments.write and (arguments.part or arguments.size):
-        parser.error("--write needs a whole run; leave out --part and --size")
+    if arguments.write and arguments.size:
+        parser.error("--write needs every size; leave out --size")
     if foreign := set(arguments.part or ()) - set(PARTS[arguments.engine]):
         parser.error(f"{foreign.pop()} is a part for another --engine")
     sizes, rows = arguments.size or (SIZES if arguments.engine == "docker" else SIZES[:1]), defaultdict(dict)
@@ -49,7 +49,7 @@ def main():
         rows[figure.name][size] = figure
     print(page.table(rows.values(), sizes))
     if arguments.write:
-        page.write(arguments.engine, rows.values(), sizes)
+        page.write(arguments.engine, rows, sizes, is_whole_run=not arguments.part)
 
 
 def figures(engine_name, parts, sizes):

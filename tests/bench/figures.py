@@ -1,5 +1,6 @@
 """A benchmark's result, beside its target."""
 
+import re
 from typing import NamedTuple
 
 
@@ -10,6 +11,13 @@ class Figure(NamedTuple):
     at_least: float | None = None
     parts: tuple[float, float] | None = None  # of a ratio
     unit: str = "s"
+
+    @classmethod
+    def read(cls, name, target, cell):
+        """From a row of the table."""
+        value, *parts, unit = re.fullmatch(r"\**([^ ,]+)(?:, missed\*\*)?(?: \((\S+) ÷ (\S+) (.*)\))?", cell).groups()
+        bound = {"at_most" if target[0] == "≤" else "at_least": float(target[1:])} if target else {}
+        return cls(name, float(value), parts=unit and tuple(map(float, parts)), unit=unit, **bound)
 
     @property
     def target(self):

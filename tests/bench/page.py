@@ -5,11 +5,13 @@ import platform
 import re
 import shutil
 import subprocess
+import sys
 import textwrap
 from pathlib import Path
 
 from rai_shared.units import GIB
 from tests.bench import plot
+from tests.bench.figures import Figure
 from tests.harness.kubernetes.tools import tool
 
 PAGE = Path(__file__).parents[2] / "docs/performance.md"
@@ -26,14 +28,29 @@ def table(rows, sizes):
     return "\n".join(lines)
 
 
-def write(engine, rows, sizes):
+def write(engine, rows, sizes, *, is_whole_run):
+    """A part of a run replaces only its own rows."""
     begin = f"<!-- written by ./scripts/bench --engine {engine} --write -->"
-    before, _, after = re.split(f"{begin}(.*?){END}", PAGE.read_text(), flags=re.DOTALL)
-    parts = [table(rows, sizes), _machine(*_VERSIONS[engine])]
+    before, written, after = re.split(f"{begin}(.*?){END}", PAGE.read_text(), flags=re.DOTALL)
+    machine = _machine(*_VERSIONS[engine])
+    if not is_whole_run:
+        if machine not in written:
+            sys.exit("The other figures are from another machine. Run all the parts to replace them.")
+        rows = _rows_in(written, sizes) | rows
+    rows = rows.values()
+    parts = [table(rows, sizes), machine]
     if engine == "docker":
         (picture := PAGE.with_suffix(".svg")).write_text(plot.svg(rows))
         parts.append(f"![Each figure of the table against its target]({picture.name})")
     PAGE.write_text(before + "\n\n".join([begin, *parts, END]) + after)
+
+
+def _rows_in(text, sizes):
+    rows = {}
+    for line in re.findall(r"^\| (.*)\|$", text, re.MULTILINE)[1:]:
+        name, target, *cells = map(str.strip, line.split("|"))
+        rows[name] = {size: Figure.read(name, target, cell) for size, cell in zip(sizes, cells, strict=True) if cell}
+    return rows
 
 
 def _machine(engine, program):
