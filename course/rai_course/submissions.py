@@ -1,62 +1,162 @@
-"""What a student has handed in: how often they may, and the record of who gets the credit."""
+"""Handing in: when and how often a student may, and the record of who gets the credit."""
 
 import asyncio
+import hashlib
 import time
+from collections.abc import Sequence
+from typing import NamedTuple
 
+from rai_course.assignments.deadlines import moment_text
 from rai_course.lookup import participants_of
+from rai_course.results.free_days import free_days_of
+from rai_course.results.lateness import Lateness, lateness_of
 from rai_shared.admission import settings_for
 from rai_shared.errors import Refusal
 from rai_shared.http.rate_limits import wait_needed
 from rai_shared.models.course import Assignment, Submission
 from rai_shared.models.courses import Participant
-from rai_shared.models.jobs import Job
+from rai_shared.models.jobs import Job, State
 from rai_shared.settings import Settings
 from rai_shared.store import Store
-from rai_shared.units import MINUTE
+from rai_shared.units import DAY, MINUTE, counted
 
-_CLAIMED_FOR = 10  # seconds; a gateway that dies with a claim holds the user up for so long
+_CLAIMED_FOR = 10  # seconds; a gateway that dies with a claim holds the team up for so long
 
 
-async def check_quota(store: Store, settings: Settings, assignment: Assignment, participant: Participant) -> int:
-    """Returns how many the user has made. They have limits of their own, so no other job can keep one from counting."""
-    allowed, now = settings_for(participant, settings), time.time()
-    credited = await store.submissions.credited_to(participant.name, assignment)
-    times = sorted(each.submitted_at for each in credited if each.owner == participant.name and not each.rerun_of)
+class HandIn(NamedTuple):
+    """One submission on its way into the store."""
+
+    store: Store
+    settings: Settings
+    assignment: Assignment
+    submitter: Participant
+    at: float
+
+    async def check(self) -> int:
+        """Returns how many the team has made. Only submissions count, so no other job can keep one out."""
+        earlier = await _earlier_submissions(self.store, self.assignment, self.submitter)
+        if not self.submitter.role.is_staff:
+            _check_dates(self.assignment, self.submitter, self.at)
+            _check_daily_limit(self.assignment, earlier)
+        own = [each.submitted_at for each in earlier if each.owner == self.submitter.name]
+        _check_quota(self.assignment, settings_for(self.submitter, self.settings), sorted(own))
+        return sum(each.entrant == _entrant(self.assignment, self.submitter) for each in earlier)
+
+    async def claim(self, members: Sequence[str]) -> Lateness:
+        """Only one gateway gets to write a team's n-th submission, or to use a person's n-th free day.
+
+        The others wait for it, and count again.
+        """
+        held: set[str] = set()
+        while True:
+            place = f"submission {self.assignment.name} {_entrant(self.assignment, self.submitter)}"
+            number, (lateness, free_days) = await self.check(), await self.lateness(members)
+            for name in f"{place} {number}", *free_days:
+                if name not in held and not await self._claim(name):
+                    break
+                held.add(name)
+            else:
+                return lateness
+            await asyncio.sleep(0.05)
+
+    async def members(self) -> tuple[str, ...]:
+        """Who gets the credit."""
+        team = _team_of(self.submitter) if self.assignment.teams else None
+        classmates = await participants_of(self.store, self.submitter.course) if team else []
+        return tuple(sorted({self.submitter.name, *(each.name for each in classmates if each.team == team)}))
+
+    async def lateness(self, members: Sequence[str]) -> tuple[Lateness, list[str]]:
+        """With the free days that all members have, and a name for the next one of each member who needs more."""
+        assignment, submitter = self.assignment, self.submitter
+        deadline = assignment.deadline_for(submitter.name, _team_of(submitter))
+        if not (lateness := lateness_of(assignment, deadline, self.at, 0)).share:
+            return lateness, []
+        accounts = {member: await free_days_of(self.store, submitter.course, member) for member in members}
+        usable = min(each.usable_in(assignment.name) for each in accounts.values())
+        lateness = lateness_of(assignment, deadline, self.at, usable)
+        return lateness, [
+            f"free day {member} {account.left}"
+            for member, account in accounts.items()
+            if lateness.free_days > account.used.get(assignment.name, 0)
+        ]
+
+    async def record(self, job: Job, digest: str, members: tuple[str, ...], lateness: Lateness) -> None:
+        by_staff = self.submitter.role.is_staff
+        team = None if by_staff else job.team
+        submission = Submission(
+            id=job.id,
+            course=self.assignment.course,
+            assignment=self.assignment.name,
+            owner=self.submitter.name,
+            team=team,
+            entrant=self.assignment.entrant(self.submitter.name, team),
+            members=members,
+            by_staff=by_staff,
+            digest=digest,
+            submitted_at=job.submitted_at,
+            free_days=lateness.free_days,
+        )
+        await self.store.submissions.add(submission)
+
+    async def _claim(self, name: str) -> bool:
+        """By a digest, so that no person's name outlasts their removal."""
+        digest = hashlib.sha256(f"{self.assignment.course} {name}".encode()).hexdigest()
+        return await self.store.claim(digest, time.time(), until=time.time() + _CLAIMED_FOR)
+
+
+async def submissions_left(store: Store, assignment: Assignment, student: Participant) -> int | None:
+    """Of those that a day allows. None if there is no such limit."""
+    if not assignment.submissions_per_day or student.role.is_staff:
+        return None
+    used = _graded_in_the_last_day(await _earlier_submissions(store, assignment, student))
+    return max(assignment.submissions_per_day - len(used), 0)
+
+
+async def _earlier_submissions(store: Store, assignment: Assignment, person: Participant) -> list[Submission]:
+    """Their team's and their own, so that a change of teams starts no count anew."""
+    found = await store.submissions.concerning(assignment, [_entrant(assignment, person)], [person.name])
+    return [each for each in found if not each.rerun_of]
+
+
+def _team_of(person: Participant) -> str | None:
+    return None if person.role.is_staff else person.team
+
+
+def _entrant(assignment: Assignment, person: Participant) -> str:
+    return assignment.entrant(person.name, _team_of(person))
+
+
+def _check_dates(assignment: Assignment, student: Participant, at: float) -> None:
+    name, zone = assignment.name, assignment.zone
+    if assignment.opens and at < assignment.opens:
+        raise Refusal(403, f"{name} opens {moment_text(assignment.opens, zone)}. Hand it in then.")
+    if (end := assignment.refuses_after(student.name, student.team)) and at > end:
+        raise Refusal(403, f"{name} closed {moment_text(end, zone)}. Its staff can give you an extension.")
+
+
+def _check_daily_limit(assignment: Assignment, earlier: Sequence[Submission]) -> None:
+    if (most := assignment.submissions_per_day) and len(times := _graded_in_the_last_day(earlier)) >= most:
+        cause = f"{assignment.name} grades {counted(most, 'submission')} in 24 hours, and none is left."
+        next_at = moment_text(times[-most] + DAY + 1, assignment.zone)
+        raise Refusal(403, f"{cause} Hand in again from {next_at}. Meanwhile you can run it without --submit.")
+
+
+def _graded_in_the_last_day(submissions: Sequence[Submission]) -> list[float]:
+    """When they came, in order. Those that still wait for a grade are among them."""
+    since = time.time() - DAY
+    return sorted(each.submitted_at for each in submissions if each.submitted_at > since and not _is_spared(each))
+
+
+def _is_spared(submission: Submission) -> bool:
+    """It was cancelled, or the service or the grader has failed it."""
+    grade = submission.grade
+    return bool(grade and (grade.failure or grade.state in (State.ERROR, State.CANCELLED)))
+
+
+def _check_quota(assignment: Assignment, allowed: Settings, times: Sequence[float]) -> None:
+    now = time.time()
     if len(times) >= allowed.max_submissions:
         detail = f"You have made {len(times):,} submissions to {assignment.name}, which is the limit."
         raise Refusal(403, f"{detail} The operator can raise RAID_MAX_SUBMISSIONS.")
     if wait := wait_needed([each for each in times if each > now - MINUTE], allowed.max_rate, now):
         raise Refusal(429, f"You may make {allowed.max_rate} submissions a minute. Wait {wait}s.", retry_after=wait)
-    return len(times)
-
-
-async def claim_a_place(store: Store, settings: Settings, assignment: Assignment, participant: Participant) -> None:
-    """Only one gateway gets to write a user's n-th submission. The others wait for it, and count again."""
-    while True:
-        number = await check_quota(store, settings, assignment, participant)
-        place = f"submission {assignment.course} {assignment.name} {participant.user.namespace} {number}"
-        if await store.claim(place, time.time(), until=time.time() + _CLAIMED_FOR):
-            return
-        await asyncio.sleep(0.05)
-
-
-async def record_submission(
-    store: Store, assignment: Assignment, job: Job, digest: str, participant: Participant
-) -> None:
-    by_staff = participant.role.is_staff
-    team = None if by_staff else job.team
-    classmates = await participants_of(store, participant.course) if team and assignment.teams else []
-    mates = [each.name for each in classmates if each.team == team]
-    submission = Submission(
-        id=job.id,
-        course=assignment.course,
-        assignment=assignment.name,
-        owner=participant.name,
-        team=team,
-        entrant=assignment.entrant(participant.name, team),
-        members=tuple(sorted({participant.name, *mates})),
-        by_staff=by_staff,
-        digest=digest,
-        submitted_at=job.submitted_at,
-    )
-    await store.submissions.add(submission)

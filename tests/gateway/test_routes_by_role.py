@@ -151,6 +151,8 @@ ALLOWED = {
     "POST /v1/courses/{course}/attachments/needed": INSTRUCTOR,
     "POST /v1/courses/{course}/attachments": INSTRUCTOR,
     "POST /v1/courses/{course}/assignments": INSTRUCTOR,
+    "POST /v1/courses/{course}/assignments/{name}/grades/publication": INSTRUCTOR,
+    "POST /v1/courses/{course}/free-days": INSTRUCTOR,
     "POST /v1/courses/{course}/limits": INSTRUCTOR,
     "POST /v1/courses/{course}/archive": INSTRUCTOR,
 }
@@ -169,6 +171,8 @@ BODIES = {
     "/overrides": {"user": "owner", "score": None},
     "/regrade": {},
     "/rerun": {},
+    "/publication": {},
+    "/free-days": {"days": 0},
     "}/canvas": {"file": {"name": "grades.csv", "content": ""}},
 }
 

@@ -26,8 +26,8 @@ class Course:
     def assignment(self, name: str) -> Json:
         return self._get(_path_of(name))
 
-    def ranking(self, name: str) -> list[Json]:
-        return list(self._get(f"{_path_of(name)}/ranking")["ranking"])
+    def ranking(self, name: str) -> Json:
+        return self._get(f"{_path_of(name)}/ranking")
 
     def hand_in(self, assignment: Json, project: Project, spec_path: str | Path | None, options: JobOptions) -> Job:
         client, name = self._client, assignment["name"]

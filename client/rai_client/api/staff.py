@@ -39,6 +39,9 @@ class Staff:
     def set_limits(self, limits: Mapping[str, str | None]) -> Json:
         return self._post("/limits", limits=limits)
 
+    def set_free_days(self, days: int) -> Json:
+        return self._post("/free-days", days=days)
+
     def people(self) -> list[Json]:
         return list(self._get("/roster")["people"])
 
@@ -71,6 +74,9 @@ class Staff:
 
     def rerun(self, assignment: str, times: int, team: str | None) -> Json:
         return self._post(f"{_path_of(assignment)}/rerun", times=times, team=team, key=secrets.token_hex(16))
+
+    def publish_grades(self, assignment: str, *, published: bool) -> Json:
+        return self._post(f"{_path_of(assignment)}/grades/publication", published=published)
 
     def export(self, assignment: str, folder: Path) -> int:
         return self._unpack(f"{_path_of(assignment)}/export.zip", folder)

@@ -132,6 +132,10 @@ _STAFF_COMMANDS = {
     "override": Command("give a student or a team a score by hand", lambda: commands.staff.override, _IN_A_COURSE),
     "regrade": Command("grade every submission again", lambda: commands.staff.regrade, _IN_A_COURSE),
     "rerun": Command("run the counted submissions again on whole machines", lambda: commands.staff.rerun, _IN_A_COURSE),
+    "publish-grades": Command(
+        "show the tests that wait for it, and thaw the leaderboard", lambda: commands.staff.publish_grades, _IN_A_COURSE
+    ),
+    "free-days": Command("show or set the term's free late days", lambda: commands.staff.free_days, _IN_A_COURSE),
     "source": Command(
         "get the files that a student has handed in", lambda: commands.staff_files.source, f"--output {_IN_A_COURSE}"
     ),

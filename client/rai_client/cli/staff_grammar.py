@@ -18,6 +18,8 @@ def add_arguments(name: str, parser: argparse.ArgumentParser) -> None:
         add(
             "limits", nargs="*", type=_limit, metavar="NAME=VALUE", help="such as max_time=20m; `default` takes it back"
         )
+    elif name == "free-days":
+        add("days", nargs="?", type=int, metavar="N", help="how many late days cost each student nothing")
     elif name == "assignment":
         add("file", metavar="FILE")
     else:
@@ -40,6 +42,8 @@ def add_arguments(name: str, parser: argparse.ArgumentParser) -> None:
     if name == "rerun":
         add("--times", type=int, default=1, metavar="N", help="up to 100; the best score is kept")
         add("--team", metavar="NAME", help="only this team, or this student's solo work")
+    if name == "publish-grades":
+        add("--undo", action="store_true", help="take it back")
     if name == "source":
         add("user", metavar="USER")
         add("--job", metavar="ID", help="another of their submissions than the one that counts, or `last`")

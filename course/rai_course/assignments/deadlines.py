@@ -1,6 +1,7 @@
 """Moments as staff write and read them. None is guessed at."""
 
 import functools
+import math
 import re
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo, available_timezones
@@ -53,6 +54,12 @@ def iso_text(seconds: float, zone: str) -> str:
 def days_later(seconds: float, zone: str, days: int) -> float:
     """At the same time on that zone's clocks, also across a change to summer time."""
     return (datetime.fromtimestamp(seconds, _zone_named(zone)) + timedelta(days=days)).timestamp()
+
+
+def days_begun(start: float, end: float, zone: str) -> int:
+    """By that zone's clocks, so that each day ends at the time of day of `start`."""
+    first, last = (datetime.fromtimestamp(each, _zone_named(zone)) for each in (start, end))
+    return max(math.ceil((last - first) / timedelta(days=1)), 1)
 
 
 @functools.cache

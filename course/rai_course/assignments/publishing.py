@@ -113,12 +113,13 @@ def _with_files(wanted: Assignment, path: str | None, folder: Folder | None, sto
 
 def _keeping_exceptions(wanted: Assignment, stored: Assignment) -> Assignment:
     kept = wanted.but(revision=stored.revision, extensions=stored.extensions, overrides=stored.overrides)
-    return extended(kept, *wanted.extensions)
+    return extended(kept.but(grades_published=stored.grades_published), *wanted.extensions)
 
 
 def _doubts(before: Assignment | None, after: Assignment) -> Iterator[str]:
     if after.deadline and after.deadline < time.time():
-        yield "the deadline has passed, so new submissions are late."
+        is_closed = after.late and after.late.until and after.late.until < time.time()
+        yield f"the deadline has passed, so new submissions are {'refused' if is_closed else 'late'}."
     now = deadlines_in(after)
     for each in before.extensions if before else ():
         if now[each.entrant] < each.deadline:

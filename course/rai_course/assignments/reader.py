@@ -11,6 +11,7 @@ import yaml
 
 from rai_course.assignments.deadlines import parse_moment
 from rai_course.assignments.nodes import Nodes
+from rai_course.assignments.rules import RULE_KEYS, with_rules
 from rai_shared.models.course import NAME_PATTERN, Assignment, Extension, Grading, Scoring, entrant_named
 from rai_shared.models.courses import Participant
 from rai_shared.models.images import image_named
@@ -19,7 +20,7 @@ from rai_shared.spec.document import parse
 from rai_shared.spec.keys import switch
 from rai_shared.spec.reader import spec_in
 
-_KEYS = "name", "deadline", "extensions", "require", "counts", "teams", "spec", "grade", "score"
+_KEYS = "name", "deadline", "extensions", "require", "counts", "teams", "spec", "grade", "score", *RULE_KEYS
 _GRADE_KEYS = "files", "run", "image"
 
 
@@ -98,7 +99,7 @@ class _Reader(Nodes):
             fields["grade"] = self._grading(node)
         if node := nodes.get("score"):
             fields["score"] = self._scoring(node)
-        return Described(Assignment(**fields), self._grader_folder(), self._warnings)
+        return Described(with_rules(Assignment(**fields), self, nodes), self._grader_folder(), self._warnings)
 
     def _name(self, node: yaml.Node) -> str:
         if not re.fullmatch(NAME_PATTERN, name := self.word(node).lower()):

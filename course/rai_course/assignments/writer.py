@@ -7,6 +7,7 @@ from typing import Any
 import yaml
 
 from rai_course.assignments.deadlines import moment_text
+from rai_course.assignments.rules import rules_document
 from rai_shared.models.audit import Values
 from rai_shared.models.course import Assignment
 
@@ -33,6 +34,7 @@ def _document(assignment: Assignment, grader_folder: str) -> dict[str, Any]:
     document = {
         "name": assignment.name,
         "deadline": assignment.deadline and moment_text(assignment.deadline, assignment.zone),
+        **rules_document(assignment),
         "require": list(assignment.require) or None,
         "counts": assignment.counts,
         "teams": assignment.teams,
@@ -48,7 +50,7 @@ def _given(values: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in values.items() if value is not None}
 
 
-def _on_one_line(value: Any) -> str | bool:
-    if isinstance(value, str | bool):
+def _on_one_line(value: Any) -> str | int:
+    if isinstance(value, str | int):
         return value
     return yaml.safe_dump(value, default_flow_style=True, sort_keys=False, allow_unicode=True, width=math.inf).strip()

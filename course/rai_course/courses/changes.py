@@ -34,6 +34,11 @@ async def set_archived(actor: Actor, *, archived: bool) -> Course:
     return await revise(actor, summary, lambda stored: stored.but(archived=archived))
 
 
+async def set_free_days(actor: Actor, days: int) -> Course:
+    """What has been handed in keeps the free days that it was given."""
+    return await revise(actor, "Changed the free late days.", lambda stored: stored.but(free_days=days))
+
+
 async def set_limits(actor: Actor, asked: Mapping[str, object]) -> Course:
     """Those that are not named stay, and None takes one back."""
     wanted = {name: _limit(name, value) for name, value in asked.items()}
@@ -55,6 +60,7 @@ def facts_of(course: Course) -> Values:
     return {
         "title": course.title,
         "archived": course.archived,
+        "free days": course.free_days,
         "share": course.share,
         "queues": ", ".join(course.queues),
         **course.limits.as_text(),

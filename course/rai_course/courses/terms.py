@@ -55,8 +55,20 @@ def _carried_over(original: str, course: str, user: User) -> User:
 
 
 def _for_another_term(assignment: Assignment, course: str, days: int) -> Assignment:
-    deadline = assignment.deadline and days_later(assignment.deadline, assignment.zone, days)
-    return assignment.but(course=course, deadline=deadline, extensions=(), overrides=(), revision=0)
+    def moved(moment: float | None) -> float | None:
+        return moment and days_later(moment, assignment.zone, days)
+
+    return assignment.but(
+        course=course,
+        opens=moved(assignment.opens),
+        deadline=moved(assignment.deadline),
+        late=assignment.late and assignment.late.but(until=moved(assignment.late.until)),
+        leaderboard_freezes=moved(assignment.leaderboard_freezes),
+        grades_published=False,
+        extensions=(),
+        overrides=(),
+        revision=0,
+    )
 
 
 def _taken(name: str) -> Refusal:

@@ -173,9 +173,12 @@ class Gradebook:
 
 
 def _doubts_about(standings: Standings) -> Iterator[str]:
-    if (scoring := standings.assignment.scoring) and scoring.best == "lowest":
+    if standings.assignment.best == "lowest":
         yield f"In {standings.assignment.name} the lowest score is the best, but Canvas takes scores as points."
-    if late := sum(each.is_late for each in standings.counted()):
+    if penalised := sum(bool(each.lateness.share) for each in standings.counted()):
+        advice = "Turn off Canvas's own late policy, or it may deduct again."
+        yield f"Late, with the penalty taken off: {counted(penalised, 'submission')}. {advice}"
+    if late := sum(each.is_late and not each.lateness.share for each in standings.counted()):
         yield f"Late, with nothing taken off: {counted(late, 'submission')}."
     if pending := standings.pending():
         yield f"Not yet graded: {counted(pending, 'run')}."

@@ -1,11 +1,14 @@
 """An assignment's export: a row for each student, and a folder for each counted submission."""
 
+import asyncio
 import contextlib
 import io
 import re
+from collections import Counter
 from collections.abc import AsyncIterator, Iterator, Sequence
 
 from rai_course.assignments.deadlines import iso_text
+from rai_course.grading.reports import reports_of
 from rai_course.results.overrides import score_of
 from rai_course.results.spreadsheet import write_rows
 from rai_course.results.standings import Result, Standings
@@ -18,6 +21,7 @@ from rai_shared.models.course import Submission, name_of
 from rai_shared.models.courses import Participant
 from rai_shared.models.jobs import Job
 from rai_shared.models.output import Kind
+from rai_shared.models.reports import Report
 from rai_shared.store import Store
 from rai_shared.units import counted
 
@@ -26,7 +30,10 @@ _HEADINGS = (
     "username", "name", "email", "team", "status", "score", "late", "submitted_at", "submitted_by", "submissions",
     "first_score", "reruns", "best_late_score", "note", "job", "digest", "folder",
     "override_reason", "section", "lms_id", "sis_id",
+    "deadline", "days_late", "free_days", "penalty", "max_score",
 )  # fmt: skip
+_CONTEST_HEADINGS = "seconds", "machine"
+_REPORTS_AT_ONCE, _MOST_TESTS = 20, 1000
 
 
 class Export:
@@ -34,18 +41,34 @@ class Export:
         self._store, self._blobs, self._standings = store, blobs, standings
         self.students = [each for each in people if not each.role.is_staff]
         results = [*standings.counted(), *filter(None, (standings.counted_for(each.name) for each in self.students))]
-        self._submissions = list({result.submission.id: result.submission for result in results}.values())
+        self._results = list({result.submission.id: result for result in results}.values())
+        self._submissions = [result.submission for result in self._results]
         self.folders = dict(_folder_names(self._submissions))  # by submission
         self.incomplete: dict[str, str] = {}  # by folder: why. It fills as the files are read
 
-    def grades(self) -> bytes:
-        rows = (_row(student, self._standings, self.folders) for student in self.students)
-        write_rows(text := io.StringIO(), [_HEADINGS, *([row.get(each, "") for each in _HEADINGS] for row in rows)])
+    async def grades(self) -> bytes:
+        return await asyncio.to_thread(self._table, await self._scores_of_tests())
+
+    def _table(self, tests: dict[str, dict[str, object]]) -> bytes:
+        rows = [_row(student, self._standings, self.folders) for student in self.students]
+        rows = [row | tests.get(str(row.get("job")), {}) for row in rows]
+        of_tests = list(dict.fromkeys(heading for scores in tests.values() for heading in scores))[:_MOST_TESTS]
+        headings = *_HEADINGS, *_CONTEST_HEADINGS * bool(self._standings.assignment.contest), *of_tests
+        write_rows(text := io.StringIO(), [headings, *([row.get(each, "") for each in headings] for row in rows)])
         return text.getvalue().encode("utf-8-sig")
+
+    async def _scores_of_tests(self) -> dict[str, dict[str, object]]:
+        """By submission and heading. Reports are large, so only a few are in memory at a time."""
+        scores: dict[str, dict[str, object]] = {}
+        for start in range(0, len(self._results), _REPORTS_AT_ONCE):
+            runs = {each.submission.id: each.best_run for each in self._results[start : start + _REPORTS_AT_ONCE]}
+            reports = await reports_of(self._store, list(runs.values()))
+            scores |= {job: dict(_test_cells(reports[run.id])) for job, run in runs.items() if run.id in reports}
+        return scores
 
     async def files(self, most: float = float("inf")) -> AsyncIterator[File]:
         """A source that would take their number past `most` is left out."""
-        yield File.of(GRADES_FILE, self.grades())
+        yield File.of(GRADES_FILE, await self.grades())
         for submission in self._submissions:
             folder = self.folders[submission.id]
             with self._noting_loss(folder):
@@ -118,17 +141,26 @@ def _row(student: Participant, standings: Standings, folders: dict[str, str]) ->
         "email": student.email,
         "score": score_of(name, standings),
         "override_reason": override and override.reason,
+        "deadline": _time(standings.assignment.deadline_for(name, student.team), standings),
     }
     credited = standings.credited_to(name)
     if not (result := standings.counted_for(name)):
         return row | {"status": "missing", "submissions": 0, "note": "the user is disabled" * student.user.disabled}
     submission, grade = result.submission, result.submission.grade
+    fastest = min(standings.teams[submission.entrant].entries, key=lambda each: each.order, default=None)
     best_late = standings.best(each for each in credited if each.is_late)
     return row | {
         "team": submission.team,
         "status": grade.state if grade else "pending",
         "late": "yes" if result.is_late else "no",
-        "submitted_at": iso_text(submission.submitted_at, standings.assignment.zone),
+        "submitted_at": _time(submission.submitted_at, standings),
+        "deadline": _time(result.deadline, standings),
+        "days_late": result.lateness.days,
+        "free_days": result.lateness.free_days,
+        "penalty": 0 if override else result.penalty,
+        "max_score": grade and grade.max_score,
+        "seconds": fastest and fastest.figure,
+        "machine": fastest and fastest.machine,
         "submitted_by": submission.owner,
         "submissions": len(credited),
         "first_score": grade and grade.score,
@@ -139,6 +171,19 @@ def _row(student: Participant, standings: Standings, folders: dict[str, str]) ->
         "digest": f"sha256:{submission.digest}",
         "folder": folders[submission.id],
     }
+
+
+def _time(moment: float | None, standings: Standings) -> str:
+    return iso_text(moment, standings.assignment.zone) if moment else ""
+
+
+def _test_cells(report: Report) -> Iterator[tuple[str, object]]:
+    """A grader may give several tests one name."""
+    seen = Counter[str]()
+    for test in report.tests:
+        seen[name := f"test: {test.number} {test.name}" if test.number else f"test: {test.name}"] += 1
+        outcome = "passed" if test.passed else "failed"
+        yield name + f" ({seen[name]})" * (seen[name] > 1), outcome if test.score is None else test.score
 
 
 def _note_on(counting: Result, credited: list[Result]) -> str:

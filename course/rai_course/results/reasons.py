@@ -13,6 +13,10 @@ def why(assignment: Assignment, result: Result, choice: Choice | None) -> str:
         return "It was cancelled, so it does not count."
     if result is not choice.counted:
         return _why_not(assignment, result, choice.counted)
+    if assignment.percent_off_a_day is not None:
+        compared = ", after late penalties" * (assignment.counts == "best" and len(choice.results) > 1)
+        is_any_late = any(each.lateness.share for each in choice.results)
+        return f"{_why_chosen(assignment, result, len(choice.results))}{compared * is_any_late}."
     if result.is_late:
         return f"{_why_chosen(assignment, result, len(choice.results))}. It is late, but none was on time."
     on_time = sum(not each.is_late for each in choice.results)
@@ -32,7 +36,7 @@ def _why_chosen(assignment: Assignment, result: Result, candidates: int, which: 
 
 
 def _why_not(assignment: Assignment, result: Result, counted: Result) -> str:
-    if result.is_late and not counted.is_late:
+    if result.is_late and not counted.is_late and assignment.percent_off_a_day is None:
         return f"It is late. {_LATE_RULE}"
     if assignment.counts == "last":
         return "The last submission counts, and this is an earlier one."
@@ -42,10 +46,12 @@ def _why_not(assignment: Assignment, result: Result, counted: Result) -> str:
         return "Another submission got further, or got as far and is more recent."
     if result.score is None:
         return "It has no score, and another submission has one."
+    if result.penalty and (result.earned or 0) > counted.score:
+        return "After its late penalty, it is no better than another submission."
     if result.score == counted.score:
         return "An earlier submission has the same score."
     return f"Another submission has a {_better(assignment)} score, and {_better(assignment)} is better."
 
 
 def _better(assignment: Assignment) -> str:
-    return "higher" if assignment.scoring and assignment.scoring.best == "highest" else "lower"
+    return "lower" if assignment.best == "lowest" else "higher"

@@ -1,25 +1,37 @@
-"""Which submission counts, and who leads: the only statement of that. No I/O.
+"""Which submission counts, and which stands on the leaderboard: the only statement of that. No I/O.
 
 How a team or a person stands depends on the assignment and on their own submissions alone. `tallies.py` relies on it.
 """
 
 import functools
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
-from rai_shared.models.course import Assignment, Submission
+from rai_course.results.lateness import Lateness, lateness_of
+from rai_shared.models.course import Assignment, Grade, Submission
 from rai_shared.models.jobs import State
-from rai_shared.models.tallies import Line, Pick, Progress
+from rai_shared.models.tallies import Entry, Line, Pick, Progress
 
-RULES_VERSION = 1  # raise it with any change of what this file works out, and stored tallies are made anew
+RULES_VERSION = 2  # raise it with any change of what is worked out here, and stored tallies are made anew
 
 
 class Result(NamedTuple):
     submission: Submission
     deadline: float | None  # with any extension
-    score: float | None  # the best of its own and its reruns'
+    earned: float | None  # the best score of its own and its reruns'
+    score: float | None  # what the penalty leaves of that
+    lateness: Lateness
     reruns: Sequence[Submission]
+
+    @property
+    def penalty(self) -> float:
+        return self.lateness.off(self.earned or 0)
+
+    @property
+    def best_run(self) -> Submission:
+        """The one that has earned the score."""
+        return next((run for run in self.runs if run.grade and run.grade.score == self.earned), self.submission)
 
     @property
     def late_by(self) -> float | None:
@@ -68,10 +80,13 @@ class Choice(NamedTuple):
     results: list[Result]  # oldest first
     counted: Result
     best: Result | None  # differs from it only where the last one counts
+    entries: tuple[Entry, ...] = ()
+    frozen: tuple[Entry, ...] = ()
 
     @property
     def line(self) -> Line:
-        return Line(submissions=len(self.results), counted=_pick(self.counted), best=self.best and _pick(self.best))
+        counted, best = _pick(self.counted), self.best and _pick(self.best)
+        return Line(submissions=len(self.results), counted=counted, best=best, entries=self.entries, frozen=self.frozen)
 
 
 class Standings:
@@ -88,7 +103,7 @@ class Standings:
                 by_entrant[result.submission.entrant].append(result)
                 for member in result.submission.members:
                     by_member[member].append(result)
-        self.teams = {entrant: self._choice(results) for entrant, results in by_entrant.items()}
+        self.teams = {entrant: self._with_entries(self._choice(results)) for entrant, results in by_entrant.items()}
         self.people = {member: self._choice(results) for member, results in by_member.items()}
 
     def counted(self) -> list[Result]:
@@ -117,7 +132,7 @@ class Standings:
         return min(scored, key=lambda each: self._sign * (each.score or 0), default=None)
 
     def _choice(self, results: list[Result]) -> Choice:
-        eligible = [each for each in results if not each.is_late] or results  # late never displaces on time
+        eligible = results if self.assignment.percent_off_a_day is not None else _on_time_if_any(results)
         best = self.best(eligible)
         if self.assignment.counts == "last":
             return Choice(results, eligible[-1], best)
@@ -126,29 +141,64 @@ class Standings:
     def _result(self, submission: Submission, reruns: list[Submission]) -> Result:
         deadline = self._deadline_for(submission.owner, submission.team)
         scores = [each.grade.score for each in (submission, *reruns) if each.grade and each.grade.score is not None]
-        best = min(scores, key=lambda score: self._sign * score, default=None)
-        return Result(submission, deadline and max(deadline, submission.extension or 0), best, reruns)
+        earned = min(scores, key=lambda score: self._sign * score, default=None)
+        deadline = deadline and max(deadline, submission.extension or 0)
+        lateness = lateness_of(self.assignment, deadline, submission.submitted_at, submission.free_days)
+        return Result(submission, deadline, earned, earned and lateness.left_of(earned), lateness, reruns)
 
+    def _with_entries(self, choice: Choice) -> Choice:
+        earlier = self._as_at(freeze, choice.results) if (freeze := self.assignment.leaderboard_freezes) else []
+        frozen = self._entries(self._choice(earlier)) if earlier else ()
+        return choice._replace(entries=self._entries(choice), frozen=frozen)
 
-class Place(NamedTuple):
-    rank: int  # from 1; ties share one
-    entrant: str
-    best: Pick
+    def _as_at(self, moment: float, results: list[Result]) -> list[Result]:
+        return [
+            self._result(each.submission, [rerun for rerun in each.reruns if rerun.submitted_at <= moment])
+            for each in results
+            if each.submission.submitted_at <= moment
+        ]
 
-
-def ranking(assignment: Assignment, teams: Mapping[str, Line]) -> list[Place]:
-    sign, places = _sign_of(assignment), list[Place]()
-    bests = [(entrant, line.best) for entrant, line in teams.items() if line.best]
-    bests.sort(key=lambda each: (sign * (each[1].score or 0), each[1].submitted_at, each[1].id))
-    for number, (entrant, best) in enumerate(bests, 1):
-        is_tie = places and places[-1].best.score == best.score
-        places.append(Place(places[-1].rank if is_tie else number, entrant, best))
-    return places
+    def _entries(self, choice: Choice) -> tuple[Entry, ...]:
+        by_machine = defaultdict(list)
+        for result in choice.results:
+            for entry in _measures_of(result):
+                by_machine[entry.machine].append(entry)
+        if by_machine or self.assignment.contest or not (best := choice.best):
+            return tuple(min(entries, key=lambda each: each.order) for entries in by_machine.values())
+        score = best.score or 0
+        return (_entry(best, best.best_run.grade, order=(False, self._sign * score), figure=score),)
 
 
 def _sign_of(assignment: Assignment) -> int:
     """Times this, the best score is the least."""
-    return -1 if assignment.scoring and assignment.scoring.best == "highest" else 1
+    return 1 if assignment.best == "lowest" else -1
+
+
+def _on_time_if_any(results: list[Result]) -> list[Result]:
+    return [each for each in results if not each.is_late] or results
+
+
+def _measures_of(result: Result) -> Iterator[Entry]:
+    """What its runs are ranked by, if not by the score. No penalty fits a time, so a late one follows all on time."""
+    for grade in (run.grade for run in result.runs if run.grade):
+        if timing := grade.timing:
+            median = round(timing.median, 3)
+            yield _entry(result, grade, order=(result.is_late, median), figure=median, machine=timing.machine)
+        elif column := next((each for each in grade.columns if isinstance(each.value, float)), None):
+            figure = float(column.value)
+            order = result.is_late, figure if column.order == "asc" else -figure
+            yield _entry(result, grade, order=order, figure=figure, columns=grade.columns)
+
+
+def _entry(result: Result, grade: Grade | None, **rank: Any) -> Entry:
+    return Entry(
+        id=result.submission.id,
+        submitted_at=result.submission.submitted_at,
+        is_late=result.is_late,
+        score=result.score,
+        visibilities=grade.visibilities if grade else (),
+        **rank,
+    )
 
 
 def _how_far_it_got(result: Result) -> tuple[bool, bool]:
@@ -165,4 +215,6 @@ def _pick(result: Result) -> Pick:
         is_late=result.is_late,
         progress=result.progress,
         score=result.score,
+        days_late=result.lateness.days,
+        penalty=result.penalty,
     )

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from rai_course.assignments.deadlines import moment_text
+from rai_course.assignments.rules import RULE_KEYS
+from rai_course.assignments.writer import rules_of
 from rai_course.results.standings import Result, Standings
 from rai_shared.units import counted
 
@@ -25,6 +27,8 @@ def facts_of(standings: Standings) -> dict[str, str]:
     facts = {
         "name": assignment.name,
         "deadline": moment_text(assignment.deadline, assignment.zone) if assignment.deadline else "none",
+        **{key.replace("_", " "): str(value) for key, value in rules_of(assignment).items() if key in RULE_KEYS},
+        "grades": "published" * assignment.grades_published,
         "extensions": "; ".join(
             f"{each.entrant} until {moment_text(each.deadline, assignment.zone)}" for each in assignment.extensions
         ),

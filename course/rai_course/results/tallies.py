@@ -118,7 +118,7 @@ def _redone(tally: Tally, standings: Standings, entrants: Collection[str], membe
 
 def _fingerprint(assignment: Assignment) -> str:
     """Overrides lie over a tally and are not in it, so a TA who enters hundreds causes no work."""
-    rules = assignment.model_dump_json(exclude={"revision", "overrides"})
+    rules = assignment.model_dump_json(exclude={"revision", "overrides", "grades_published"})
     return hashlib.sha256(f"{RULES_VERSION} {rules}".encode()).hexdigest()
 
 

@@ -1,5 +1,6 @@
 """A course's assignments, and what students have handed in."""
 
+from collections.abc import Iterable
 from typing import Literal, NamedTuple, Self
 
 from pydantic import Field
@@ -9,6 +10,8 @@ from rai_shared.models.reports import Column, Report, Subtotal, Timing, Visibili
 from rai_shared.models.users import DEFAULT_COURSE
 
 NAME_PATTERN = "[a-z0-9][a-z0-9._-]{0,63}"
+
+Leaderboard = Literal["shown", "hidden", "frozen"]
 
 
 class Scoring(Record):
@@ -53,6 +56,11 @@ class Contest(Record):
     runs: int = 5
 
 
+class LateRule(Record):
+    per_day: float | None = None  # percent of the score. With one, even 0, a late submission may replace one on time
+    until: float | None = None  # nothing is taken after it
+
+
 class Extension(Record):
     entrant: str
     deadline: float
@@ -74,6 +82,12 @@ class Assignment(Revised):
     name: str
     deadline: float | None = None
     zone: str = "UTC"  # in which staff read its times
+    opens: float | None = None
+    late: LateRule | None = None
+    submissions_per_day: int | None = None
+    leaderboard_hidden: bool = False
+    leaderboard_freezes: float | None = None
+    grades_published: bool = False
     extensions: tuple[Extension, ...] = ()
     overrides: tuple[Override, ...] = ()
     require: tuple[str, ...] = ()
@@ -86,6 +100,37 @@ class Assignment(Revised):
     test_files: StaffFiles | None = None
     contest: Contest | None = None
     under_ceilings: bool = False  # its course's staff have published it, and not the operator
+
+    @property
+    def best(self) -> Literal["lowest", "highest"] | None:
+        """Which score is the best. None if it is not known to give any."""
+        return self.scoring.best if self.scoring else "highest" if self.tests else None
+
+    @property
+    def percent_off_a_day(self) -> float | None:
+        return self.late.per_day if self.late else None
+
+    @property
+    def closes_for_all(self) -> float | None:
+        return self._closes(self.extensions)
+
+    def closes_for(self, members: Iterable[str], team: str | None) -> float | None:
+        """From when none of them can better their score. None if that time never comes."""
+        return self._closes(filter(None, (self.extension_for(member, team) for member in members)))
+
+    def _closes(self, extensions: Iterable[Extension]) -> float | None:
+        end = self.late.until if self.late else self.deadline
+        return end and max([end, *(each.deadline for each in extensions)])
+
+    def refuses_after(self, user: str, team: str | None) -> float | None:
+        return self.closes_for([user], team) if self.late else None
+
+    def leaderboard_at(self, now: float) -> Leaderboard:
+        """For students."""
+        if self.leaderboard_hidden:
+            return "hidden"
+        has_frozen = self.leaderboard_freezes and now >= self.leaderboard_freezes
+        return "frozen" if has_frozen and not self.grades_published else "shown"
 
     def deadline_for(self, user: str, team: str | None) -> float | None:
         return (self.extension_for(user, team) or self).deadline
@@ -148,6 +193,7 @@ class Submission(Revised):
     digest: str
     submitted_at: float
     extension: float | None = None  # its owner's own deadline, which the team keeps once that user is removed
+    free_days: int = 0  # the late days that its members could cover when it came
     rerun_of: str | None = None
     grade: Grade | None = Field(None, alias="mark")
     regrade: bool = False  # it is to be graded again, and its grade stands meanwhile

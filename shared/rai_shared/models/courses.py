@@ -14,6 +14,7 @@ class Course(Revised):
     name: str
     title: str = ""
     limits: Grants = Grants()  # its instructors' choice, which counts only as far as the ceilings go
+    free_days: int = 0  # late days without a penalty, for each student over all its assignments
     archived: bool = False  # it can be read, and takes no jobs and no changes by its staff
     created_at: float = 0
 

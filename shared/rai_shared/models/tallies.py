@@ -3,12 +3,13 @@
 from typing import Literal, NamedTuple
 
 from rai_shared.models.record import Record, Revised
+from rai_shared.models.reports import Column, Visibility
 
 Progress = Literal["pending", "graded", "no_score"]
 
 
 class Pick(Record):
-    """As much of a chosen submission as a leaderboard or a gradebook shows."""
+    """As much of a chosen submission as a gradebook shows."""
 
     id: str
     entrant: str
@@ -16,7 +17,23 @@ class Pick(Record):
     deadline: float | None  # the one that applied to it
     is_late: bool
     progress: Progress
+    score: float | None  # after any penalty
+    days_late: int = 0
+    penalty: float = 0
+
+
+class Entry(Record):
+    """A submission as a leaderboard shows it."""
+
+    id: str
+    submitted_at: float
+    is_late: bool
+    order: tuple[bool, float]  # the least leads
+    figure: float  # what it is ranked by: its score, its median in a contest, or the first number of its columns
     score: float | None
+    visibilities: tuple[Visibility, ...] = ()  # of the tests that make up the score
+    machine: str = ""  # in a contest
+    columns: tuple[Column, ...] = ()
 
 
 class Line(Record):
@@ -24,7 +41,9 @@ class Line(Record):
 
     submissions: int
     counted: Pick
-    best: Pick | None  # the one on the leaderboard
+    best: Pick | None
+    entries: tuple[Entry, ...] = ()  # a team's best; in a contest, one for each kind of machine
+    frozen: tuple[Entry, ...] = ()  # the same, of what had come when the leaderboard froze
 
 
 class Tally(Revised):

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 from argparse import Namespace
+from collections.abc import Iterator
 
 from rai_client import formatting
 from rai_client.api import Json
@@ -29,16 +31,20 @@ def submitted(client: Client, arguments: Namespace, console: Console) -> int:
                 f", which is due {formatting.local_time(each['deadline'], with_zone=True)}" if each["deadline"] else ""
             )
             lines.append(f"You have submitted nothing to {title}{due}.")
+        if rules := "; ".join(_rules_of(each)):
+            lines.append(f"{title}: {rules}.")
     return print_answer(arguments, receipts, "\n".join(lines) or "There are no assignments yet.")
 
 
 @with_client
 def ranking(client: Client, arguments: Namespace, console: Console) -> int:
     course = Course(client)
-    rows = course.ranking(name := arguments.assignment or _the_only_ranked_assignment(course))
-    cells = [(row["rank"], row["team"], formatting.score(row["score"]), _flags(row, "you", "late")) for row in rows]
-    text = formatting.table(("RANK", "TEAM", "SCORE", ""), cells) if rows else f"Nobody has a score in {name} yet."
-    return print_answer(arguments, rows, text)
+    board = course.ranking(name := arguments.assignment or _the_only_ranked_assignment(course))
+    if frozen_at := board.get("frozen_at"):
+        console.say(f"It is frozen as at {formatting.local_time(frozen_at)}, until the grades are published.")
+    by_machine = itertools.groupby(board["ranking"], key=lambda row: row.get("machine"))
+    text = "\n\n".join(_ranks(machine, list(rows)) for machine, rows in by_machine)
+    return print_answer(arguments, board["ranking"], text or f"Nobody has a score in {name} yet.")
 
 
 @with_client
@@ -56,6 +62,41 @@ def _the_only_ranked_assignment(course: Course) -> str:
     if len(names) != 1:
         raise Failure(f"Name an assignment: {', '.join(names)}." if names else "No assignment has a ranking yet.")
     return str(names[0])
+
+
+def _ranks(machine: str | None, rows: list[Json]) -> str:
+    headings = list(_figures(rows[0]))
+    cells = [
+        (row["rank"], row["team"], *(figures.get(each, "") for each in headings), _flags(row, "you", "late"))
+        for row, figures in zip(rows, map(_figures, rows))
+    ]
+    table = formatting.table(("RANK", "TEAM", *headings, ""), cells)
+    return f"On {formatting.printable(machine)}:\n{table}" if machine else table
+
+
+def _figures(row: Json) -> dict[str, str]:
+    """By their headings."""
+    if "machine" in row:
+        return {"SECONDS": f"{row['score']:.3f}", "POINTS": formatting.score(row["points"])}
+    return {
+        formatting.printable(name.upper()): formatting.printable(value)
+        if isinstance(value, str)
+        else formatting.score(value)
+        for name, value in row.get("columns", {"score": row["score"]}).items()
+    }
+
+
+def _rules_of(assignment: Json) -> Iterator[str]:
+    """A service of an earlier release tells of none."""
+    for key in "opens", "closes":
+        if assignment.get(key):
+            yield f"{key} {formatting.local_time(assignment[key], with_zone=True)}"
+    if percent := assignment.get("percent_off_a_day"):
+        yield f"each late day costs {percent:g}%"
+    if (days := assignment.get("free_days_left")) is not None:
+        yield f"free late days left: {days}"
+    if (left := assignment.get("submissions_left")) is not None:
+        yield f"submissions left: {left} of {assignment['submissions_per_day']} a day"
 
 
 def _title(record: Json, field: str = "assignment") -> str:

@@ -58,6 +58,13 @@ def limits(client: Client, arguments: Namespace, console: Console) -> int:
 
 
 @with_client
+def free_days(client: Client, arguments: Namespace, console: Console) -> int:
+    staff = Staff(client, teaching=arguments.days is not None)
+    course = staff.describe() if arguments.days is None else staff.set_free_days(arguments.days)
+    return print_answer(arguments, course, f"Free late days for each student of {staff.course}: {course['free_days']}.")
+
+
+@with_client
 def assignment(client: Client, arguments: Namespace, console: Console) -> int:
     staff = Staff(client, teaching=True)
     done = staff.publish(Path(arguments.file), dry_run=arguments.dry_run)
@@ -108,6 +115,13 @@ def rerun(client: Client, arguments: Namespace, console: Console) -> int:
     for entrant, objection in done["refused"].items():
         console.error(formatting.printable(f"Not the {entrant}: {objection}"))
     return print_lines(arguments, done, [done["summary"], f"`rai staff show {name}` tells how it goes."])
+
+
+@with_client
+def publish_grades(client: Client, arguments: Namespace, console: Console) -> int:
+    name = arguments.assignment
+    done = Staff(client, name, teaching=True).publish_grades(name, published=not arguments.undo)
+    return print_lines(arguments, done, [done["summary"]])
 
 
 @with_client

@@ -4,7 +4,7 @@ import time
 
 from rai_course.assignments.ceilings import check_ceilings
 from rai_course.lookup import assignment_named
-from rai_course.submissions import check_quota, claim_a_place, record_submission
+from rai_course.submissions import HandIn
 from rai_gateway.archiver_client import ArchiverClient
 from rai_gateway.jobs.drafting import Drafter
 from rai_gateway.jobs.intake import Intake
@@ -33,7 +33,8 @@ class SubmissionIntake:
         settings, store, now = self._settings, self._store, time.time()
         if assignment.under_ceilings:  # which may have been lowered since it was published
             check_ceilings(assignment, submitter.course, settings)
-        await check_quota(store, settings, assignment, submitter)  # to spare the work below; it is checked again
+        hand_in = HandIn(store, settings, assignment, submitter, now)
+        await hand_in.check()  # to spare the work below; it is checked again
         found = await self._archiver.examine(source.id, assignment.require)
         if found.missing:
             detail = "Add that to the project. An empty folder or a link that leads out of it does not count."
@@ -49,11 +50,16 @@ class SubmissionIntake:
         job = job.but(assignment=assignment.name, submitted_at=now, warnings=(*job.warnings, *empty))
         await store.expiry.keep(source.blob_keys, now + settings.keep_submissions)
         await self._intake.provide(source, [job])
+        members = await hand_in.members()
         async with self._intake.quotas.turn_of(submitter):
-            if not await store.jobs.get(job_id):  # else its twin, with the same key, came first
-                await claim_a_place(store, settings, assignment, submitter)
+            if twin := await store.jobs.get(job_id):  # it has the same key, and came first
+                await self.complete(twin, assignment.name, submitter)
+                return twin
+            lateness = await hand_in.claim(members)
+            if lateness.share or lateness.free_days:
+                job = job.but(warnings=(*job.warnings, f"this is {lateness.text}"))
             job = await self._intake.record(job)
-            await record_submission(store, assignment, job, found.digest, submitter)
+            await hand_in.record(job, found.digest, members, lateness)
         return job
 
     async def complete(self, job: Job, name: str, submitter: Participant) -> None:
@@ -61,4 +67,6 @@ class SubmissionIntake:
         if not await self._store.submissions.get(id=job.id):
             digest = (await self._archiver.examine(job.source)).digest
             assignment = await assignment_named(self._store, job.course, name)
-            await record_submission(self._store, assignment, job, digest, submitter)
+            hand_in = HandIn(self._store, self._settings, assignment, submitter, job.submitted_at)
+            lateness, _ = await hand_in.lateness(members := await hand_in.members())
+            await hand_in.record(job, digest, members, lateness)

@@ -3,8 +3,10 @@
 import time
 
 from rai_course.lookup import standings_for
+from rai_course.results.free_days import free_days_of
 from rai_course.results.gradebook import cell_of
 from rai_course.results.reasons import why
+from rai_course.submissions import submissions_left
 from rai_gateway.api import responses
 from rai_gateway.api.responses.assignments import GivenScore, Standing
 from rai_gateway.api.route import Call, route
@@ -39,15 +41,26 @@ class AssignmentRoutes:
         return await self._as_seen_by(*await assignment_for(self._store, call, call["name"]))
 
     async def _as_seen_by(self, asker: Participant, assignment: Assignment) -> responses.Assignment:
+        deadline = assignment.deadline_for(asker.name, asker.team)
         extension = assignment.extension_for(asker.name, asker.team)
         return responses.Assignment(
-            **dict(assignment) | {"deadline": assignment.deadline_for(asker.name, asker.team)},
+            **dict(assignment) | {"deadline": deadline, "contest": bool(assignment.contest)},
+            closes=assignment.refuses_after(asker.name, asker.team),
+            percent_off_a_day=assignment.percent_off_a_day,
+            free_days_left=await self._free_days_left(asker, assignment),
+            submissions_left=await submissions_left(self._store, assignment, asker),
+            leaderboard=assignment.leaderboard_at(time.time()),
             class_deadline=assignment.deadline,
             extended_for=extension and extension.entrant,
             graded=bool(assignment.grading),
-            best=assignment.scoring and assignment.scoring.best,
+            best=assignment.best,
             standing=await self._standing(asker, assignment),
         )
+
+    async def _free_days_left(self, asker: Participant, assignment: Assignment) -> int | None:
+        if not (assignment.percent_off_a_day and asker.course.free_days):
+            return None
+        return (await free_days_of(self._store, asker.course, asker.name)).left
 
     async def _standing(self, asker: Participant, assignment: Assignment) -> Standing:
         choice = (await standings_for(self._store, asker.name, assignment)).people.get(asker.name)

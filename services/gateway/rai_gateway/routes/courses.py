@@ -22,6 +22,10 @@ class LimitsRequest(BaseModel):
     )
 
 
+class FreeDaysRequest(BaseModel):
+    days: int = Field(ge=0, le=365)
+
+
 class CourseRoutes(StaffRoutes):
     def __init__(self, settings: Settings, store: Store, show: Presenter) -> None:
         super().__init__(settings, store)
@@ -42,6 +46,11 @@ class CourseRoutes(StaffRoutes):
         """Change some limits of the course's jobs, within the operator's ceilings."""
         return self._shown(call, await changes.set_limits(self._actor(call), body.limits))
 
+    @route("POST", "/v1/courses/{course}/free-days", Action.TEACH)
+    async def set_free_days(self, call: Call, body: FreeDaysRequest) -> responses.Course:
+        """Say how many late days cost a student nothing, over the whole term."""
+        return self._shown(call, await changes.set_free_days(self._actor(call), body.days))
+
     @route("POST", "/v1/courses/{course}/archive", Action.TEACH)
     async def archive(self, call: Call) -> responses.Course:
         """Keep the course for reading only. Only the operator can open it again."""
@@ -53,6 +62,7 @@ class CourseRoutes(StaffRoutes):
             **dict(summary_of_course(participant)),
             limits=self._show.limits(participant),
             queues=course.queues,
+            free_days=course.free_days,
             chosen=course.limits.as_text(),
             ceilings=changes.ceilings_of(course, self._settings).as_text(),
         )

@@ -72,7 +72,7 @@ def _column(assignment: Assignment, rows: list[Row]) -> GradebookColumn:
     return GradebookColumn(
         name=assignment.name,
         deadline=assignment.deadline,
-        best=assignment.scoring and assignment.scoring.best,
+        best=assignment.best,
         handed_in=sum(cell.line is not None for cell in cells),
         scores=sorted(cell.score for cell in cells if cell.score is not None),
         **{kind: counts[kind] for kind in get_args(Kind)},
@@ -96,6 +96,8 @@ def _cell(cell: Cell) -> GradebookCell:
         status=cell.status,
         score=cell.score,
         late=cell.is_late,
+        days_late=cell.line.counted.days_late if cell.line else 0,
+        penalty=cell.line.counted.penalty if cell.line and not cell.override else 0,
         extended=cell.is_extended,
         overridden=cell.override is not None,
         deadline=cell.deadline,

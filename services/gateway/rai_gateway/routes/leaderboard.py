@@ -1,18 +1,24 @@
 """An assignment's ranking. A student learns no other team's name from it."""
 
-import functools
 import hmac
+import json
+import time
+from collections import defaultdict
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from aiohttp import web
 
-from rai_course.results.standings import Place, ranking
+from rai_course.results.ranking import Place, ranking
 from rai_course.results.tallies import Tallied, Tallies
 from rai_gateway.api.responses import Rank, Ranking
+from rai_gateway.api.responses.assignments import ColumnsRank, ContestRank
+from rai_gateway.api.responses.base import iso
 from rai_gateway.api.route import Call, route
 from rai_gateway.auth.courses import assignment_for
 from rai_gateway.auth.policy import Action
-from rai_shared.models.course import name_of
+from rai_shared.errors import Refusal
+from rai_shared.models.course import Assignment, name_of
 from rai_shared.models.users import DEFAULT_COURSE
 from rai_shared.store import Store
 
@@ -20,48 +26,67 @@ from rai_shared.store import Store
 class LeaderboardRoutes:
     def __init__(self, store: Store, tallies: Tallies, alias_key: bytes) -> None:
         self._store, self._tallies, self._alias_key = store, tallies, alias_key
-        self._boards: WeakKeyDictionary[Tallied, _Board] = WeakKeyDictionary()
+        self._boards: WeakKeyDictionary[Tallied, dict[_View, _Board]] = WeakKeyDictionary()
 
     @route(
         "GET", "/v1/assignments/{name}/ranking", Action.READ, takes_course=True, produces={"application/json": Ranking}
     )
     async def ranking(self, call: Call) -> web.Response:
-        """Each team's best score, the best first.
+        """Each team's best score, or in a contest its best time, the best first.
 
-        Other teams are anonymous, except to staff.
+        Staff see all of it. To students other teams are anonymous, and it may be frozen or hidden.
         """
         asker, assignment = await assignment_for(self._store, call, call["name"])
         tallied = await self._tallies.of(assignment)
-        if tallied not in self._boards:
-            self._boards[tallied] = _Board(tallied, self._alias_key)
+        view = _view_of(tallied.assignment, is_staff=call.may(Action.SUPERVISE, asker.course))
+        if view not in (boards := self._boards.setdefault(tallied, {})):
+            boards[view] = _Board(tallied, view, self._alias_key)
         present, line = assignment.entrant(asker.name, asker.team), tallied.tally.people.get(asker.name)
         credited = line.counted.entrant if line else present  # another, for some who have changed teams
-        text = self._boards[tallied].json(credited, present, with_names=call.may(Action.SUPERVISE, asker.course))
-        return web.json_response(text=text)
+        return web.json_response(text=boards[view].json(credited, present))
+
+
+class _View(NamedTuple):
+    with_names: bool
+    frozen_at: float | None = None
+
+
+def _view_of(assignment: Assignment, *, is_staff: bool) -> _View:
+    if is_staff:
+        return _View(with_names=True)
+    if (state := assignment.leaderboard_at(time.time())) == "hidden":
+        raise Refusal(403, f"The staff have hidden the leaderboard of {assignment.name}. `rai grade` shows your score.")
+    return _View(with_names=False, frozen_at=assignment.leaderboard_freezes if state == "frozen" else None)
 
 
 class _Board:
-    """Its rows become JSON once for all readers, whose answers differ only in their own row."""
+    """Its rows become JSON once for all readers, whose answers differ only in their own rows."""
 
-    def __init__(self, tallied: Tallied, alias_key: bytes) -> None:
-        self._assignment, self._alias_key = tallied.assignment, alias_key
-        self._places = ranking(tallied.assignment, tallied.tally.teams)
-        self._indexes = {place.entrant: index for index, place in enumerate(self._places)}
+    def __init__(self, tallied: Tallied, view: _View, alias_key: bytes) -> None:
+        self._assignment, self._view, self._alias_key = tallied.assignment, view, alias_key
+        lines = tallied.tally.teams.items()
+        self._places = ranking({entrant: line.frozen if view.frozen_at else line.entries for entrant, line in lines})
+        title = name_of if view.with_names else self._alias
+        self._rows = [self._row(place, title(place.entrant)) for place in self._places]
+        self._indexes = defaultdict(list)
+        for index, place in enumerate(self._places):
+            self._indexes[place.entrant].append(index)
 
-    def json(self, credited: str, present: str, *, with_names: bool) -> str:
-        rows = list(self._named if with_names else self._anonymous)
-        for entrant in self._indexes.keys() & {credited, present}:
-            index = self._indexes[entrant]
-            rows[index] = _row(self._places[index], name_of(entrant), is_own=entrant == credited)
-        return f'{{"ranking": [{", ".join(rows)}]}}'
+    def json(self, credited: str, present: str) -> str:
+        rows, frozen_at = list(self._rows), self._view.frozen_at
+        for entrant in credited, present:
+            for index in self._indexes.get(entrant, ()):
+                rows[index] = self._row(self._places[index], name_of(entrant), is_own=entrant == credited)
+        return f'{{"ranking": [{", ".join(rows)}], "frozen_at": {json.dumps(frozen_at and iso(frozen_at))}}}'
 
-    @functools.cached_property
-    def _named(self) -> list[str]:
-        return [_row(place, name_of(place.entrant)) for place in self._places]
-
-    @functools.cached_property
-    def _anonymous(self) -> list[str]:
-        return [_row(place, self._alias(place.entrant)) for place in self._places]
+    def _row(self, place: Place, team: str, *, is_own: bool = False) -> str:
+        entry = place.entry
+        row = Rank(rank=place.rank, team=team, score=entry.figure, you=is_own, late=entry.is_late)
+        if self._assignment.contest:
+            row = ContestRank(**dict(row), machine=entry.machine, points=entry.score)
+        elif entry.columns:
+            row = ColumnsRank(**dict(row), columns={each.name: each.value for each in entry.columns})
+        return row.model_dump_json()
 
     def _alias(self, entrant: str) -> str:
         """Keyed, so that nobody can try names, and different for each assignment."""
@@ -69,9 +94,3 @@ class _Board:
         prefix = "" if course == DEFAULT_COURSE else f"{course}/"  # its aliases stay as they were
         text = f"alias {prefix}{name} {entrant}"
         return "anonymous-" + hmac.digest(self._alias_key, text.encode(), "sha256").hex()[:6]
-
-
-def _row(place: Place, team: str, *, is_own: bool = False) -> str:
-    return Rank(
-        rank=place.rank, team=team, score=place.best.score, you=is_own, late=place.best.is_late
-    ).model_dump_json()

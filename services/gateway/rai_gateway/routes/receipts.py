@@ -87,12 +87,14 @@ def _receipt(assignment: Assignment, result: Result, choice: Choice | None, call
     extension = assignment.extension_for(submission.owner, submission.team)
     sees_grading = call.may(Action.SUPERVISE, submission)
     return responses.Submission(
-        **dict(submission) | {"team": name_of(submission.entrant)},
+        **dict(submission) | {"team": name_of(submission.entrant), "free_days": result.lateness.free_days},
         submitted_by=submission.owner,
         deadline=result.deadline,
         extended_for=extension and extension.entrant,
         late=result.is_late,
         late_by=result.late_by,
+        days_late=result.lateness.days,
+        penalty=result.penalty,
         counts=bool(choice and choice.counted is result),
         best=bool(choice and choice.best is result),
         why=why(assignment, result, choice),

@@ -6,6 +6,7 @@ from pydantic import BaseModel
 
 from rai_course.results.gradebook import Status
 from rai_gateway.api.responses.base import Instant, about
+from rai_shared.models.course import Leaderboard
 
 
 class GivenScore(BaseModel):
@@ -33,6 +34,15 @@ class Assignment(BaseModel):
     deadline: Instant | None = about("With your extension.")
     class_deadline: Instant | None
     extended_for: str | None = about("Whose extension you have: `user NAME` or `team NAME`.")
+    opens: Instant | None = about("Nothing is taken before it.")
+    closes: Instant | None = about("Nothing of yours is taken after it.")
+    percent_off_a_day: float | None = about("The late penalty.")
+    free_days_left: int | None = about("Of your late days without a penalty. Null if none can be used here.")
+    submissions_per_day: int | None
+    submissions_left: int | None = about("Of those, right now.")
+    leaderboard: Leaderboard = about("For students.")
+    contest: bool = about("Its leaderboard ranks times.")
+    grades_published: bool
     zone: str = about("In which the staff gave its times.")
     require: tuple[str, ...] = about("Paths or patterns that the project must hold.")
     counts: Literal["best", "last"]
@@ -61,11 +71,14 @@ class Submission(BaseModel):
     extended_for: str | None = about("Whose extension that is: `user NAME` or `team NAME`.")
     late: bool
     late_by: float | None = about("Seconds.")
+    days_late: int = about("Each that has begun.")
+    free_days: int = about("Those of them that cost nothing.")
+    penalty: float = about("What the others have taken off `score`.")
     counts: bool
     best: bool = about("It has the best score. Where the last submission counts, that may be another.")
     why: str = about("Why it counts, or does not.")
     state: str = about("`pending` until it is graded, and then its job's.")
-    score: float | None = about("The best of its own and its reruns'.")
+    score: float | None = about("The best of its own and its reruns', less any penalty.")
     first_score: float | None = about("Its own, without reruns.")
     note: str | None = about("Why it has none.")
     reruns: int
@@ -86,8 +99,20 @@ class Rank(BaseModel):
     team: str
     score: float
     you: bool = about("The team whose submission counts for you; with none, the one that you are in.")
-    late: bool = about("The team sent nothing on time.")
+    late: bool = about("The submission that is ranked came late.")
+
+
+class ContestRank(Rank):
+    score: float = about("The median of its runs, in seconds.")
+    machine: str = about("Its kind. Each kind has ranks of its own.")
+    points: float | None = about("Null while you may not see them.")
+
+
+class ColumnsRank(Rank):
+    score: float = about("The first number of `columns`.")
+    columns: dict[str, float | str] = about("As the grader has given them.")
 
 
 class Ranking(BaseModel):
-    ranking: list[Rank]
+    ranking: list[ContestRank | ColumnsRank | Rank]
+    frozen_at: Instant | None = about("It leaves out what came after this.")

@@ -22,5 +22,6 @@ class Courses(BaseModel):
 class Course(CourseSummary):
     limits: Limits = about("Of your jobs in it.")
     queues: tuple[str, ...] = about("Its jobs go to these alone, and by default to the first. Empty for any.")
+    free_days: int = about("Late days without a penalty, for each student over the whole term.")
     chosen: dict[str, str] = about("The limits that its instructors have set, as text.")
     ceilings: dict[str, str] = about("The most that they may set, as text. One that is left out has no ceiling.")

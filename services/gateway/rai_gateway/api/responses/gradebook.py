@@ -28,6 +28,8 @@ class GradebookCell(BaseModel):
     status: Status = about("With nothing handed in, `open` until the student's deadline and then `missing`.")
     score: float | None = about("The override's, or else that of the submission that counts.")
     late: bool
+    days_late: int
+    penalty: float = about("What they have taken off `score`.")
     extended: bool
     overridden: bool
     deadline: Instant | None = about("With any extension.")

@@ -112,6 +112,7 @@ class AssignmentSummary(BaseModel):
     deadline: Instant | None
     due: str | None = about("The same, in that zone.")
     facts: dict[str, str] = about("All of it by label, for a person to read.")
+    grades_published: bool
     extensions: list[GivenExtension]
     overrides: list[GivenOverride]
     submissions: int

@@ -103,6 +103,7 @@ class PublishingRoutes(StaffRoutes):
             deadline=assignment.deadline,
             due=_due(assignment, assignment.deadline),
             facts=facts_of(standings),
+            grades_published=assignment.grades_published,
             extensions=[
                 responses.GivenExtension(
                     kind=kind, name=name, deadline=each.deadline, due=_due(assignment, each.deadline)

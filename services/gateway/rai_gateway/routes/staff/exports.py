@@ -33,7 +33,7 @@ class ExportRoutes(StaffRoutes):
     async def grades(self, call: Call) -> web.Response:
         """The grades, for a spreadsheet."""
         headers = {"Content-Disposition": 'attachment; filename="grades.csv"'} | STREAM_HEADERS
-        body = await asyncio.to_thread((await self._export(call)).grades)
+        body = await (await self._export(call)).grades()
         return web.Response(body=body, content_type="text/csv", charset="utf-8", headers=headers)
 
     @route("GET", f"{ASSIGNMENT}/export.zip", Action.SUPERVISE, produces={"application/zip": "The export."})

@@ -1,9 +1,10 @@
-"""What a TA may change: deadlines and scores."""
+"""What the staff change of deadlines and scores."""
 
 from pydantic import BaseModel, Field
 
 from rai_course.assignments.extensions import extend
 from rai_course.grading import regrading
+from rai_course.results.grade_publication import publish_grades
 from rai_course.results.overrides import override
 from rai_gateway.api.responses import staff as responses
 from rai_gateway.api.route import Call, route
@@ -33,6 +34,10 @@ class RerunRequest(BaseModel):
     key: Line | None = Field(None, description="A second request with the same key adds no runs.")
 
 
+class PublicationRequest(BaseModel):
+    published: bool = Field(True, description="False takes it back.")
+
+
 class GradeRoutes(StaffRoutes):
     @route("POST", f"{ASSIGNMENT}/extensions", Action.GRADE)
     async def extend(self, call: Call, body: ExtensionRequest) -> responses.Summarised:
@@ -50,6 +55,12 @@ class GradeRoutes(StaffRoutes):
         """Grade every submission again. A score stays until a new one replaces it."""
         order = regrading.drop_kept_scores if body.drop_kept_scores else regrading.regrade
         return responses.Summarised(summary=await order(self._actor(call), call["name"]))
+
+    @route("POST", f"{ASSIGNMENT}/grades/publication", Action.TEACH)
+    async def publish_grades(self, call: Call, body: PublicationRequest) -> responses.Summarised:
+        """Show students the tests that are `after_published`, and all of a frozen leaderboard."""
+        summary = await publish_grades(self._actor(call), call["name"], published=body.published)
+        return responses.Summarised(summary=summary)
 
     @route("POST", f"{ASSIGNMENT}/rerun", Action.GRADE)
     async def rerun(self, call: Call, body: RerunRequest) -> responses.Reruns:
