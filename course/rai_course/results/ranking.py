@@ -16,8 +16,8 @@ class Place(NamedTuple):
 def ranking(teams: Mapping[str, Sequence[Entry]]) -> list[Place]:
     """One kind of machine after the other."""
     rows = [Place(0, entrant, entry) for entrant, entries in teams.items() for entry in entries]
-    rows = [row for row in rows if row.entry.columns] or rows  # a grader's figure is no match for a score
-    rows.sort(key=lambda row: (row.entry.machine, row.entry.order, row.entry.submitted_at, row.entry.id))
+    rows = [row for row in rows if not row.entry.is_by_score] or rows  # a score cannot be compared with the others
+    rows.sort(key=lambda row: (row.entry.machine or "", row.entry.order, row.entry.submitted_at, row.entry.id))
     by_machine = itertools.groupby(rows, key=lambda row: row.entry.machine)
     return [place for _, alike in by_machine for place in _numbered(alike)]
 

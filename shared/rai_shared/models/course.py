@@ -1,6 +1,5 @@
 """A course's assignments, and what students have handed in."""
 
-from collections.abc import Iterable
 from typing import Literal, NamedTuple, Self
 
 from pydantic import Field
@@ -112,18 +111,13 @@ class Assignment(Revised):
 
     @property
     def closes_for_all(self) -> float | None:
-        return self._closes(self.extensions)
-
-    def closes_for(self, members: Iterable[str], team: str | None) -> float | None:
-        """From when none of them can better their score. None if that time never comes."""
-        return self._closes(filter(None, (self.extension_for(member, team) for member in members)))
-
-    def _closes(self, extensions: Iterable[Extension]) -> float | None:
+        """From when nobody can better a score. None if that time never comes."""
         end = self.late.until if self.late else self.deadline
-        return end and max([end, *(each.deadline for each in extensions)])
+        return end and max([end, *(each.deadline for each in self.extensions)])
 
     def refuses_after(self, user: str, team: str | None) -> float | None:
-        return self.closes_for([user], team) if self.late else None
+        until = self.late.until if self.late else None
+        return until and max(until, self.deadline_for(user, team) or 0)
 
     def leaderboard_at(self, now: float) -> Leaderboard:
         """For students."""

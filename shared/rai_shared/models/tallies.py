@@ -32,8 +32,12 @@ class Entry(Record):
     figure: float  # what it is ranked by: its score, its median in a contest, or the first number of its columns
     score: float | None
     visibilities: tuple[Visibility, ...] = ()  # of the tests that make up the score
-    machine: str = ""  # in a contest
+    machine: str | None = None  # its kind, in a contest
     columns: tuple[Column, ...] = ()
+
+    @property
+    def is_by_score(self) -> bool:
+        return self.machine is None and not self.columns
 
 
 class Line(Record):

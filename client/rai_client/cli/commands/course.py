@@ -44,6 +44,8 @@ def ranking(client: Client, arguments: Namespace, console: Console) -> int:
         console.say(f"It is frozen as at {formatting.local_time(frozen_at)}, until the grades are published.")
     by_machine = itertools.groupby(board["ranking"], key=lambda row: row.get("machine"))
     text = "\n\n".join(_ranks(machine, list(rows)) for machine, rows in by_machine)
+    if board.get("withheld"):
+        text = f"{name} is ranked once its hidden tests are shown, or its grades are published."
     return print_answer(arguments, board["ranking"], text or f"Nobody has a score in {name} yet.")
 
 

@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 
 from aiohttp import web
 
+from rai_course.results.disclosure import Disclosure
 from rai_course.results.ranking import Place, ranking
 from rai_course.results.tallies import Tallied, Tallies
 from rai_gateway.api.responses import Rank, Ranking
@@ -48,15 +49,17 @@ class LeaderboardRoutes:
 
 class _View(NamedTuple):
     with_names: bool
+    disclosure: Disclosure
     frozen_at: float | None = None
 
 
 def _view_of(assignment: Assignment, *, is_staff: bool) -> _View:
     if is_staff:
-        return _View(with_names=True)
-    if (state := assignment.leaderboard_at(time.time())) == "hidden":
+        return _View(with_names=True, disclosure=Disclosure.to_staff())
+    if (state := assignment.leaderboard_at(now := time.time())) == "hidden":
         raise Refusal(403, f"The staff have hidden the leaderboard of {assignment.name}. `rai grade` shows your score.")
-    return _View(with_names=False, frozen_at=assignment.leaderboard_freezes if state == "frozen" else None)
+    frozen_at = assignment.leaderboard_freezes if state == "frozen" else None
+    return _View(with_names=False, disclosure=Disclosure.to_students(assignment, now), frozen_at=frozen_at)
 
 
 class _Board:
@@ -66,6 +69,9 @@ class _Board:
         self._assignment, self._view, self._alias_key = tallied.assignment, view, alias_key
         lines = tallied.tally.teams.items()
         self._places = ranking({entrant: line.frozen if view.frozen_at else line.entries for entrant, line in lines})
+        self._is_withheld = any(place.entry.is_by_score and self._withholds(place) for place in self._places)
+        if self._is_withheld:  # even the order would tell how the withheld tests went
+            self._places = []
         title = name_of if view.with_names else self._alias
         self._rows = [self._row(place, title(place.entrant)) for place in self._places]
         self._indexes = defaultdict(list)
@@ -74,16 +80,22 @@ class _Board:
 
     def json(self, credited: str, present: str) -> str:
         rows, frozen_at = list(self._rows), self._view.frozen_at
+        about = json.dumps({"frozen_at": frozen_at and iso(frozen_at), "withheld": self._is_withheld})
         for entrant in credited, present:
             for index in self._indexes.get(entrant, ()):
                 rows[index] = self._row(self._places[index], name_of(entrant), is_own=entrant == credited)
-        return f'{{"ranking": [{", ".join(rows)}], "frozen_at": {json.dumps(frozen_at and iso(frozen_at))}}}'
+        return f'{{"ranking": [{", ".join(rows)}], {about.removeprefix("{")}'
+
+    def _withholds(self, place: Place) -> bool:
+        return self._view.disclosure.withholds_total(place.entry.visibilities)
 
     def _row(self, place: Place, team: str, *, is_own: bool = False) -> str:
         entry = place.entry
         row = Rank(rank=place.rank, team=team, score=entry.figure, you=is_own, late=entry.is_late)
-        if self._assignment.contest:
-            row = ContestRank(**dict(row), machine=entry.machine, points=entry.score)
+        if entry.machine is not None:
+            row = ContestRank(
+                **dict(row), machine=entry.machine, points=None if self._withholds(place) else entry.score
+            )
         elif entry.columns:
             row = ColumnsRank(**dict(row), columns={each.name: each.value for each in entry.columns})
         return row.model_dump_json()

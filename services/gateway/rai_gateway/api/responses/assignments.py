@@ -116,3 +116,4 @@ class ColumnsRank(Rank):
 class Ranking(BaseModel):
     ranking: list[ContestRank | ColumnsRank | Rank]
     frozen_at: Instant | None = about("It leaves out what came after this.")
+    withheld: bool = about("It is empty for now, since it would tell of tests that you may not see yet.")
