@@ -1,17 +1,23 @@
-"""The jobs that run the staff's grader on what a submission's job has left."""
+"""The jobs that run the staff's grader, or their tests, on what a submission's job has left."""
 
 import asyncio
+import functools
 from collections.abc import Awaitable, Callable
+from typing import NamedTuple
 
+from rai_course.grading.suites import tests_of
 from rai_course.lookup import course_named
-from rai_shared.admission import Options, terms_for, with_staffs_setup
+from rai_shared.admission import Options, fleet_objection, terms_for, with_staffs_setup
 from rai_shared.bus import Bus
+from rai_shared.errors import Refusal
 from rai_shared.job_factory import job_id_from, new_job, noting_publication
 from rai_shared.models.course import Assignment, Grading, Submission
 from rai_shared.models.courses import Participant
-from rai_shared.models.jobs import Job, State, Step
+from rai_shared.models.features import features_for
+from rai_shared.models.jobs import Base, Job, Needs, State, Step, Work
 from rai_shared.models.messages import JobChanged
 from rai_shared.models.sources import Source
+from rai_shared.models.suites import Suite
 from rai_shared.models.users import STAFF
 from rai_shared.settings import Settings
 from rai_shared.spec import SPEC_NAME, Spec, read_spec
@@ -19,50 +25,88 @@ from rai_shared.store import Store
 
 SUBMISSION, SUBMITTED_BY = "RAI_SUBMISSION", "RAI_SUBMITTED_BY"  # variables of a grader
 _TRIES = 3  # graders in a row that end by our fault, before the staff are left to ask for more
+_read_spec = functools.lru_cache(64)(read_spec)
+
+
+class _Draft(NamedTuple):
+    work: Work
+    needs: Needs
+    source: str
+    staff_source: str | None
 
 
 class Graders:
+    """Each method returns the latest job under these rules, or a new one if there is none or another try is due."""
+
     def __init__(
         self, settings: Settings, store: Store, bus: Bus, source_from_zip_of: Callable[[Job, str], Awaitable[Source]]
     ) -> None:
         self._settings, self._store, self._bus, self._source_from_zip_of = settings, store, bus, source_from_zip_of
 
     async def grader_of(self, submission: Submission, job: Job, assignment: Assignment, grading: Grading) -> Job:
-        """The latest under these rules, or a new one if there is none or another try is due."""
+        async def draft() -> _Draft:
+            spec = (await _staffs_spec(assignment)).but(build=tuple(Step(text=text) for text in grading.run))
+            if grading.image:
+                spec = spec.but(image=grading.image, setup=None)
+            work, needs = await _terms(self._store, self._settings, assignment, spec)
+            needs = needs.but(exclusive=needs.exclusive or bool(submission.rerun_of and job.needs.exclusive))
+            source = await self._source_from_zip_of(job, STAFF)
+            return _Draft(work.but(grades=True, outputs=()), needs, source.id, grading.source)
+
+        # Stored graders are found by these, so a new field of Grading must not change them.
+        rules = grading.model_dump_json(include={"run", "image", "source", "digest"})
+        return await self._latest_or_new(submission, job, rules, draft)
+
+    async def runner_of(self, submission: Submission, job: Job, assignment: Assignment, suite: Suite) -> Job:
+        async def draft() -> _Draft:
+            work, needs = await _suites_terms(self._store, self._settings, assignment, suite, job.id)
+            # It reads no source. It names the student's, since removing a student erases those of their graders.
+            return _Draft(work, needs, job.source, files and files.source)
+
+        files = assignment.test_files
+        rules = f"{suite.model_dump_json(exclude_defaults=True)} {files and files.digest} {assignment.spec}"
+        return await self._latest_or_new(submission, job, rules, draft)
+
+    async def _latest_or_new(
+        self, submission: Submission, job: Job, rules: str, draft: Callable[[], Awaitable[_Draft]]
+    ) -> Job:
         tries, latest = 0, None
-        while found := await self._store.jobs.get(_grader_id(job, grading, tries)):
+        while found := await self._store.jobs.get(_grader_id(job, rules, tries)):
             tries, latest = tries + 1, found
         if latest and not _is_due_again(latest, tries, submission):
             return latest
-        return await self._submit(_grader_id(job, grading, tries), submission, job, assignment, grading)
+        return await self._submit(_grader_id(job, rules, tries), submission, job, await draft())
 
-    async def _submit(
-        self, grader_id: str, submission: Submission, job: Job, assignment: Assignment, grading: Grading
-    ) -> Job:
-        source = await self._source_from_zip_of(job, STAFF)
-        staff = Participant.staff_of(await course_named(self._store, assignment.course))
-        work, needs, _ = terms_for(await _graders_spec(assignment, grading), Options(), staff, self._settings)
-        work = await noting_publication(with_staffs_setup(work), self._store)
+    async def _submit(self, grader_id: str, submission: Submission, job: Job, draft: _Draft) -> Job:
         facts = {SUBMISSION: job.id, "RAI_SUBMISSION_STATE": job.state, SUBMITTED_BY: submission.owner}
         grader = new_job(
             grader_id,
             STAFF,
-            source.id,
-            work.but(grades=True, outputs=(), environment=(*work.environment, *facts.items())),
-            needs.but(exclusive=needs.exclusive or bool(submission.rerun_of and job.needs.exclusive)),
-            course=assignment.course,
+            draft.source,
+            draft.work.but(environment=(*draft.work.environment, *facts.items())),
+            draft.needs,
+            course=submission.course,
             team=f"grading {submission.entrant}",  # a share for each, or on a busy night all would wait behind one
-            assignment=assignment.name,
-            staff_source=grading.source,
+            assignment=submission.assignment,
+            staff_source=draft.staff_source,
         )
         await self._store.jobs.add(grader)
         await self._bus.tell_scheduler(JobChanged(job=grader.id))
         return grader
 
 
-def _grader_id(job: Job, grading: Grading, earlier_tries: int) -> str:
-    """Stored graders are found by it, so a new field of Grading must not change it."""
-    rules = grading.model_dump_json(include={"run", "image", "source", "digest"})
+async def require_able_executor(store: Store, settings: Settings, assignment: Assignment) -> None:
+    """Hardware may be on its way, and each submission is checked for that. A missing feature only its grader meets."""
+    if not assignment.tests:
+        return
+    work, needs = await _suites_terms(store, settings, assignment, tests_of(assignment), built_by="")
+    snapshot = await store.deployment.snapshot()
+    objection = fleet_objection(needs.but(features=features_for(work)), snapshot, settings)
+    if objection and not fleet_objection(needs.but(features=()), snapshot, settings):
+        raise Refusal(422, f"No executor could grade {assignment.name}. {objection}")
+
+
+def _grader_id(job: Job, rules: str, earlier_tries: int) -> str:
     return job_id_from(STAFF, f"{job.id} {rules}" + f" {earlier_tries}" * bool(earlier_tries))
 
 
@@ -73,11 +117,22 @@ def _is_due_again(grader: Job, tries: int, submission: Submission) -> bool:
     return bool(grade and grade.grader == grader.id and (grader.state is not State.SUCCEEDED or grade.failure))
 
 
-async def _graders_spec(assignment: Assignment, grading: Grading) -> Spec:
+async def _staffs_spec(assignment: Assignment) -> Spec:
     """Nothing in it comes from the student, who could otherwise choose the image that judges them."""
-    spec = await asyncio.to_thread(read_spec, SPEC_NAME, assignment.spec.encode()) if assignment.spec else Spec()
+    spec = await asyncio.to_thread(_read_spec, SPEC_NAME, assignment.spec.encode()) if assignment.spec else Spec()
     alone = {"nodes": None, "launch": None, "builds_image": False, "keep_going": False, "network": False}
-    steps = tuple(Step(text=text) for text in grading.run)
-    if grading.image:
-        spec = spec.but(image=grading.image, setup=None)
-    return spec.but(build=steps, incremental=None, secrets=None, **alone)
+    return spec.but(build=(), incremental=None, secrets=None, **alone)
+
+
+async def _terms(store: Store, settings: Settings, assignment: Assignment, spec: Spec) -> tuple[Work, Needs]:
+    staff = Participant.staff_of(await course_named(store, assignment.course))
+    work, needs, _ = terms_for(spec, Options(), staff, settings)
+    return await noting_publication(with_staffs_setup(work), store), needs
+
+
+async def _suites_terms(
+    store: Store, settings: Settings, assignment: Assignment, suite: Suite, built_by: str
+) -> tuple[Work, Needs]:
+    spec = (await _staffs_spec(assignment)).but(time=suite.most_seconds, grace=None, strict=None)
+    work, needs = await _terms(store, settings, assignment, spec.but(exclusive=spec.exclusive or bool(suite.contest)))
+    return work.but(suite=suite, base=Base(job=built_by, is_resumed=True)), needs

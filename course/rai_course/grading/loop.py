@@ -1,34 +1,32 @@
 """Gives each submission its grade once its job, and its grader if it has one, has ended.
 
-Every gateway does this. They arrive at the same grades, and at the same id for a grader's job.
+Every gateway does this. They arrive at the same grades, and at the same id for a grader's job. The bus tells when an
+awaited job ends, and a look at all that is pending makes up for what it has lost.
 """
 
 import asyncio
-import contextlib
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable
+from collections.abc import Iterable
 from typing import NamedTuple, NoReturn
 
 import structlog
 from prometheus_client import Gauge
 
-from rai_course.grading.graders import Graders
-from rai_course.grading.scorer import NoScore, Scorer
-from rai_shared.errors import Refusal, Unavailable
-from rai_shared.loops import every
-from rai_shared.models.course import Assignment, Grade, Scoring, Submission
-from rai_shared.models.jobs import Job, State
-from rai_shared.models.output import Chunk, Kind
+from rai_course.grading.marking import Marker
+from rai_course.grading.reports import record_grade
+from rai_shared.bus import Bus
+from rai_shared.errors import Unavailable
+from rai_shared.loops import both, every
+from rai_shared.models.messages import ForGateways, JobChanged, JobsChanged
 from rai_shared.store import Store
-from rai_shared.units import KIB, MINUTE
+from rai_shared.units import MINUTE
 
 log = structlog.get_logger()
 
 PENDING = Gauge("rai_submissions_pending", "Submissions that wait for their job, their grader or their grade")
 
 _AT_ONCE = 16
-_OUR_FAULT = "the service failed, which is not your fault; the staff can see that and have it graded again"
 
 
 class _Lane(NamedTuple):
@@ -44,34 +42,66 @@ class _Pause(NamedTuple):
 
 
 class GradingLoop:
-    def __init__(self, store: Store, graders: Graders, output_of: Callable[[Job], AsyncIterator[list[Chunk]]]) -> None:
-        self._store, self._graders, self._output_of = store, graders, output_of
+    def __init__(self, store: Store, bus: Bus, marker: Marker) -> None:
+        self._store, self._bus, self._marker = store, bus, marker
+        self._lanes: dict[str, _Lane] = {}  # of each pending submission
         self._awaited: dict[str, str] = {}  # by submission: its grader
+        self._waiting: dict[str, str] = {}  # by job: the submission that waits for it, which may be its own
         self._pauses: dict[str, _Pause] = {}  # by submission, after a part of the service did not answer
         self._busy: set[_Lane] = set()
         self._turns = asyncio.Semaphore(_AT_ONCE)
+        self._changed: set[str] = set()  # among the jobs that are waited for
+        self._woken = asyncio.Event()
+
+    def receive(self, message: ForGateways) -> None:
+        match message:
+            case JobChanged():
+                self._changed |= self._waiting.keys() & {message.job}
+            case JobsChanged():
+                self._changed |= self._waiting.keys() & set(message.jobs)
+        if self._changed:
+            self._woken.set()
 
     async def run(self) -> NoReturn:
-        async def start_grading() -> None:
-            for lane, ready in (await self._ready_by_lane()).items():
+        def start(ready: Iterable[str]) -> None:
+            for lane, submissions in self._by_free_lane(ready).items():
                 self._busy.add(lane)
-                tasks.create_task(self._grade_in_turn(lane, ready), name=f"grading for {lane.entrant}")
+                tasks.create_task(self._grade_in_turn(lane, submissions), name=f"grading for {lane.entrant}")
+
+        async def grade_the_pending() -> None:
+            start(await self._ready_among_all())
+
+        async def grade_the_woken() -> None:
+            start(await self._ready_among_the_woken())
 
         async with asyncio.TaskGroup() as tasks:
-            await every(0.5, start_grading)
+            await both(every(0.5, grade_the_pending), every(0.02, grade_the_woken))
         raise AssertionError
 
-    async def _ready_by_lane(self) -> dict[_Lane, list[str]]:
+    async def _ready_among_all(self) -> list[str]:
         pending = {each.id: _Lane(each.entrant, each.is_regrade) for each in await self._store.submissions.pending()}
         PENDING.set(len(pending))
+        self._lanes = pending
         self._awaited = {job_id: grader for job_id, grader in self._awaited.items() if job_id in pending}
         self._pauses = {job_id: pause for job_id, pause in self._pauses.items() if job_id in pending}
-        live, ready = await self._store.jobs.live_revisions() if pending else {}, defaultdict(list)
-        for job_id, lane in pending.items():
+        self._waiting = {self._awaited.get(job_id, job_id): job_id for job_id in pending}
+        live = await self._store.jobs.live_revisions() if pending else {}
+        return [job_id for job_id in pending if self._awaited.get(job_id, job_id) not in live]
+
+    async def _ready_among_the_woken(self) -> list[str]:
+        await self._woken.wait()
+        self._woken.clear()
+        changed, self._changed = self._changed, set()
+        ended = (job.id for job in await self._store.jobs.get_many(changed) if job.state.is_final)
+        return [self._waiting.pop(job_id) for job_id in ended if job_id in self._waiting]
+
+    def _by_free_lane(self, ready: Iterable[str]) -> dict[_Lane, list[str]]:
+        by_lane = defaultdict(list)
+        for job_id in ready:
             is_paused = time.monotonic() < self._pauses.get(job_id, _Pause()).until
-            if not (lane in self._busy or is_paused or self._awaited.get(job_id, job_id) in live):
-                ready[lane].append(job_id)
-        return ready
+            if (lane := self._lanes.get(job_id)) and not (lane in self._busy or is_paused):
+                by_lane[lane].append(job_id)
+        return by_lane
 
     async def _grade_in_turn(self, lane: _Lane, ready: list[str]) -> None:
         for job_id in ready:
@@ -92,80 +122,13 @@ class GradingLoop:
         if not (submission and submission.is_pending and job and job.state.is_final):
             return
         assignment = await self._store.assignments.get(course=submission.course, name=submission.assignment)
-        grade = assignment and await self._grade_for(submission, job, assignment)
-        if grade and await self._store.submissions.replace(submission.graded(grade)):
-            log.info("submission graded", assignment=submission.assignment, has_score=grade.score is not None)
-
-    async def _grade_for(self, submission: Submission, job: Job, assignment: Assignment) -> Grade | None:
-        """None while its grader runs."""
-        grade, scored = Grade(state=job.state), job
-        try:
-            _require_results(job, assignment)
-            if assignment.grading:
-                scored = await self._graders.grader_of(submission, job, assignment, assignment.grading)
-                grade = grade.but(grader=scored.id)
-                if not scored.state.is_final:
-                    self._awaited[job.id] = scored.id
-                    return None
-                await self._require_success(scored)
-            return grade.but(score=assignment.scoring and await self._score(scored, assignment.scoring))
-        except NoScore as why:
-            return grade.but(note=str(why), failure=why.failure)
-        except Refusal as refusal:  # of the archiver
-            if refusal.status >= 500 or refusal.status == 408:
-                raise Unavailable(str(refusal)) from None
-            cause = str(refusal).partition(". ")[0]
-            return grade.but(note=f"its results could not be read: {cause.lower()}", failure=cause)
-        except Unavailable:
-            raise
-        except Exception as error:
-            log.exception("grading failed")  # one submission's trouble must not reach the others
-            return grade.but(note=_OUR_FAULT, failure=f"the gateway failed with {type(error).__name__}; see its log")
-
-    async def _require_success(self, grader: Job) -> None:
-        assert grader.outcome
-        if grader.state in (State.ERROR, State.CANCELLED):
-            raise NoScore(_OUR_FAULT, f"the grader was not run to its end: {grader.outcome.reason}")
-        if grader.state is not State.SUCCEEDED:
-            said = await self._last_line_of(grader)
-            raise NoScore(
-                "the grader did not succeed", f"the grader: {grader.outcome.reason}" + f": {said}" * bool(said)
-            )
-
-    async def _last_line_of(self, job: Job) -> str:
-        """Of stderr, if it has one."""
-        tails = {Kind.STDERR: b"", Kind.STDOUT: b""}
-        with contextlib.suppress(Refusal):  # it is no longer kept
-            async for chunks in self._output_of(job):
-                for chunk in (each for each in chunks if each.kind in tails):
-                    tails[chunk.kind] = (tails[chunk.kind] + chunk.data)[-KIB:]
-        line = (tails[Kind.STDERR].strip() or tails[Kind.STDOUT].strip()).rpartition(b"\n")[2]
-        return "".join(filter(str.isprintable, line.decode(errors="replace")))[:200]
-
-    async def _score(self, job: Job, scoring: Scoring) -> float:
-        scorer = Scorer(scoring)
-        async for chunks in self._whole_output_of(job):
-            await asyncio.to_thread(scorer.feed, chunks)
-        return await asyncio.to_thread(scorer.score)
-
-    async def _whole_output_of(self, job: Job) -> AsyncIterator[list[Chunk]]:
-        """A sum over a part of it would be a wrong score."""
-        count = 0
-        async for chunks in self._output_of(job):
-            count += len(chunks)
-            yield chunks
-        if job.outcome and job.outcome.chunks not in (None, count):
-            raise NoScore(_OUR_FAULT, "a part of its stored output is missing")
-
-
-def _require_results(job: Job, assignment: Assignment) -> None:
-    """With a grader, any job that left a zip has some. Without, only one that succeeded."""
-    assert job.outcome
-    if job.state is State.CANCELLED:
-        raise NoScore("it was cancelled, and does not count")
-    if job.state is State.ERROR:
-        raise NoScore(_OUR_FAULT, f"the job was not run to its end: {job.outcome.reason}")
-    if assignment.grading and not job.outcome.build_size:
-        raise NoScore("the job left nothing to grade")
-    if not assignment.grading and job.state is not State.SUCCEEDED:
-        raise NoScore("the job did not succeed")
+        if not assignment:
+            return
+        grade, report, awaited = await self._marker.mark(submission, job, assignment)
+        if awaited:
+            self._awaited[job_id], self._waiting[awaited] = awaited, job_id
+        if not grade or (awaited and submission.grade):  # one that it has stands until all of the new one is in
+            return
+        if await record_grade(self._store, submission, grade, report):
+            log.info("submission graded", assignment=submission.assignment, has_score=report.score is not None)
+            await self._bus.tell_gateways(JobChanged(job=job_id))

@@ -68,6 +68,14 @@ class ArchiverClient:
             found = await response.json()
         return Listing(**found) if isinstance(found, dict) else Listing(found)  # an earlier release lists no links
 
+    async def file_of(self, job: Job, index: int = 0) -> AsyncIterator[bytes]:
+        """By its place in the listing."""
+        files = f"/v1/builds/{job.id}/{job.attempt}/files"
+        link = self._signer.link(files, HOUR).replace(files, f"{files}/{index}/file", 1)
+        async with self.request("GET", link) as response:
+            async for block in response.content.iter_any():
+                yield block
+
     async def source_from_zip_of(self, job: Job, owner: str) -> Source:
         link = self._signer.link(f"/v1/builds/{job.id}/{job.attempt}/build.zip", HOUR)
         async with self.request("GET", link) as response:

@@ -9,6 +9,7 @@ from prometheus_client import Counter
 
 from rai_course.grading.graders import Graders
 from rai_course.grading.loop import GradingLoop
+from rai_course.grading.marking import Marker
 from rai_course.results.tallies import Tallies
 from rai_gateway import page
 from rai_gateway.api.openapi import openapi_of
@@ -53,6 +54,7 @@ from rai_shared.bus import Bus
 from rai_shared.crypto.links import Signer
 from rai_shared.http.server import HealthCheck, application_without_routes
 from rai_shared.loops import alongside
+from rai_shared.models.messages import ForGateways
 from rai_shared.settings import Settings
 from rai_shared.store import Store
 
@@ -77,6 +79,9 @@ class Gateway:
         self._tallies = Tallies(store)
         self._changes = ChangeFeed(self._watcher)
         self._archiver = ArchiverClient(session, settings.archiver_url, signer)
+        graders = Graders(settings, store, bus, self._archiver.source_from_zip_of)
+        output_of = JobEvents(store, self._archiver, self._watcher).stored_output
+        self._marker = Marker(graders, output_of, self._archiver.file_of)
 
     def app(self, *checks: HealthCheck) -> web.Application:
         settings, store, bus, watcher, archiver = self._settings, self._store, self._bus, self._watcher, self._archiver
@@ -122,10 +127,13 @@ class Gateway:
         return app
 
     async def run(self) -> NoReturn:
-        graders = Graders(self._settings, self._store, self._bus, self._archiver.source_from_zip_of)
-        grading = GradingLoop(self._store, graders, JobEvents(self._store, self._archiver, self._watcher).stored_output)
+        def receive(message: ForGateways) -> None:
+            self._watcher.receive(message)
+            grading.receive(message)
+
+        grading = GradingLoop(self._store, self._bus, self._marker)
         loops = grading.run(), self._tallies.run(), self._changes.run()
-        async with self._bus.as_gateway(self._watcher.receive), alongside(*loops):
+        async with self._bus.as_gateway(receive), alongside(*loops):
             await self._watcher.run()
 
 

@@ -33,8 +33,8 @@ class StaffFiles(Record):
     digest: str
 
 
-class Case(Record):
-    """One of an assignment's tests. Its paths are those among `Assignment.test_files`."""
+class ScoredCase(Record):
+    """One of an assignment's tests. Its paths are normal, and start from the assignment's file."""
 
     name: str
     run: str  # for the image's shell, in the submission's /build
@@ -95,7 +95,7 @@ class Assignment(Revised):
     spec: str | None = None  # replaces the student's
     grading: Grading | None = Field(None, alias="grade")
     scoring: Scoring | None = Field(None, alias="score")
-    tests: tuple[Case, ...] = ()  # in place of those two
+    tests: tuple[ScoredCase, ...] = ()  # in place of those two
     test_files: StaffFiles | None = None
     contest: Contest | None = None
     under_ceilings: bool = False  # its course's staff have published it, and not the operator
@@ -152,6 +152,7 @@ class Grade(Record):
     note: str = ""  # why it has no score; students read this
     grader: str | None = None  # the job that graded it
     failure: str = ""  # what went wrong in the grader or the service; only staff read this
+    is_being_timed: bool = False  # its points are in, and its time in the contest is still to come
     report: str | None = None  # its id, if it says more than the score. The rest is copied from it
     max_score: float | None = None
     subtotals: tuple[Subtotal, ...] = ()
@@ -205,7 +206,7 @@ class Submission(Revised):
         """A score stays until a new one replaces it, so that a typo in a grader costs nobody theirs."""
         if grade.note and self.grade and self.grade.score is not None:
             return self.but(regrade=False, failed_regrade=grade)
-        return self.but(regrade=False, failed_regrade=None, grade=grade)
+        return self.but(regrade=grade.is_being_timed, failed_regrade=None, grade=grade)
 
 
 class PendingSubmission(NamedTuple):

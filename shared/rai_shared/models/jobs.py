@@ -155,6 +155,10 @@ class Work(Record):
     incremental: bool = False  # its files are dated by what has changed, and its base is used only if that is safe
     max_kept: int = 0  # of a /build that the next run may start with; 0 if none may
 
+    @property
+    def is_a_graders(self) -> bool:
+        return self.grades or bool(self.suite)
+
     def within(self, seconds: float) -> Self:
         """With less time than it asked for, it keeps its grace period if that leaves it any."""
         grace = self.limits.grace if self.limits.grace < seconds else seconds / 2

@@ -17,4 +17,6 @@ def life_of_log(job: Job, settings: Settings) -> float:
 
 
 def life_of_zip(job: Job, settings: Settings) -> float:
-    return max(settings.keep_builds, settings.keep_submissions if job.assignment and job.owner != STAFF else 0)
+    """A regrade reads a submission's, and that of its tests, which holds only their results."""
+    is_read_again = job.assignment and (job.owner != STAFF or job.work.suite)
+    return max(settings.keep_builds, settings.keep_submissions if is_read_again else 0)

@@ -47,7 +47,7 @@ class Presenter:
             failed_step=outcome.failed_step if outcome and not job.work.nodes else None,
             nodes=job.work.nodes,
             environment=variables if call.may(Action.READ_VARIABLES, job) else dict.fromkeys(variables, MASK),
-            graded_job=variables.get(SUBMISSION) if job.work.grades else None,
+            graded_job=variables.get(SUBMISSION) if job.work.is_a_graders else None,
             volumes=_volumes_of(job),
             image=job.work.image,
             image_id=outcome and outcome.image_id,

@@ -141,7 +141,7 @@ def _has_a_right(user: User, action: Action, resource: Job | Group | Source | Su
     is_staff = (role := _role_in(user, _course_of(resource))) in _STAFF
     if is_staff and action in (Action.READ, Action.CANCEL):
         return True
-    if action is Action.READ_VARIABLES and isinstance(resource, Job) and resource.work.grades:
+    if action is Action.READ_VARIABLES and isinstance(resource, Job) and resource.work.is_a_graders:
         return is_staff  # a grader's are the staff's own, while a rerun has a student's
     if isinstance(resource, Submission):  # a rerun is the staff's own
         is_theirs = user.name == resource.owner or (user.name in resource.members and role is not None)
