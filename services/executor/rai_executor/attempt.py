@@ -103,7 +103,7 @@ class Attempt:
             await self._abandoned.wait()  # until the outcome is recorded, the next boot may need the sandbox
         else:
             await wait_for(self._abandoned, 0.1)  # the outcome travels faster while the engine is idle
-        await self._driver.destroy(self._id, self._free_gpus)
+        await self._destroy_sandboxes()
         self._volumes.release()
         # Only now, so that it slows no job's own run. A new image is seldom used again, and a network never.
         if self._config and self.outcome.state is not State.ERROR and not (self._work.build or self._work.nodes):
@@ -357,6 +357,9 @@ class Attempt:
         size = file.tell()
         await self.link.send_build(file)
         return size, left_out
+
+    async def _destroy_sandboxes(self) -> None:
+        await self._driver.destroy(self._id, self._free_gpus)
 
     def _free_gpus(self) -> None:
         if self.gpus:

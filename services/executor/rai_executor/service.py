@@ -23,6 +23,7 @@ from rai_executor.nodes import Node, node_for
 from rai_executor.setup_registry import SetupRegistry
 from rai_executor.shared_images import SharedImages
 from rai_executor.sources.pack_cache import PackCache
+from rai_executor.suite.attempt import SuiteAttempt
 from rai_executor.volumes.cache import EARLIER_BOOT, VolumeCache
 from rai_executor.work_directory import WorkDirectory, claim_directory
 from rai_shared.bus import Bus
@@ -173,10 +174,14 @@ class Executor:
             self._changed.set()
 
     def _start(self, order: StartOrder) -> None:
-        attempt = node_for(order, self._context).attempt if order.work.nodes else Attempt(order, self._context)
-        self._attempts[order.attempt] = attempt
+        self._attempts[order.attempt] = attempt = self._attempt_for(order)
         self._tasks[attempt] = asyncio.create_task(attempt.run(), name=f"job {order.attempt.job}")
         self._tasks[attempt].add_done_callback(lambda _: self._tasks.pop(attempt))
+
+    def _attempt_for(self, order: StartOrder) -> Attempt:
+        if order.work.suite:
+            return SuiteAttempt(order, order.work.suite, self._context)
+        return node_for(order, self._context).attempt if order.work.nodes else Attempt(order, self._context)
 
     def _abandon_all(self, reason: str) -> None:
         for attempt in self._attempts.values():

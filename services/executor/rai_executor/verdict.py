@@ -24,6 +24,10 @@ class Evicted(Unavailable):
     """The engine has taken the sandbox away, or lost its machine. That is usual in a cluster, and nobody's fault."""
 
 
+class KillResisted(Evicted):
+    """The job has outlived its kill on a machine that still answers, so its sandbox is taken away."""
+
+
 class Shortage(Enum):
     """Whose memory ran out."""
 
@@ -72,6 +76,11 @@ def file_in_the_way(image: str, refusal: str) -> JobOver | None:
     return JobOver(f"nothing can be mounted at {mount[1]}, where the image {image} has a file; choose another path")
 
 
+def status_text(status: int) -> str:
+    meaning = signal.strsignal(status - 128) if 128 < status < 160 else {127: "not found"}.get(status)
+    return f"status {status}" + (f" ({meaning.lower()})" if meaning else "")
+
+
 def ignored_failure(work: Work, step: int, status: int) -> str:
     cause = f"A line of {_command(work, step)} failed with status {status}, and the job went on."
     return f"{cause} To make that fail the job, add `strict: true` under `commands:`."
@@ -110,5 +119,4 @@ def _command(work: Work, step: int) -> str:
 
 
 def _failure(work: Work, step: int, status: int) -> str:
-    meaning = signal.strsignal(status - 128) if 128 < status < 160 else {127: "not found"}.get(status)
-    return f"{_command(work, step)} failed with status {status}" + (f" ({meaning.lower()})" if meaning else "")
+    return f"{_command(work, step)} failed with {status_text(status)}"

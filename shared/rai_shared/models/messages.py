@@ -13,7 +13,7 @@ from rai_shared.models.record import Record
 class AttemptId(Record):
     job: str
     number: int
-    node: int = 0
+    node: int = 0  # to a driver, also which of a suite's sandboxes
 
 
 class Message(Record):

@@ -197,6 +197,9 @@ class Sandbox(Protocol):
     async def wait(self) -> Exit:
         """Returns once every process in it is dead."""
 
+    async def hardware(self) -> str:
+        """The kind of its machine, by its CPU and any GPUs that it has asked for. No job has a say in it."""
+
     async def collect(self, choice: Choice, limits: Limits, into: IO[bytes]) -> LeftOut:
         """Zips /build, however the script ended."""
 

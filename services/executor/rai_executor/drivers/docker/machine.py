@@ -2,12 +2,15 @@
 
 import asyncio
 import hashlib
-from collections.abc import Mapping
+import subprocess
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from rai_executor.drivers.docker.gpus.discovery import find_gpus
+from rai_executor.drivers.shell_files import shell_files
 from rai_shared.errors import Misconfigured
-from rai_shared.models.fleet import Machine
+from rai_shared.models.fleet import Gpu, Machine
 from rai_shared.models.hardware import architecture_named
 from rai_shared.settings import Settings
 from rai_shared.units import GIB
@@ -30,6 +33,13 @@ async def describe_machine(settings: Settings, info: Mapping[str, Any]) -> Machi
         labels=settings.labels,
         **swarm_of(info),
     )
+
+
+async def describe_hardware(gpus: Iterable[Gpu]) -> str:
+    script = f"{shell_files('hardware.sh')}\nhardware"
+    cpu = await asyncio.to_thread(subprocess.check_output, ["/bin/sh", "-c", script], text=True)
+    models = Counter(gpu.model for gpu in gpus)
+    return ", ".join([cpu.strip(), *(f"{count} x {model}" for model, count in sorted(models.items()))])
 
 
 def slots_for(settings: Settings, cores: int, memory: int, gpus: int) -> int:

@@ -19,6 +19,7 @@ from rai_executor.drivers.docker import oom
 from rai_executor.drivers.docker.api import Container, Json
 from rai_executor.drivers.docker.container_config import container_config
 from rai_executor.drivers.docker.host import TAKEN_BY, Host, network_of
+from rai_executor.drivers.docker.machine import describe_hardware
 from rai_executor.drivers.docker.process import DockerProcess
 from rai_executor.output.build_zip import Choice, LeftOut, write_zip
 from rai_executor.sources.tree import Tree
@@ -136,6 +137,9 @@ class DockerSandbox:
         events = await self.container.events() if is_unexplained else set()
         shortage = self._shortage or (Shortage.JOB if state["OOMKilled"] or "oom" in events else None)
         return Exit(status, at, shortage, killed_from_outside="kill" in events)
+
+    async def hardware(self) -> str:
+        return await describe_hardware(gpu for gpu in self._host.machine.gpus if gpu.uuid in self.config.gpus)
 
     async def collect(self, choice: Choice, limits: Limits, into: IO[bytes]) -> LeftOut:
         try:

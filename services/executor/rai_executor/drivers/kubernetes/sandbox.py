@@ -28,7 +28,7 @@ from rai_executor.drivers.kubernetes.terminal import TerminalOutput
 from rai_executor.large_files import large_file
 from rai_executor.output.build_zip import Choice, LeftOut
 from rai_executor.sources.tree import Tree
-from rai_executor.verdict import Evicted, Shortage
+from rai_executor.verdict import Evicted, KillResisted, Shortage
 from rai_shared.errors import Unavailable
 from rai_shared.loops import alongside, both, unless, wait_for
 from rai_shared.models.jobs import Limits, Terminal
@@ -169,6 +169,9 @@ class PodSandbox:
         is_unexplained = seen.exit_status is None and not (shortage or was_killed)
         return Exit(_KILLED if seen.exit_status is None else seen.exit_status, at, shortage, is_unexplained)
 
+    async def hardware(self) -> str:
+        return await self._while_it_lasts(self.pod.helper.ask("hardware", self.config.gpu_count or ""))
+
     async def collect(self, choice: Choice, limits: Limits, into: IO[bytes]) -> LeftOut:
         with large_file(self._cluster.scratch) as tar:
             packed = await self._while_it_lasts(self.pod.helper.pack("build", limits.disk, tar))
@@ -263,7 +266,8 @@ class PodSandbox:
         """A job can kill the process that would kill it."""
         await self._is_killed.wait()
         if not await wait_for(self._has_ended, _TIME_TO_DIE):
-            raise Evicted("it did not stop, so its pod was deleted")
+            is_answering = time.monotonic() < self._session.heard_at + _TIME_TO_DIE / 2
+            raise (KillResisted if is_answering else Evicted)("it did not stop, so its pod was deleted")
 
     async def _follow(self) -> None:
         await both(self._note_the_end(), self._follow_terminal())

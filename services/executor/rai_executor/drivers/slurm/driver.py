@@ -136,7 +136,8 @@ class SlurmDriver:
 
     def _new_sandbox(self, attempt: AttemptId, config: SandboxConfig, on_pending: OnPending) -> BatchSandbox:
         config = dataclasses.replace(config, profiling=False)  # with its capabilities, root could undo the mounts
-        self._sandboxes[attempt] = BatchSandbox(self._site, f"{attempt.job}-{attempt.number}", config, on_pending)
+        name = f"{attempt.job}-{attempt.number}" + (f"-{attempt.node}" if attempt.node else "")
+        self._sandboxes[attempt] = BatchSandbox(self._site, name, config, on_pending)
         return self._sandboxes[attempt]
 
     # Adoption

@@ -54,6 +54,7 @@ class BatchSandbox:
         self._loss: Exception | None = None
         self._renewed_at, self._killed_at, self._lost_at = -math.inf, math.inf, math.inf
         self._began, self._disk, self._memory = 0.0, 0, 0
+        self._hardware = ""
         self._exit: Exit | None = None
         self._bridge: Bridge | None = None
         self._bridging = asyncio.Lock()
@@ -144,6 +145,9 @@ class BatchSandbox:
         assert self._exit
         return self._exit
 
+    async def hardware(self) -> str:
+        return self._hardware
+
     async def collect(self, choice: Choice, limits: Limits, into: IO[bytes]) -> LeftOut:
         async with self._packed("packed", "/build") as (tar, packed):
             return await asyncio.to_thread(zip_of_tar, tar, packed, choice, limits, into, self._folder.path)
@@ -229,7 +233,7 @@ class BatchSandbox:
     async def _heed_node(self, frame: Frame) -> None:
         match frame.kind:
             case "allocated":
-                self._is_allocated = True
+                self._is_allocated, self._hardware = True, " ".join(frame.words)
                 self._on_pending("")
             case "usage":
                 self._disk, self._memory = int(frame.words[0]) * KIB, int(frame.words[1])

@@ -1,5 +1,6 @@
 # shellcheck shell=busybox
-# The helper's commands, with pack.sh; the arguments name one. It shares folders with the job, and no processes.
+# The helper's commands, with pack.sh and hardware.sh; the arguments name one.
+# It shares folders with the job, and no processes.
 # Times are hundredths of a second since the node booted.
 
 pipes=/rai/control/pipes
@@ -61,15 +62,16 @@ vital() {
   "$@"
 }
 
-# Only the end of the job's process 1 closes its pipe, so a job cannot pretend that it has ended.
+# The end of the job's process 1 closes its pipe. A debugger could close it sooner, so the clock also waits for the
+# output to close: whatever a job does, nothing that it writes after its time has ended reaches us.
 await_end() {
   vital relay stdout &
   vital relay stderr &
   exec <$pipes/status
   touch ready
   status=$(tail -c 4 | tr -cd 0-9)
-  clock
   wait
+  clock
   measure final-disk
   record ended "$now $status"
 }

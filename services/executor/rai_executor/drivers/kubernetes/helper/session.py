@@ -59,6 +59,7 @@ class Session:
         self._changes = Changes()
         self.status = Status()
         self.architecture = ""
+        self.heard_at = 0.0  # on our monotonic clock
 
     async def run(self) -> NoReturn:
         """Fails once the pod has been out of reach for its whole lease, by when it has stopped its job."""
@@ -106,6 +107,7 @@ class Session:
             has_output = True
         status = _status(*words[1:])
         self.status = status._replace(phase=Phase.RUNNING) if has_output else status  # more may follow
+        self.heard_at = time.monotonic()
         self._changes.announce()
 
     async def _take(self, channel: Channel, news: str, stream: str, size: str = "0") -> None:

@@ -108,14 +108,13 @@ class Manifests:
         }
 
     def _helper(self, name: str, capabilities: list[str], *command: object) -> Json:
+        script = shell_files("pack.sh", "hardware.sh", "kubernetes/helper/helper.sh")
         return {
             "name": name,
             "image": self._settings.kubernetes_helper_image,
             "imagePullPolicy": "IfNotPresent",
             "command": [_literal(word) for word in commands.command_line(*command)],
-            "env": [
-                {"name": commands.VARIABLE, "value": _literal(shell_files("pack.sh", "kubernetes/helper/helper.sh"))}
-            ],
+            "env": [{"name": commands.VARIABLE, "value": _literal(script)}],
             "resources": placement.helper_resources(),
             "securityContext": _confinement(capabilities),
             "terminationMessagePolicy": "FallbackToLogsOnError",

@@ -1,5 +1,6 @@
 # shellcheck shell=bash disable=SC2154
-# The batch script of every job, after pack.sh and the variables of batch_script.py. job_folder.py has the other end.
+# The batch script of every job, after pack.sh, hardware.sh and the variables of batch_script.py.
+# job_folder.py has the other end.
 # It keeps the job's files on the node's own disk, so that nothing on the shared folder is the job's to shape.
 # Times are hundredths of a second since the node booted.
 
@@ -77,7 +78,7 @@ rescue() {
 
 supervise() {
   exec 8>alive && flock 8
-  tell allocated
+  tell allocated "$(hardware "$has_gpus")"
   prepare || exit
   set -m
   start_container &

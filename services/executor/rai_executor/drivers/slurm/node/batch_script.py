@@ -39,7 +39,7 @@ def batch_script(
             f"to_save=({shlex.join(config.folders[mount.path] for mount in config.mounts if mount.writable)})",
             f"read_only=({shlex.join(container.read_only_mounts(config, operators_folders).values())})",
             f"apptainer_arguments=({shlex.join(container.apptainer_arguments(config, operators_folders))})",
-            shell_files("pack.sh", "slurm/node/batch.sh"),
+            shell_files("pack.sh", "hardware.sh", "slurm/node/batch.sh"),
             "",
         ]
     )

@@ -16,7 +16,8 @@ from rai_executor.drivers.slurm.images import sif_of
 USUAL_MOUNTS = "/src", "/build", "/dev/shm", "/.rai"
 
 # Descriptor 3 is the job's stderr and 4 tells that it has started, so that Apptainer's own words stay apart.
-_LAUNCHER = """echo >&4; exec 4>&-; read -r _ || exit
+# It enters /build only once the clock runs: with an empty entry in LD_LIBRARY_PATH, a shell loads libraries from there.
+_LAUNCHER = """echo >&4; exec 4>&-; read -r _ || exit; cd /build; unset OLDPWD
 if [ -t 1 ]; then exec 2>&1 3>&-; else exec 2>&3 3>&-; fi
 . /.rai/environment; { /bin/sh /.rai/spawner; } </dev/null >/dev/null 2>&1; . /.rai/supervisor"""
 
@@ -47,7 +48,7 @@ def read_only_mounts(config: SandboxConfig, operators_folders: Mapping[str, Path
 def apptainer_arguments(config: SandboxConfig, operators_folders: Mapping[str, Path]) -> list[str]:
     """It runs as root of a user namespace that batch.sh has made, as it would with `--fakeroot`."""
     return [
-        *("exec", "--containall", "--no-init", "--no-eval", "--no-umask", "--hostname=rai", "--pwd=/build"),
+        *("exec", "--containall", "--no-init", "--no-eval", "--no-umask", "--hostname=rai", "--pwd=/"),
         *("--no-mount=home,cwd,tmp,hostfs,bind-paths", "--overlay=overlay"),
         *("--no-privs", f"--add-caps={','.join(config.capabilities)}", "--security=seccomp:control/seccomp.json"),
         *([] if config.network else ["--net", "--network=none"]),
