@@ -1,4 +1,4 @@
-"""An attempt at a job whose work is a suite. Its log holds only our own words, and its zip only the result."""
+"""An attempt at a job whose work is a suite. Its log holds nothing of a test's output, and its zip only the result."""
 
 import contextlib
 import io
@@ -47,7 +47,9 @@ class SuiteAttempt(Attempt):
             fetching = Materials.fetch(self._work, self.link, self._context.packs, open_files)
             image, materials = await both(self._image(), fetching)
             config = SandboxConfig.of(self._work, image, self._needs, self.gpus)
-            examiner = Examiner(self._sandboxes, config, materials, self._context.directory.folder)
+            examiner = Examiner(
+                self._sandboxes, config, materials, self._context.directory.folder, self.transcript.note
+            )
             cases = await self._run_cases(examiner)
             passed = sum(not case.failure for case in cases)
             contest = self._suite.contest if passed == len(cases) else None

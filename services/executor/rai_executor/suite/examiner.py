@@ -4,6 +4,7 @@ import dataclasses
 import os
 import shlex
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import IO
 
@@ -23,15 +24,24 @@ _CANNOT_RUN = 126, 127  # a shell's statuses
 
 
 class Examiner:
-    def __init__(self, sandboxes: Sandboxes, config: SandboxConfig, materials: Materials, scratch: Path) -> None:
-        self._sandboxes, self._materials, self._scratch = sandboxes, materials, scratch
+    def __init__(
+        self,
+        sandboxes: Sandboxes,
+        config: SandboxConfig,
+        materials: Materials,
+        scratch: Path,
+        note: Callable[[str], None],
+    ) -> None:
+        self._sandboxes, self._materials, self._scratch, self._note = sandboxes, materials, scratch, note
         self._config = dataclasses.replace(config, mounts=(Mount(_FOLDER),))
 
     async def examine(self, case: Case, *, is_timed: bool = False) -> tuple[CaseResult, str]:
         """Of a timed one, also the kind of machine on which it ran."""
         with large_file(self._scratch) as output, scratch_file(self._scratch) as expected:
             if case.expect:
-                await in_thread(expected.writelines, self._materials.staff.content_of(self._materials.file(case.expect)))
+                await in_thread(
+                    expected.writelines, self._materials.staff.content_of(self._materials.file(case.expect))
+                )
             task = await in_thread(self._task_for, case, expected.tell())
             ending = await self._sandboxes.run(task._replace(is_timed=is_timed), output)
             result = CaseResult(name=case.name, seconds=round(ending.seconds, 4), errors=excerpts.end_of(ending.stderr))
@@ -64,9 +74,11 @@ class Examiner:
             task = Task(config, trees, (_checking_of(case),), self._sandboxes.usual_max_output)
             ending = await self._sandboxes.run(task, remarks)
             result = result.but(remarks=await in_thread(excerpts.lines_of, remarks, 1))
+        if complaint := excerpts.end_of(ending.stderr).strip():  # for staff alone, since it may quote the answer
+            self._note(f"The check of the test {case.name} wrote on stderr: {complaint}")
         if ending.status in _CANNOT_RUN:
-            said = excerpts.end_of(ending.stderr).strip().rpartition("\n")[2]
-            raise JobOver(f"the check of the test {case.name} could not run ({said}); mend it and regrade")
+            cause = complaint.rpartition("\n")[2]
+            raise JobOver(f"the check of the test {case.name} could not run ({cause}); mend it and regrade")
         if ending.limit:
             return result.but(failure=f"the check of its output was stopped: {ending.limit}")
         return result.but(failure="the check did not accept its output" if ending.status else None)
@@ -82,7 +94,9 @@ def commands_of(case: Case) -> tuple[str, ...]:
 def _checking_of(case: Case) -> str:
     staffs = {"RAI_INPUT": case.stdin, "RAI_EXPECTED": case.expect}
     files = {name: f"/staff/{path}" if path else os.devnull for name, path in staffs.items()}
-    variables = (f"{name}={shlex.quote(path)}" for name, path in {**files, "RAI_OUTPUT": f"{_FOLDER}/{_OUTPUT}"}.items())
+    variables = (
+        f"{name}={shlex.quote(path)}" for name, path in {**files, "RAI_OUTPUT": f"{_FOLDER}/{_OUTPUT}"}.items()
+    )
     return f"cd /staff; export {' '.join(variables)}; {case.check}"
 
 

@@ -51,7 +51,7 @@ class Materials:
 
 
 class Overlay(Tree):
-    """Two trees as one. What of the lower is in the upper's way is left out, so no link of it can lead a file astray."""
+    """Two trees as one. What stands in the upper one's way is left out, so that no link can lead a file astray."""
 
     def __init__(self, lower: Tree, upper: Tree) -> None:
         self._lower, self._upper = lower, upper

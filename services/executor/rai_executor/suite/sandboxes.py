@@ -8,6 +8,7 @@ import asyncio
 import contextlib
 import itertools
 import secrets
+import signal
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -101,6 +102,7 @@ class _Run:
         self._nonce = secrets.token_hex(8)
         self._markers = MarkerReader(work, self._nonce, self._take)
         self._unwritten, self._ending, self._began = bytearray(), Ending(), 0.0
+        self._is_overdue = False
 
     async def start(self) -> None:
         files = script.for_job(self._work, self._sandbox.config.image, self._nonce, {}, {}, script.NodeSetup())
@@ -153,6 +155,7 @@ class _Run:
     async def _kill_when_due(self) -> None:
         """It may have ended in time, with the news still on its way. So its exit alone says whether it was late."""
         await asyncio.sleep(self._began + self._work.limits.time - time.monotonic())
+        self._is_overdue = True
         await self._sandbox.kill()
 
     async def _measure(self) -> None:
@@ -179,5 +182,5 @@ class _Run:
             raise Unavailable("its machine ran out of memory during a test")
         if seen.shortage:
             ending.limit = f"it reached its memory limit of {size_text(self._sandbox.memory_limit)}"
-        elif ending.seconds >= self._work.limits.time:
+        elif ending.seconds >= self._work.limits.time or (self._is_overdue and seen.status == 128 + signal.SIGKILL):
             ending.limit = self._timed_out
