@@ -24,7 +24,7 @@ def handover_for(needs: Needs, machines: Sequence[Machine]) -> Handover | None:
 
 
 def needs_to_give(handover: Handover) -> Needs:
-    features = [each for each in handover.needs.features if each in _OF_THE_BASE]
+    features = [each for each in handover.needs.features if each in (*_OF_THE_BASE, Feature.GRADESCOPE)]
     features += [Feature.SETUP_BY_REGISTRY] * (handover.by == "registry")
     return Needs(architecture=handover.architecture, host=handover.needs.host, features=tuple(features))
 

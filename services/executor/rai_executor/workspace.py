@@ -11,6 +11,7 @@ from rai_executor.drivers import Mount, Sandbox
 from rai_executor.large_files import large_file
 from rai_executor.output.build_zip import LeftOut
 from rai_executor.sources import kept_build
+from rai_executor.sources.autograder import fetch_autograder
 from rai_executor.sources.kept_build import KeptBuild
 from rai_executor.sources.pack_cache import PackCache
 from rai_executor.sources.parent_builds import ParentBuilds
@@ -56,12 +57,16 @@ class Workspace:
             await self._start_clean_if_due(self._conditions)
         if work.incremental or self._kept.sources:
             await self._date_sources(sandbox.file_time_step)
-        await sandbox.put(self.source, "/src" if work.inputs is None and not work.grades else "/build")
+        starts_in_build = work.inputs is not None or (work.grades and not work.autograder)
+        await sandbox.put(self.source, "/build" if starts_in_build else "/src")
         if self._base:
             await sandbox.put(self._base, "/build")
         for path, tree in self._parent_builds.trees.items():
             await sandbox.put(tree, path)
-        if work.grades:
+        if work.autograder:
+            if not work.setup:  # which has put it into the image
+                await sandbox.put(await fetch_autograder(work, self._link, self._packs, open_files), "/staff")
+        elif work.grades:
             await sandbox.put(await fetch_tree(work, self._link, self._packs, open_files, "staff-manifest"), "/staff")
 
     async def keep(self, outcome: Outcome, left_out: LeftOut) -> None:

@@ -19,11 +19,17 @@ class Scoring(Record):
     best: Literal["lowest", "highest"] = "lowest"
 
 
+class Gradescope(Record):
+    points: float | None = None  # the most that it gives, if not the sum of its tests
+    has_setup: bool = False
+
+
 class Grading(Record):
     run: tuple[str, ...]
     image: str | None = None
     source: str | None = None  # the staff's files
     digest: str = ""  # of those
+    gradescope: Gradescope | None = None  # those files are an autograder, and `run` is empty
 
 
 class StaffFiles(Record):

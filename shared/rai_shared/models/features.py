@@ -26,6 +26,7 @@ class Feature(StrEnum):
     SECRETS = "secrets"
     INPUT = "--input"
     TESTS = "tests"
+    GRADESCOPE = "grade.gradescope"
     RUN = "rai run"
     SHELL = "rai shell"  # and each other way into a running job
 
@@ -48,6 +49,7 @@ def features_for(work: Work) -> tuple[str, ...]:
         Feature.SECRETS: work.secrets,
         Feature.INPUT: work.parent_builds,
         Feature.TESTS: work.suite,
+        Feature.GRADESCOPE: work.autograder,
         Feature.RUN: work.program and work.folder != "/build",
         Feature.SHELL: work.shell,
     }

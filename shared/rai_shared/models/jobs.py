@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple, Self
 
 from pydantic import Field
 
+from rai_shared.models.autograders import AutograderRun
 from rai_shared.models.record import Record
 from rai_shared.models.suites import Suite
 from rai_shared.models.users import DEFAULT_COURSE
@@ -78,6 +79,7 @@ class Setup(Record):
     steps: tuple[Step, ...]
     network: bool = True
     sees_source: bool = True  # those of its files that the commands name
+    time: float | None = None  # its limit, if not that of the job
 
 
 class Login(Record):
@@ -144,6 +146,7 @@ class Work(Record):
     inputs: tuple[tuple[str, str], ...] | None = None  # parts of the source, and where in /build they go
     outputs: tuple[str, ...] | Literal["changed"] | None = None  # what the zip holds, if not all of /build
     grades: bool = False  # its source goes to /build, and the staff's to /staff
+    autograder: AutograderRun | None = None
     suite: Suite | None = None  # runs in place of `steps`, on the /build of `base`
     nodes: int = 0  # containers on a network of their own; 0 for an ordinary job
     launch: tuple[Step, ...] = ()  # on node 0, once every node has run `steps`

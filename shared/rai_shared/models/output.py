@@ -61,3 +61,9 @@ def _whole_frames(frames: bytes) -> tuple[list[Chunk], bytes]:
         offset = start + length
         chunks.append(Chunk(number, Kind(kind), frames[start:offset]))
     return chunks, frames[offset:]
+
+
+def last_line(output: bytes) -> str:
+    """Fit to stand in a reason."""
+    line = output.strip().rpartition(b"\n")[2]
+    return "".join(filter(str.isprintable, line.decode(errors="replace")))[:200]

@@ -68,6 +68,7 @@ class Examination(Record):
     digest: str
     missing: tuple[str, ...] = ()
     empty: tuple[str, ...] = ()  # met only by files of no bytes
+    autograder_scripts: tuple[str, ...] = ()  # those of Gradescope's two that it has
 
 
 def most_digest_bytes(max_files: int) -> int:

@@ -37,7 +37,8 @@ def for_job(
     facts = {**facts, **node.variables}
     commands = render(work, image, facts, len(work.steps) if work.shell else node.hold_before)
     private_files = {**node.private_files, **({"secrets": _exports(secrets.items())} if secrets else {})}
-    return Script({**node.files, **support_files(work, nonce, facts), "commands": commands}, private_files)
+    public_files = {**node.files, **_autograders_files(work), **support_files(work, nonce, facts), "commands": commands}
+    return Script(public_files, private_files)
 
 
 def support_files(work: Work, nonce: str, facts: Mapping[str, str]) -> dict[str, str]:
@@ -71,6 +72,12 @@ def render(work: Work, image: Image, facts: Mapping[str, str], hold_before: int 
         lines += f'command eval {shlex.quote(text)}"${{_rai_ending-}}" 7<&- 8>&- 9>&-;{end_of_loop}'.split("\n")
     lines[-1] += _hold(len(work.steps), hold_before) + _quietly(f"_rai_finish {len(work.steps)} && :")
     return "\n".join(lines) + "\n"
+
+
+def _autograders_files(work: Work) -> dict[str, str]:
+    if not work.autograder:
+        return {}
+    return {"autograder": _shell_file("autograder"), "submission_metadata.json": work.autograder.metadata}
 
 
 @functools.cache

@@ -11,8 +11,10 @@ from rai_executor.large_files import large_file
 from rai_executor.output.transcript import Transcript
 from rai_executor.setup.named_files import named_files
 from rai_executor.setup.recipe import Recipe
+from rai_executor.sources.autograder import fetch_autograder
 from rai_executor.sources.tree import Tree, fetch_tree
 from rai_executor.verdict import JobOver
+from rai_shared.models.autograders import AutograderRun
 from rai_shared.models.jobs import Setup, State, Work
 from rai_shared.models.messages import StartOrder
 from rai_shared.scratch import blocks_of
@@ -30,8 +32,15 @@ class SetupImage:
         self._handover = handover = order.handover
         self._goes_to_archiver = handover.by == "archiver" if handover else order.shares_setup
         # Nothing else of the job's may reach the commands, which have the network.
-        shared = order.work.model_dump(include={"image", "namespace", "limits"})
-        self._work = Work(**shared, steps=setup.steps, network=setup.network)
+        work = order.work
+        self._work = Work(
+            image=work.image,
+            namespace=work.namespace,
+            limits=work.limits.but(time=setup.time or work.limits.time),
+            steps=setup.steps,
+            network=setup.network,
+            autograder=work.autograder and AutograderRun(),
+        )
         self.handed_over_as: str | None = None
 
     async def taken_over(self) -> Image | None:
@@ -59,6 +68,8 @@ class SetupImage:
         return image
 
     async def _files(self, packs: contextlib.ExitStack) -> Tree:
+        if self._work.autograder:
+            return await fetch_autograder(self._work, self._link, self._context.packs, packs)
         if not self._setup.sees_source:
             return Tree([], {})
         tree = await fetch_tree(self._work, self._link, self._context.packs, packs)
@@ -90,12 +101,14 @@ class SetupImage:
             return await recipe.run(name, self._context.image_building, self._transcript)
         except JobOver as over:
             outcome = over.outcome
-            if outcome.state is State.FAILED:
+            if outcome.state is State.FAILED and not self._work.autograder:
                 remedy = " If it lacks one, name that in a command, as in `ls FILE`." * self._setup.sees_source
                 self._transcript.note(self._what_it_sees(recipe) + remedy)
             raise JobOver(f"in its setup, {outcome.reason}", outcome.exit_code, outcome.state) from None
 
     def _what_it_sees(self, recipe: Recipe) -> str:
+        if self._work.autograder:
+            return "It sees the autograder's files, and none of a submission."
         if not self._setup.sees_source:
             return "An assignment's setup sees no file of a submission."
         paths = [entry.path[:200] for entry in recipe.files.entries if entry.kind != "folder"]

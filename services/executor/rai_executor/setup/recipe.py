@@ -11,8 +11,10 @@ from rai_executor.output.step_markers import MarkerReader
 from rai_executor.output.transcript import Transcript
 from rai_executor.sources.tree import Tree
 from rai_executor.verdict import JobOver, Shortage
+from rai_shared.models.autograders import SETUP_SCRIPT
 from rai_shared.models.jobs import Needs, State, Work
-from rai_shared.models.output import Kind
+from rai_shared.models.output import Kind, last_line
+from rai_shared.units import KIB
 
 _VARIABLES = {"DEBIAN_FRONTEND": "noninteractive"}  # nobody is there to answer
 
@@ -39,7 +41,9 @@ class Recipe:
                 transcript.note("Setup: " + data.decode().replace("\n", "\n  "))
             else:
                 transcript.add(Kind.STDERR, data)
+                last_output[:] = (last_output + data)[-KIB:]
 
+        last_output = bytearray()
         work, nonce = self.work.but(strict=True, terminal=True), secrets.token_hex(8)  # a terminal is one stream
         markers = MarkerReader(work, nonce, show)
         config = SandboxConfig.of(work, self.base, Needs())
@@ -52,15 +56,18 @@ class Recipe:
         except TimeoutError:
             raise JobOver(verdict.timed_out(work).reason, state=State.TIMED_OUT) from None
         except ScriptFailed as failure:
-            raise _cause_of(failure, work, markers) from None
+            raise _cause_of(failure, work, markers, bytes(last_output)) from None
         finally:
             markers.finish()
 
 
-def _cause_of(failure: ScriptFailed, work: Work, markers: MarkerReader) -> JobOver:
+def _cause_of(failure: ScriptFailed, work: Work, markers: MarkerReader, last_output: bytes) -> JobOver:
     if markers.is_shell_unfit:
         return JobOver(f"the shell of {work.image} would hide a failure in a pipeline; use an image with bash")
     shortage = Shortage.JOB if markers.tells_of_oom_kill.is_set() else None
     seen = verdict.Evidence(failure.status, markers.step, shortage=shortage, memory_limit=failure.memory_limit)
     outcome = verdict.judge(work, seen)
+    if work.autograder and outcome.state is State.FAILED and markers.step >= 0:  # its one command is ours
+        said = f": {line}" if (line := last_line(last_output)) else ""
+        return JobOver(f"{SETUP_SCRIPT} failed with status {failure.status}{said}", failure.status)
     return JobOver(outcome.reason, outcome.exit_code, outcome.state)

@@ -23,10 +23,10 @@ class Tree:
     """A source whose packs are at hand. Fetching one needs no sandbox, so it happens while that is got ready."""
 
     def __init__(self, entries: Collection[Entry], packs: dict[str, IO[bytes]]) -> None:
-        self.entries, self._packs = entries, packs
+        self.entries, self.packs = entries, packs
 
     def content_of(self, entry: Entry) -> Iterator[bytes]:
-        pack, position, end = self._packs[entry.pack], entry.offset, entry.offset + entry.size
+        pack, position, end = self.packs[entry.pack], entry.offset, entry.offset + entry.size
         while position < end:
             if not (block := os.pread(pack.fileno(), min(end - position, _BLOCK_SIZE), position)):
                 raise OSError(f"pack {entry.pack[:8]} is shorter than its manifest says")
@@ -46,7 +46,7 @@ class Tree:
     def _write(self, entry: Entry, file: IO[bytes]) -> None:
         position, end = entry.offset, entry.offset + entry.size
         while position < end:
-            if not (sent := os.sendfile(file.fileno(), self._packs[entry.pack].fileno(), position, end - position)):
+            if not (sent := os.sendfile(file.fileno(), self.packs[entry.pack].fileno(), position, end - position)):
                 raise OSError(f"pack {entry.pack[:8]} is shorter than its manifest says")
             position += sent
 

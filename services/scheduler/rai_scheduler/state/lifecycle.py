@@ -146,4 +146,6 @@ def _ended_unrun(job: Job, reason: str, now: float) -> Job:
 def _ended(job: Job, outcome: Outcome, now: float) -> Job:
     if job.handover:  # what is made from this job, such as another try, starts from its own needs
         job = job.but(needs=job.handover.needs, handover=None)
+    if job.work.autograder:
+        job = job.but(work=job.work.but(autograder=job.work.autograder.but(metadata="")))
     return job.but(state=outcome.state, phase=None, holdup=None, outcome=outcome, ended_at=now, sealed_secrets=())
