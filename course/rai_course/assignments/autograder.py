@@ -45,4 +45,6 @@ def _points(file: Nodes, node: yaml.Node) -> float:
             return points
     except ValueError:
         pass
-    raise file.error(node, f"this is the most that the autograder gives; write a number above 0, up to {_MOST_POINTS:,}")
+    raise file.error(
+        node, f"this is the most that the autograder gives; write a number above 0, up to {_MOST_POINTS:,}"
+    )

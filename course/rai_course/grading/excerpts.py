@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Callable
 
 from rai_shared.errors import Refusal
 from rai_shared.models.jobs import Job
-from rai_shared.models.output import Chunk, Kind
+from rai_shared.models.output import Chunk, Kind, last_line
 from rai_shared.units import KIB
 
 OutputOf = Callable[[Job], AsyncIterator[list[Chunk]]]
@@ -37,8 +37,7 @@ async def last_line_of(job: Job, output_of: OutputOf) -> str:
     async for chunk in _kept_chunks(job, output_of):
         if chunk.kind in tails:
             tails[chunk.kind] = (tails[chunk.kind] + chunk.data)[-KIB:]
-    line = (tails[Kind.STDERR].strip() or tails[Kind.STDOUT].strip()).rpartition(b"\n")[2]
-    return "".join(filter(str.isprintable, line.decode(errors="replace")))[:200]
+    return last_line(tails[Kind.STDERR]) or last_line(tails[Kind.STDOUT])
 
 
 async def _kept_chunks(job: Job, output_of: OutputOf) -> AsyncIterator[Chunk]:

@@ -5,12 +5,15 @@ import functools
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
+from rai_course.grading.gradescope.metadata import metadata_of
+from rai_course.grading.gradescope.work import as_autograder, autograders_spec, taking_results
 from rai_course.grading.suites import tests_of
 from rai_course.lookup import course_named
-from rai_shared.admission import Options, fleet_objection, terms_for, with_staffs_setup
+from rai_shared.admission import Options, fleet_objection, settings_for, terms_for, with_staffs_setup
 from rai_shared.bus import Bus
 from rai_shared.errors import Refusal
 from rai_shared.job_factory import job_id_from, new_job, noting_publication
+from rai_shared.models.autograders import AutograderRun
 from rai_shared.models.course import Assignment, Grading, Submission
 from rai_shared.models.courses import Participant
 from rai_shared.models.features import features_for
@@ -49,13 +52,19 @@ class Graders:
             if grading.image:
                 spec = spec.but(image=grading.image, setup=None)
             work, needs = await _terms(self._store, self._settings, assignment, spec)
-            needs = needs.but(exclusive=needs.exclusive or bool(submission.rerun_of and job.needs.exclusive))
+            needs = _as_alone_as(job, submission, needs)
             source = await self._source_from_zip_of(job, STAFF)
-            return _Draft(work.but(grades=True, outputs=()), needs, source.id, grading.source)
+            work = work.but(grades=True, outputs=())
+            return _Draft(work if assignment.scoring else taking_results(work), needs, source.id, grading.source)
+
+        async def autograders_draft() -> _Draft:
+            work, needs = await autograders_terms(self._store, self._settings, assignment, grading)
+            run = AutograderRun(metadata=await metadata_of(self._store, submission, assignment))
+            return _Draft(work.but(autograder=run), _as_alone_as(job, submission, needs), job.source, grading.source)
 
         # Stored graders are found by these, so a new field of Grading must not change them.
         rules = grading.model_dump_json(include={"run", "image", "source", "digest"})
-        return await self._latest_or_new(submission, job, rules, draft)
+        return await self._latest_or_new(submission, job, rules, autograders_draft if grading.gradescope else draft)
 
     async def runner_of(self, submission: Submission, job: Job, assignment: Assignment, suite: Suite) -> Job:
         async def draft() -> _Draft:
@@ -97,13 +106,30 @@ class Graders:
 
 async def require_able_executor(store: Store, settings: Settings, assignment: Assignment) -> None:
     """Hardware may be on its way, and each submission is checked for that. A missing feature only its grader meets."""
-    if not assignment.tests:
+    if assignment.tests:
+        work, needs = await _suites_terms(store, settings, assignment, tests_of(assignment), built_by="")
+    elif assignment.grading and assignment.autograder:
+        work, needs = await autograders_terms(store, settings, assignment, assignment.grading)
+    else:
         return
-    work, needs = await _suites_terms(store, settings, assignment, tests_of(assignment), built_by="")
     snapshot = await store.deployment.snapshot()
     objection = fleet_objection(needs.but(features=features_for(work)), snapshot, settings)
     if objection and not fleet_objection(needs.but(features=()), snapshot, settings):
         raise Refusal(422, f"No executor could grade {assignment.name}. {objection}")
+
+
+async def autograders_terms(
+    store: Store, settings: Settings, assignment: Assignment, grading: Grading
+) -> tuple[Work, Needs]:
+    spec = autograders_spec(await _staffs_spec(assignment), grading.image, has_setup=assignment.has_setup_script)
+    work, needs = await _terms(store, settings, assignment, spec)
+    allowed = settings_for(Participant.staff_of(await course_named(store, assignment.course)), settings)
+    return as_autograder(work, spec.time, allowed.max_time), needs
+
+
+def _as_alone_as(job: Job, submission: Submission, needs: Needs) -> Needs:
+    """The grader of a rerun has a machine to itself too."""
+    return needs.but(exclusive=needs.exclusive or bool(submission.rerun_of and job.needs.exclusive))
 
 
 def _grader_id(job: Job, rules: str, earlier_tries: int) -> str:

@@ -9,8 +9,10 @@ import structlog
 from rai_course.grading import suites
 from rai_course.grading.excerpts import last_line_of, output_of_failed_step
 from rai_course.grading.graders import Graders
+from rai_course.grading.gradescope.reader import ResultsReader
 from rai_course.grading.scorer import NoScore, Scorer
 from rai_shared.errors import Refusal, Unavailable
+from rai_shared.models.autograders import RESULTS_FILE
 from rai_shared.models.course import Assignment, Grade, Scoring, Submission
 from rai_shared.models.jobs import Job, State
 from rai_shared.models.output import Chunk
@@ -36,6 +38,7 @@ class Marker:
         first_file_of: Callable[[Job], AsyncIterator[bytes]],
     ) -> None:
         self._graders, self._output_of, self._first_file_of = graders, output_of, first_file_of
+        self._results = ResultsReader(first_file_of, output_of)
 
     async def mark(self, submission: Submission, job: Job, assignment: Assignment, *, timed: bool = True) -> Marking:
         """Of one whose job has ended. Without `timed`, any contest is left out. It raises only Unavailable."""
@@ -84,6 +87,8 @@ class Marker:
         """From the grader, or else from the submission's own job."""
         if assignment.tests:
             return suites.report_from(await self._suite_result_of(scored), assignment)
+        if not assignment.scoring and RESULTS_FILE in (scored.work.outputs or ()):
+            return await self._results.report_of(scored, assignment)
         return Report(score=assignment.scoring and await self._score(scored, assignment.scoring))
 
     async def _with_timing(self, marking: Marking, submission: Submission, job: Job, assignment: Assignment) -> Marking:
@@ -104,6 +109,8 @@ class Marker:
         if grader.state in (State.ERROR, State.CANCELLED):
             raise NoScore(_OUR_FAULT, f"the grader was not run to its end: {grader.outcome.reason}")
         if grader.state is not State.SUCCEEDED:
+            if grader.work.autograder:
+                raise await self._results.lack_of(grader)
             said = "" if grader.work.suite else await last_line_of(grader, self._output_of)
             raise NoScore(
                 "the grader did not succeed", f"the grader: {grader.outcome.reason}" + f": {said}" * bool(said)

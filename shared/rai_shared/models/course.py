@@ -109,7 +109,17 @@ class Assignment(Revised):
     @property
     def best(self) -> Literal["lowest", "highest"] | None:
         """Which score is the best. None if it is not known to give any."""
-        return self.scoring.best if self.scoring else "highest" if self.tests else None
+        if self.scoring:
+            return self.scoring.best
+        return "highest" if self.tests or self.autograder else None
+
+    @property
+    def autograder(self) -> Gradescope | None:
+        return self.grading.gradescope if self.grading else None
+
+    @property
+    def has_setup_script(self) -> bool:
+        return bool(self.autograder and self.autograder.has_setup)
 
     @property
     def percent_off_a_day(self) -> float | None:

@@ -35,12 +35,11 @@ async def metadata_of(store: Store, submission: Submission, assignment: Assignme
 
 
 def _assignment(assignment: Assignment, submission: Submission) -> dict[str, Any]:
-    gradescope = assignment.grading and assignment.grading.gradescope
     return {
         "id": _number_for(f"{assignment.course} {assignment.name}"),
         "course_id": _number_for(assignment.course),
         "title": assignment.name,
-        "total_points": str((gradescope and gradescope.points) or _USUAL_POINTS),
+        "total_points": str((assignment.autograder and assignment.autograder.points) or _USUAL_POINTS),
         "release_date": _timestamp(assignment.opens),
         "due_date": _timestamp(assignment.deadline_for(submission.owner, submission.team)),
         "late_due_date": _timestamp(assignment.refuses_after(submission.owner, submission.team)),

@@ -18,7 +18,7 @@ LONGEST_NAME = 200  # characters, as are the next two
 LONGEST_OUTPUT = 20_000
 ALL_OUTPUTS = 1_000_000  # of one file's tests, which share it evenly
 
-_GRADERS_FAULT = "the grader gave no usable result; the staff can see why, and have it graded again"
+GRADERS_FAULT = "the grader gave no usable result; the staff can see why, and have it graded again"
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
@@ -101,7 +101,7 @@ def report_from(content: bytes, points: float | None = None) -> Report:
 
 
 def unusable(how: str) -> NoScore:
-    return NoScore(_GRADERS_FAULT, f"the grader's /autograder/results/results.json {how}")
+    return NoScore(GRADERS_FAULT, f"the grader's /autograder/results/results.json {how}")
 
 
 def _parsed(content: bytes) -> _Results:

@@ -1,7 +1,6 @@
 """What a grader's job needs beyond its spec, to be a Gradescope autograder or to write results.json. No I/O."""
 
 from rai_shared.models.autograders import RESULTS_FILE, RESULTS_FOLDER, RUN_COMMAND, SETUP_COMMAND, AutograderRun
-from rai_shared.models.course import Gradescope
 from rai_shared.models.jobs import Step, Work
 from rai_shared.spec import Spec
 from rai_shared.units import MINUTE
@@ -14,16 +13,16 @@ _LINK_RESULTS = (
 )
 
 
-def autograders_spec(staffs_spec: Spec, image: str | None, gradescope: Gradescope) -> Spec:
-    setup = (Step(text=SETUP_COMMAND),) if gradescope.has_setup else None
+def autograders_spec(staffs_spec: Spec, image: str | None, *, has_setup: bool) -> Spec:
+    setup = (Step(text=SETUP_COMMAND),) if has_setup else None
     return staffs_spec.but(image=image, setup=setup, build=(Step(text=RUN_COMMAND),))
 
 
-def as_autograder(work: Work, asked_time: float | None, longest_time: float, metadata: str) -> Work:
+def as_autograder(work: Work, asked_time: float | None, longest_time: float) -> Work:
     """Its setup may take `longest_time`, since one that installs an environment outlasts any grading."""
     return work.within(asked_time or min(_USUAL_TIME, work.limits.time)).but(
         grades=True,
-        autograder=AutograderRun(metadata=metadata),
+        autograder=AutograderRun(),
         outputs=(RESULTS_FILE,),
         setup=work.setup and work.setup.but(time=longest_time),
     )
