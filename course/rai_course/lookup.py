@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from rai_course.results.disclosure import Disclosure
 from rai_course.results.standings import Standings
 from rai_shared.errors import Refusal
 from rai_shared.models.course import NAME_PATTERN, Assignment, Submission
@@ -44,12 +45,15 @@ async def standings_of(store: Store, course: str, name: str) -> Standings:
     return Standings(assignment, await store.submissions.find(course=course, assignment=assignment.name))
 
 
-async def standings_for(store: Store, user: str, assignment: Assignment) -> Standings:
+async def standings_for(store: Store, user: str, assignment: Assignment, disclosure: Disclosure) -> Standings:
     """Whole only as far as this person goes."""
-    return Standings(assignment, await store.submissions.credited_to(user, assignment))
+    return Standings(assignment, map(disclosure.submission, await store.submissions.credited_to(user, assignment)))
 
 
-async def standings_around(store: Store, some: Sequence[Submission], assignment: Assignment) -> Standings:
+async def standings_around(
+    store: Store, some: Sequence[Submission], assignment: Assignment, disclosure: Disclosure
+) -> Standings:
     """Whole only as far as the teams and the members of these submissions go."""
     entrants, members = {each.entrant for each in some}, {member for each in some for member in each.members}
-    return Standings(assignment, await store.submissions.concerning(assignment, entrants, members))
+    submissions = await store.submissions.concerning(assignment, entrants, members)
+    return Standings(assignment, map(disclosure.submission, submissions))

@@ -126,6 +126,7 @@ ALLOWED = {
     "GET /v1/assignments/{name}/ranking": MEMBERS,
     "GET /v1/submissions": USERS,
     "GET /v1/submissions/{job}": OWNER | STAFF,
+    "GET /v1/submissions/{job}/report": OWNER | STAFF,
     # A course, as its staff run it
     "GET /v1/assignments/{name}/submissions": STAFF,
     "GET /v1/courses/{course}/gradebook": STAFF,
@@ -133,6 +134,7 @@ ALLOWED = {
     "GET /v1/courses/{course}/log": STAFF,
     "GET /v1/courses/{course}/assignments/{name}/file": STAFF,
     "GET /v1/courses/{course}/assignments/{name}/summary": STAFF,
+    "GET /v1/courses/{course}/assignments/{name}/tests": STAFF,
     "GET /v1/courses/{course}/assignments/{name}/grades.csv": STAFF,
     "GET /v1/courses/{course}/assignments/{name}/export.zip": STAFF,
     "POST /v1/courses/{course}/assignments/{name}/canvas": STAFF,

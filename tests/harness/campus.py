@@ -17,8 +17,8 @@ _CLIENT = ClientFiles(lambda address: b"", lambda address: b"", "a.whl")
 
 
 class Campus:
-    def __init__(self, client):
-        self.client = client
+    def __init__(self, client, gateway):
+        self.client, self.gateway = client, gateway
 
     def request(self, name, method, path, **options):
         """With the keys that `records.user` gives, or as nobody."""
@@ -42,6 +42,6 @@ async def open_campus(settings, store):
     stand_in.add_routes([web.route("*", "/{path:.*}", _stand_in_archiver)])
     async with TestServer(stand_in) as archiver, aiohttp.ClientSession() as session:
         settings = settings.model_copy(update={"archiver_url": str(archiver.make_url(""))})
-        app = Gateway(settings, store, MemoryBus(), SIGNER, session, _CLIENT).app()
-        async with TestClient(TestServer(app)) as client:
-            yield Campus(client)
+        gateway = Gateway(settings, store, MemoryBus(), SIGNER, session, _CLIENT)
+        async with TestClient(TestServer(gateway.app())) as client:
+            yield Campus(client, gateway)

@@ -15,6 +15,8 @@ from rai_client.errors import Failure
 from rai_client.project.folder import Project, Spec
 from rai_client.project.required_files import missing_from
 
+_HELD_FOR = 15  # seconds; less than the silence after which a connection counts as broken
+
 
 class Course:
     def __init__(self, client: Client) -> None:
@@ -54,12 +56,18 @@ class Course:
     def receipt(self, job_id: str) -> Json:
         return self._transport.call("GET", f"/v1/submissions/{job_id}")
 
-    def wait_for_grade(self, receipt: Json) -> Json:
-        pause = 0.1
-        while receipt["state"] == "pending":
-            time.sleep(pause := min(pause * 1.5, 5))
-            receipt = self.receipt(receipt["id"])
+    def wait_for_grade(self, receipt: Json, *, timed: bool = False) -> Json:
+        """With `timed`, for its time in the contest too."""
+        query, earliest = {"wait": _HELD_FOR, "timed": int(timed)}, 0.0
+        while receipt["state"] == "pending" or (timed and receipt["being_timed"]):
+            time.sleep(max(earliest - time.monotonic(), 0))  # a service of an earlier release answers at once
+            earliest = time.monotonic() + 1
+            receipt = self._transport.call("GET", f"/v1/submissions/{receipt['id']}", query=query)
         return receipt
+
+    def report(self, job_id: str) -> Json:
+        """With the tests that the user may see."""
+        return self._transport.call("GET", f"/v1/submissions/{job_id}/report")
 
     def _get(self, path: str) -> Json:
         return self._transport.call("GET", path, query={"course": self._client.course})

@@ -63,6 +63,9 @@ class Staff:
     def summary(self, assignment: str) -> Json:
         return self._get(f"{_path_of(assignment)}/summary")
 
+    def failure_rates(self, assignment: str) -> list[Json]:
+        return list(self._get(f"{_path_of(assignment)}/tests")["tests"])
+
     def extend(self, assignment: str, user: str | None, team: str | None, deadline: str | None) -> Json:
         return self._post(f"{_path_of(assignment)}/extensions", user=user, team=team, deadline=deadline)
 

@@ -72,6 +72,7 @@ COMMANDS = {
     "volume": Command("keep folders of data on the service, for jobs to mount", None),
     "queue": Command("show the fleet and what waits for it", lambda: commands.queries.queue, _ASKING),
     "submitted": Command("list what you and your team have submitted", lambda: commands.course.submitted, _IN_A_COURSE),
+    "grade": Command("show your score in an assignment, test by test", lambda: commands.grade.grade, _IN_A_COURSE),
     "ranking": Command("show an assignment's leaderboard", lambda: commands.course.ranking, _IN_A_COURSE),
     "staff": Command("run a course: its roster, assignments, extensions and grades", None),
     "web": Command("open the web page, signed in", lambda: commands.course.web, _ASKING),
@@ -128,6 +129,7 @@ _STAFF_COMMANDS = {
         "publish the assignment that a file describes, or change it", lambda: commands.staff.assignment, _IN_A_COURSE
     ),
     "show": Command("show an assignment, and how far the class has come", lambda: commands.staff.show, _IN_A_COURSE),
+    "tests": Command("show which tests the class fails most", lambda: commands.staff.tests, _IN_A_COURSE),
     "extend": Command("give a user or a team a later deadline", lambda: commands.staff.extend, _IN_A_COURSE),
     "override": Command("give a student or a team a score by hand", lambda: commands.staff.override, _IN_A_COURSE),
     "regrade": Command("grade every submission again", lambda: commands.staff.regrade, _IN_A_COURSE),
@@ -264,6 +266,9 @@ def _add_own_arguments(name: str, parser: argparse.ArgumentParser) -> None:
         parser.add_argument("ports", type=_ports, metavar="[LOCAL:]PORT", help="a LOCAL of 0 takes any free port")
     if name in ("submitted", "ranking"):
         parser.add_argument("assignment", nargs="?", metavar="ASSIGNMENT")
+    if name == "grade":
+        parser.add_argument("assignment", metavar="ASSIGNMENT")
+        parser.add_argument("--job", metavar="ID", help="another submission than the one that counts, or `last`")
     if name == "login":
         parser.add_argument("--sso", action="store_true", help="type no keys: approve this device in a browser")
     if name == "web":

@@ -58,9 +58,13 @@ class Disclosure(NamedTuple):
     def withholds_total(self, visibilities: Iterable[Visibility]) -> bool:
         return not (self.shows_totals or all(each in self.shown for each in visibilities))
 
+    def is_partial(self, grade: Grade | None) -> bool:
+        return bool(grade and self.withholds_total(grade.visibilities))
+
     def submission(self, submission: Submission) -> Submission:
-        if (grade := submission.grade) and self.withholds_total(grade.visibilities):
-            return submission.but(grade=grade.but(**self._in_place_of_totals(grade)))
+        if (grade := submission.grade) and self.is_partial(grade):
+            is_being_timed = grade.is_being_timed and self.shows_measures
+            return submission.but(grade=grade.but(**self._in_place_of_totals(grade), is_being_timed=is_being_timed))
         return submission
 
     def report(self, report: Report) -> Disclosed:
@@ -72,6 +76,8 @@ class Disclosure(NamedTuple):
         ]
         if is_partial := self.withholds_total(counts):
             report = report.but(**self._in_place_of_totals(report))
+            if self.contest_test and not self.shows_measures and all(test.passed for test in report.tests):
+                report = report.but(output="")  # it can only be about the timed runs, which tell that all have passed
         tests = tuple(self._test(test) for test in report.tests if test.visibility in self.shown)
         stdout = report.stdout if report.stdout_visibility in self.shown else ""
         return Disclosed(report.but(tests=tests, stdout=stdout), withheld, is_partial)

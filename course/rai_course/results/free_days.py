@@ -6,6 +6,7 @@ A submission is given its free days when it is accepted. So its score depends on
 from typing import NamedTuple
 
 from rai_course.lookup import standings_for
+from rai_course.results.disclosure import Disclosure
 from rai_shared.models.courses import Course
 from rai_shared.store import Store
 
@@ -27,6 +28,6 @@ async def free_days_of(store: Store, course: Course, user: str) -> FreeDays:
     used = {}
     for assignment in await store.assignments.find(course=course.name) if course.free_days else ():
         if assignment.percent_off_a_day:
-            results = (await standings_for(store, user, assignment)).credited_to(user)
+            results = (await standings_for(store, user, assignment, Disclosure.to_staff())).credited_to(user)
             used[assignment.name] = max((each.lateness.free_days for each in results), default=0)
     return FreeDays(course.free_days, used)

@@ -35,6 +35,7 @@ from rai_gateway.routes.invitations import InvitationRoutes
 from rai_gateway.routes.jobs import JobRoutes
 from rai_gateway.routes.leaderboard import LeaderboardRoutes
 from rai_gateway.routes.receipts import ReceiptRoutes
+from rai_gateway.routes.reports import ReportRoutes
 from rai_gateway.routes.secrets import SecretRoutes
 from rai_gateway.routes.sessions import SessionRoutes
 from rai_gateway.routes.staff.assignments import PublishingRoutes
@@ -105,7 +106,8 @@ class Gateway:
                 ExportRoutes(settings, store, archiver),
                 AuditRoutes(settings, store),
                 AssignmentRoutes(store),
-                ReceiptRoutes(store, self._tallies),
+                ReceiptRoutes(store, self._tallies, watcher),
+                ReportRoutes(store, self._tallies),
                 LeaderboardRoutes(store, self._tallies, key),
                 GradebookRoutes(store, self._tallies),
                 FleetRoutes(store, watcher),

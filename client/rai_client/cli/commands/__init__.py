@@ -11,6 +11,7 @@ if TYPE_CHECKING:
         completion,
         condor,
         course,
+        grade,
         init,
         queries,
         results,

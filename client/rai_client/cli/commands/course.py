@@ -115,7 +115,7 @@ def _row(receipt: Json) -> tuple[str, ...]:
         receipt["submitted_by"],
         receipt["digest"][:12],
         receipt["state"],
-        formatting.score(receipt["score"]),
+        formatting.score(receipt["score"]) + " so far" * bool(receipt.get("partial") and receipt["score"] is not None),
         "; ".join(filter(None, [_flags(receipt, "counts", "late"), receipt["note"]])),
     )
 

@@ -88,6 +88,25 @@ def show(client: Client, arguments: Namespace, console: Console) -> int:
 
 
 @with_client
+def tests(client: Client, arguments: Namespace, console: Console) -> int:
+    name = arguments.assignment
+    if not (rates := Staff(client, name).failure_rates(name)):
+        return print_answer(arguments, rates, f"No submission that counts for {name} has been through tests.")
+    rows = (
+        (
+            each["name"],
+            each["visibility"],
+            f"{each['failed']} of {each['ran']}",
+            each["example"] or "",
+            each["reason"] or "",
+        )
+        for each in rates
+    )
+    table = formatting.table(("TEST", "VISIBILITY", "FAILED BY", "EXAMPLE", "MOST OFTEN"), rows)
+    return print_lines(arguments, rates, [*table.split("\n"), f"`rai grade {name} --job ID` shows an example."])
+
+
+@with_client
 def extend(client: Client, arguments: Namespace, console: Console) -> int:
     name, text = arguments.assignment, " ".join(arguments.deadline)
     done = Staff(client, name).extend(name, arguments.user, arguments.team, None if text.lower() == "none" else text)

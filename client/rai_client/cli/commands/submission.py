@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from argparse import Namespace
 
 from rai_client import formatting
@@ -12,6 +13,7 @@ from rai_client.api.job_request import JobOptions
 from rai_client.cli.console import GREEN, YELLOW, Console
 from rai_client.cli.handlers import print_answer, refuse_flags
 from rai_client.cli.job_output import conclude, follow
+from rai_client.cli.report_text import contest_text, report_text, score_text
 from rai_client.errors import Failure
 from rai_client.project.folder import Project
 
@@ -33,10 +35,25 @@ def hand_in(client: Client, options: JobOptions, arguments: Namespace, console: 
     except (KeyboardInterrupt, Failure):
         console.say(f"Your submission stands. `rai submitted` shows its score; `rai cancel {job.id}` withdraws it.")
         raise
-    status = conclude(job, arguments, console, submission=receipt)
-    if assignment["best"] or receipt["note"]:
-        console.say(_score_text(receipt), YELLOW if receipt["note"] else GREEN)
+    report = course.report(job.id)
+    status = conclude(job, arguments, console, submission=receipt, grade=report)
+    _explain(report, receipt, console)
+    if report["being_timed"]:
+        console.say("Waiting for the contest's runs. You may leave with Ctrl-C; `rai grade` will show your time.")
+        course.wait_for_grade(receipt | {"being_timed": True}, timed=True)
+        timed = course.report(job.id)
+        console.say(contest_text(timed) or "It got no time in the contest. `rai grade` says why.")
     return status
+
+
+def _explain(report: Json, receipt: Json, console: Console) -> None:
+    if text := report_text(report):
+        print(f"\n{text}\n", file=sys.stderr)
+    if report["note"]:
+        console.say(score_text(report), YELLOW)
+    elif report["score"] is not None or report["partial"]:
+        is_flawless = all(test["passed"] for test in report["tests"])
+        console.say(f"{score_text(report)} {_standing(receipt)}", GREEN if is_flawless else YELLOW)
 
 
 def _receipt_text(receipt: Json, assignment: Json) -> str:
@@ -52,8 +69,7 @@ def _receipt_text(receipt: Json, assignment: Json) -> str:
     return "\n  ".join([f"Receipt for {assignment['name']}", *lines])
 
 
-def _score_text(receipt: Json) -> str:
-    if receipt["score"] is None:
-        return f"It has no score: {receipt['note']}."
-    standing = "This is the submission that counts." if receipt["counts"] else "`rai submitted` shows which counts."
-    return f"Score: {formatting.score(receipt['score'])}. {standing}"
+def _standing(receipt: Json) -> str:
+    if receipt["partial"]:
+        return "Which submission counts is settled when the hidden tests are added."
+    return "This is the submission that counts." if receipt["counts"] else "`rai submitted` shows which counts."

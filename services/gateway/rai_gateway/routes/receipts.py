@@ -1,21 +1,24 @@
 """Receipts: one person's, and for staff everyone's. Only the submissions of those concerned are read."""
 
-import re
+import time
 from collections.abc import Sequence
 
 from pydantic import BaseModel, Field
 
 from rai_course.lookup import assignment_named, standings_around, standings_for
+from rai_course.results.disclosure import Disclosure
 from rai_course.results.reasons import why
 from rai_course.results.standings import Choice, Result
 from rai_course.results.tallies import Tallies
 from rai_gateway.api import responses
 from rai_gateway.api.route import Call, route
 from rai_gateway.auth.courses import assignment_for, candidates_for
+from rai_gateway.auth.grades import disclosure_for, no_such_submission, submission_named
 from rai_gateway.auth.policy import Action
-from rai_shared.errors import Refusal
+from rai_gateway.streaming.watcher import Watcher
 from rai_shared.models.course import Assignment, Submission, name_of
 from rai_shared.store import Store
+from rai_shared.units import HOUR
 
 
 class Page(BaseModel):
@@ -24,9 +27,19 @@ class Page(BaseModel):
     counted: bool = Field(False, description="Only those that count: for a team, or for someone who has left one.")
 
 
+class Wait(BaseModel):
+    wait: float = Field(
+        0, ge=0, allow_inf_nan=False, description="Hold the answer until it is graded; an hour at most."
+    )
+    timed: bool = Field(False, description="Hold it until it is no longer `being_timed`, too.")
+
+    def is_over_for(self, submission: Submission) -> bool:
+        return bool(submission.grade and not (self.timed and submission.grade.is_being_timed))
+
+
 class ReceiptRoutes:
-    def __init__(self, store: Store, tallies: Tallies) -> None:
-        self._store, self._tallies = store, tallies
+    def __init__(self, store: Store, tallies: Tallies, watcher: Watcher) -> None:
+        self._store, self._tallies, self._watcher = store, tallies, watcher
 
     @route("GET", "/v1/assignments/{name}/submissions", Action.SUPERVISE, takes_course=True)
     async def all_submissions(self, call: Call, query: Page) -> responses.PageOfSubmissions:
@@ -34,7 +47,8 @@ class ReceiptRoutes:
         _, assignment = await assignment_for(self._store, call, call["name"], Action.SUPERVISE)
         newest = self._newest_that_count if query.counted else self._store.submissions.newest
         page, total = await newest(assignment, query.limit, query.offset)
-        return responses.PageOfSubmissions(submissions=await self._for_staff(assignment, page, call), total=total)
+        receipts = await self._of_anyone(assignment, page, call, Disclosure.to_staff())
+        return responses.PageOfSubmissions(submissions=receipts, total=total)
 
     @route("GET", "/v1/submissions", Action.READ, takes_course=True)
     async def own_submissions(self, call: Call) -> responses.Submissions:
@@ -42,38 +56,54 @@ class ReceiptRoutes:
         receipts = []
         for participant in await candidates_for(self._store, call):
             for assignment in await self._store.assignments.find(course=participant.course.name):
-                receipts += await self._own(assignment, call)
+                receipts += await self._own(assignment, call, disclosure_for(call, assignment, participant.course))
         return responses.Submissions(submissions=sorted(receipts, key=lambda each: each.submitted_at, reverse=True))
 
     @route("GET", "/v1/submissions/{job}", Action.READ)
-    async def submission(self, call: Call) -> responses.Submission:
+    async def submission(self, call: Call, query: Wait) -> responses.Submission:
         """The receipt for one.
 
         For a rerun, which only staff can see, that of the submission that was run again.
         """
-        job_id = call["job"]
-        found = await self._store.submissions.get(id=job_id) if re.fullmatch("[a-z0-9]{1,64}", job_id) else None
-        if found and call.may(Action.READ, found):
-            assignment = await assignment_named(self._store, found.course, found.assignment)
-            is_own = call.user.name in found.members
-            for receipt in await (
-                self._own(assignment, call) if is_own else self._for_staff(assignment, [found], call)
-            ):
-                if receipt.id == (found.rerun_of or found.id):
-                    return receipt
-        raise Refusal(404, f"You have no submission {job_id[:64]!r}. `rai submitted` lists yours.")
+        found = await submission_named(self._store, call, call["job"])
+        assignment = await assignment_named(self._store, found.course, found.assignment)
+        disclosure = disclosure_for(call, assignment, found)
+        if query.wait and not query.is_over_for(disclosure.submission(found)):
+            await self._hold(call, found.id, query, disclosure)
+        if call.user.name in found.members:
+            receipts = await self._own(assignment, call, disclosure)
+        else:
+            receipts = await self._of_anyone(assignment, [found], call, disclosure)
+        for receipt in receipts:
+            if receipt.id == (found.rerun_of or found.id):
+                return receipt
+        raise no_such_submission(found.id)
 
-    async def _own(self, assignment: Assignment, call: Call) -> list[responses.Submission]:
-        standings = await standings_for(self._store, call.user.name, assignment)
-        return [_receipt(assignment, each, standings.people.get(call.user.name), call) for each in standings.results]
+    async def _hold(self, call: Call, job_id: str, query: Wait, disclosure: Disclosure) -> None:
+        """Whoever grades a submission wakes those who watch its job."""
+        if not (job := await self._store.jobs.get(job_id)):
+            return
+        deadline = time.monotonic() + min(query.wait, HOUR)
+        with self._watcher.watch(job, call.user.name) as watch:
+            while call.request.transport and (left := deadline - time.monotonic()) > 0:
+                await watch.wait(left)
+                latest = await self._store.submissions.get(id=job_id)
+                if not latest or query.is_over_for(disclosure.submission(latest)):
+                    return
 
-    async def _for_staff(
-        self, assignment: Assignment, submissions: Sequence[Submission], call: Call
+    async def _own(self, assignment: Assignment, call: Call, disclosure: Disclosure) -> list[responses.Submission]:
+        standings = await standings_for(self._store, call.user.name, assignment, disclosure)
+        choice = standings.people.get(call.user.name)
+        return [_receipt(assignment, each, choice, call, disclosure) for each in standings.results]
+
+    async def _of_anyone(
+        self, assignment: Assignment, submissions: Sequence[Submission], call: Call, disclosure: Disclosure
     ) -> list[responses.Submission]:
         """Newest first."""
-        standings, ids = await standings_around(self._store, submissions, assignment), {each.id for each in submissions}
+        standings = await standings_around(self._store, submissions, assignment, disclosure)
+        ids = {each.id for each in submissions}
         results = (each for each in reversed(standings.results) if each.submission.id in ids)
-        return [_receipt(assignment, each, standings.choice_about(each), call) for each in results]
+        return [_receipt(assignment, each, standings.choice_about(each), call, disclosure) for each in results]
 
     async def _newest_that_count(self, assignment: Assignment, limit: int, offset: int) -> tuple[list[Submission], int]:
         tally = (await self._tallies.of(assignment)).tally
@@ -82,7 +112,9 @@ class ReceiptRoutes:
         return await self._store.submissions.get_many([job_id for _, job_id in counted[offset:][:limit]]), len(counted)
 
 
-def _receipt(assignment: Assignment, result: Result, choice: Choice | None, call: Call) -> responses.Submission:
+def _receipt(
+    assignment: Assignment, result: Result, choice: Choice | None, call: Call, disclosure: Disclosure
+) -> responses.Submission:
     submission, grade = result.submission, result.submission.grade
     extension = assignment.extension_for(submission.owner, submission.team)
     sees_grading = call.may(Action.SUPERVISE, submission)
@@ -100,6 +132,9 @@ def _receipt(assignment: Assignment, result: Result, choice: Choice | None, call
         why=why(assignment, result, choice),
         state=grade.state if grade else "pending",
         score=result.score,
+        partial=disclosure.is_partial(result.best_run.grade),
+        being_timed=bool(grade and grade.is_being_timed),
+        has_report=any(run.grade and run.grade.report for run in result.runs),
         first_score=grade and grade.score,
         note=(grade and result.score is None and grade.note) or None,
         reruns=len(result.reruns),

@@ -19,6 +19,7 @@ class Standing(BaseModel):
 
     status: Status = about("With nothing handed in, `open` until your deadline and then `missing`.")
     score: float | None = about("The override's, or else that of the submission that counts.")
+    partial: bool = about("As in a receipt.")
     late: bool
     submission: str | None = about("The one that counts.")
     submissions: int
@@ -79,6 +80,9 @@ class Submission(BaseModel):
     why: str = about("Why it counts, or does not.")
     state: str = about("`pending` until it is graded, and then its job's.")
     score: float | None = about("The best of its own and its reruns', less any penalty.")
+    partial: bool = about("Some tests are not shown yet. Its scores, and which submission counts, go by the others.")
+    being_timed: bool = about("It has its points, and waits for its time in the contest.")
+    has_report: bool = about("Its `/report` says more than the score.")
     first_score: float | None = about("Its own, without reruns.")
     note: str | None = about("Why it has none.")
     reruns: int

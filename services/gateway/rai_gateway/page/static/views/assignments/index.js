@@ -7,18 +7,20 @@ import { useEachSecond, useLoaded } from "../../loading.js";
 import { Facts, Loading, Notice, Section, Tools } from "../../parts/layout.js";
 import { JobLink, Message, Time } from "../../parts/text.js";
 import { rememberAssignment } from "../assignment-choice.js";
+import { Report, useGrading } from "../report.js";
 import { HandIn } from "./hand-in.js";
 import { Receipts } from "./receipts.js";
-import { secondsToReload, Status, timeLeft } from "./terms.js";
+import { Status, timeLeft } from "./terms.js";
 
-const every = ({ receipts }) => secondsToReload(receipts.some(({ state }) => state === "pending"));
-
-export function MyAssignment({ user, course, name }) {
-  const [loaded, reload] = useLoaded(() => load(course, name), [], { every });
+export function MyAssignment({ user, course, name, query }) {
+  const [loaded, reload] = useLoaded(() => load(course, name), [], { every: 15 });
+  useGrading(loaded?.receipts ?? [], reload);
   const [warnings, setWarnings] = useState([]);
   if (!loaded) return html`<${Loading} />`;
   const { assignment, receipts } = loaded;
   const format = scoreFormat(receipts.flatMap(({ score, first_score }) => [score, first_score]));
+  const graded = receipts.filter(({ state }) => state !== "pending");
+  const explained = graded.find(({ id }) => id === query.submission) ?? graded[0];
 
   function noteSent(job) {
     setWarnings(job.warnings);
@@ -37,10 +39,14 @@ export function MyAssignment({ user, course, name }) {
           : html`<${HandIn} user=${user} course=${course} assignment=${assignment} onSent=${noteSent} />`}
       ${warnings.map((warning) => html`<${Notice}><${Message} text=${warning} /><//>`)}
     <//>
+    ${explained && html`<${Report} receipt=${explained} title=${titleOf(explained, receipts)} />`}
     ${receipts.length > 0 &&
     html`<${Section} title="Submissions" class="receipts"><${Receipts} receipts=${receipts} format=${format} /><//>`}
   `;
 }
+
+const titleOf = (receipt, [latest]) =>
+  html`${receipt === latest ? "Your latest submission" : "Submission"} <${JobLink} id=${receipt.id} />`;
 
 async function load(course, name) {
   const paths = [`v1/assignments/${name}`, "v1/submissions"];
@@ -73,15 +79,15 @@ function Deadline({ assignment }) {
 }
 
 function Standing({ assignment, format }) {
-  const { score, submission, why, best, best_score, override } = assignment.standing;
+  const { score, partial, submission, why, best, best_score, override } = assignment.standing;
   const scores = {
-    "Score that counts": score !== null && format(score),
+    [partial ? "Score on the tests shown" : "Score that counts"]: score !== null && format(score),
     "Your best score": best && best !== submission && format(best_score),
   };
   return html`
     ${Object.values(scores).some(Boolean) && html`<${Facts} class="totals" values=${scores} />`}
     ${override && html`<${Notice} tone="busy">The staff have set your score. ${sentence(override.reason)}<//>`}
-    ${submission ? html`<p>Submission <${JobLink} id=${submission} /> counts. ${why}</p>` : html`<p>${ruleOf(assignment)}</p>`}
+    ${submission ? html`<p>Submission <${JobLink} id=${submission} /> counts${partial && " so far"}. ${why}</p>` : html`<p>${ruleOf(assignment)}</p>`}
   `;
 }
 

@@ -20,7 +20,7 @@ const COLUMNS = {
         `
       : html`<${Quiet}>None<//>`,
   Submissions: ({ standing }) => standing.submissions || null,
-  Score: ({ standing }) => standing.score !== null && html`<strong>${number(standing.score)}</strong>`,
+  Score: ({ standing }) => standing.score !== null && html`<strong>${number(standing.score)}</strong> <${Quiet}>${standing.partial && "so far"}<//>`,
 };
 
 const dueAt = ({ deadline }) => (deadline ? Date.parse(deadline) : Number.MAX_VALUE);

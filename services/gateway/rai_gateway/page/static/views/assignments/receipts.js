@@ -6,12 +6,14 @@ import { html } from "../../html.js";
 import { useLoaded } from "../../loading.js";
 import { Table } from "../../parts/table.js";
 import { Badge, JobLink, Quiet, Time } from "../../parts/text.js";
+import { address, useView } from "../../view.js";
 import { span } from "./terms.js";
 
 const GRADER_FAILED = "the grader did not succeed";
 
 /** `format` writes a score. */
 export function Receipts({ receipts, format }) {
+  const view = useView();
   const latestUngraded = receipts.find(({ note }) => note === GRADER_FAILED);
   const columns = {
     Job: ({ id, submitted_by }) => html`<${JobLink} id=${id} /><div class="aside quiet">by ${submitted_by}</div>`,
@@ -22,16 +24,17 @@ export function Receipts({ receipts, format }) {
       ${receipt.note && html`<p>${sentence(receipt.note)}.</p>`}
       ${receipt === latestUngraded && html`<${GraderAdvice} key=${receipt.id} id=${receipt.id} />`}
       ${receipt.reruns > 0 && html`<p>${rerunsOf(receipt, format)}</p>`}
-      <${Quiet}>${receipt.why}<//>
+      <${Quiet}>${receipt.why}<//>${" "}
+      ${receipt.has_report && html`<a href=${address(view, { submission: receipt.id })}>See its tests</a>`}
     `,
   };
   return html`<${Table} rows=${receipts} columns=${columns} wide=${["Handed in", "Why"]} isMarked=${(each) => each.counts} />`;
 }
 
-function Score({ state, score, note, counts, best, format }) {
+function Score({ state, score, partial, note, counts, best, format }) {
   const outcome =
     score !== null
-      ? html`<strong class="numeric">${format(score)}</strong>`
+      ? html`<strong class="numeric">${format(score)}</strong> <${Quiet}>${partial && "so far"}<//>`
       : state === "pending"
         ? html`<${Badge} tone="busy">Being graded<//>`
         : html`<${Badge} tone=${note ? "bad" : "good"}>${note ? "No score" : "Handed in"}<//>`;

@@ -12,6 +12,7 @@ import { Extend, Extensions, Override, Overrides } from "./exceptions.js";
 import { Export } from "./export.js";
 import { DropKeptScores, Regrade, Rerun } from "./grading.js";
 import { Submissions } from "./submissions.js";
+import { FailureRates } from "./tests.js";
 
 const every = ({ pending }) => (pending ? 3 : 30); // a summary reads each submission
 
@@ -41,6 +42,7 @@ export function StaffAssignment({ course, query, name }) {
     <${Facts} class="totals" values=${totals} />
     <details class="terms"><summary>How it is graded</summary><${Facts} class="card details" values=${summary.facts} /></details>
     <${Troubles} ...${shared} />
+    <${FailureRates} ...${shared} />
     <${Extensions} ...${shared} />
     <${Overrides} ...${shared} />
     <${Submissions} course=${course} name=${name} students=${students} version=${JSON.stringify(summary)} />

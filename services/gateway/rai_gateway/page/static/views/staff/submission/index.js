@@ -9,6 +9,7 @@ import { Table } from "../../../parts/table.js";
 import { Badge, JobLink, Quiet, Time } from "../../../parts/text.js";
 import { useTitle } from "../../../view.js";
 import { span } from "../../assignments/terms.js";
+import { Report, useGrading } from "../../report.js";
 import { Extend, Override, Overrides } from "../assignment/exceptions.js";
 import { Score } from "../assignment/submissions.js";
 import { AssignmentLink, Person, SubmissionLink } from "../parts.js";
@@ -16,7 +17,8 @@ import { assignmentPath, mayGrade, orRefusal } from "../requests.js";
 import { Source } from "./source.js";
 
 export function StaffSubmission({ course, id }) {
-  const [loaded, reload] = useLoaded(() => load(course, id), [], { every: ({ receipt }) => receipt.state === "pending" && 3 });
+  const [loaded, reload] = useLoaded(() => load(course, id));
+  useGrading(loaded ? [loaded.receipt] : [], reload);
   const [roster] = useLoaded(() => call(coursePath(course, "roster")));
   useTitle(loaded ? `${loaded.receipt.assignment} by ${loaded.receipt.team}` : "Submission");
   if (!loaded || !roster) return html`<${Loading} />`;
@@ -36,6 +38,7 @@ export function StaffSubmission({ course, id }) {
     </p>
     ${receipt.failure && html`<${Notice} tone="bad">${sentence(receipt.failure)}<//>`}
     <${Overrides} ...${shared} />
+    <${Report} receipt=${receipt} isForStaff />
     <div class="submission">
       <${Source} course=${course} id=${receipt.id} />
       <div>
