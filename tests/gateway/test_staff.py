@@ -210,7 +210,7 @@ async def test_an_assignment_is_published_with_its_files_and_changed_from_its_te
     assert "\n    deadline: 2037-02-01 23:59:00 America/Chicago -> 2037-02-02" in await term.rai("tia", "log", "lab1")
 
     write("grader/expected.txt", "other")
-    assert (await term.rai("prof", "assignment", file, "--json"))["changed"] == ["deadline", "grade"]
+    assert (await term.rai("prof", "assignment", file, "--now", "--json"))["changed"] == ["deadline", "grade"]
     assert "2 runs not yet graded" in await term.rai("tia", "show", "lab1")
     shutil.rmtree("grader")
     with pytest.raises(Failure, match="grader is not a folder"):
@@ -259,7 +259,7 @@ async def test_a_repeated_order_to_rerun_adds_no_runs_and_a_regrade_is_logged(te
     for _ in range(2):
         _, done = await term.http("tia", "/assignments/lab1/rerun", {"times": 2, "key": "k"})
     assert (done["queued"], len(await term.store.submissions.pending())) == (2, 2)
-    await term.rai("tom", "regrade", "lab1")
+    await term.rai("tom", "regrade", "lab1", "--now")
     assert len(await term.store.submissions.pending()) == 3
     assert [(each["actor"], each["action"]) for each in await term.rai("tia", "log", "-n", 1, "--json")] == [
         ("tom", "regrade")

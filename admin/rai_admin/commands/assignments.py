@@ -1,9 +1,8 @@
 """`raid assignment`."""
 
 import argparse
-import asyncio
 import sys
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 
 from rai_admin.bootstrap.adapters import open_archivers_blobs
@@ -13,12 +12,11 @@ from rai_admin.commands.rerun import rerun
 from rai_client import formatting
 from rai_client.cli.console import Console
 from rai_client.errors import Failure
-from rai_client.project.attachments import attached_file, attached_folder, content_of
-from rai_client.project.tarball import packed
+from rai_client.project.attachments import Tree, attached_file, attached_folder, content_of, gathered
 from rai_course.actor import Actor
 from rai_course.assignments import extensions
 from rai_course.assignments.deadlines import moment_text
-from rai_course.assignments.publishing import UNPUBLISHED, Folder, Publication, publish
+from rai_course.assignments.publishing import UNPUBLISHED, Folder, Publication, needed_places, publish
 from rai_course.assignments.reader import needs_of, read_assignment
 from rai_course.grading import regrading
 from rai_course.results.summary import facts_of
@@ -114,26 +112,31 @@ async def _publish(actor: Actor, file: Path, *, is_new: bool) -> Publication:
             raise Misconfigured(f"The assignment {needs.name} exists. Run `raid assignment update {file}`.")
         if not (is_new or exists):
             raise Misconfigured(f"There is no assignment {needs.name}. Run `raid assignment add {file}`.")
-        folders = {path: await _uploaded(actor, file, path) for path in needs.folders}
+        most, console, folders, test_files = actor.settings.max_files, Console(), {}, None
+        for path in needs.folders:
+            folders[path] = await _uploaded(actor, attached_folder(file, path, most, console))
+        if needs.test_files:
+            tree = gathered(file, needs.test_files, most, console)
+            test_files = await _uploaded(actor, tree, needed_places(described.assignment))
     except Failure as failure:
         raise Misconfigured(str(failure)) from None
-    done = await publish(actor, described, folders, based_on=UNPUBLISHED if is_new else None)
+    done = await publish(actor, described, folders, test_files, based_on=UNPUBLISHED if is_new else None)
     for warning in done.warnings:
         print(f"Warning: {warning}", file=sys.stderr)
     return done
 
 
-async def _uploaded(actor: Actor, file: Path, path: str) -> Folder:
+async def _uploaded(actor: Actor, tree: Tree, places: Sequence[str] = ()) -> Folder:
     from rai_archiver.sources.storage import Sources
 
     async def blocks() -> AsyncIterator[bytes]:
-        for block in packed(items, lambda _: None, {}):
+        for block in tree.blocks():
             yield block
 
-    items = await asyncio.to_thread(attached_folder, file, path, actor.settings.max_files, Console())
     sources = Sources(actor.settings, actor.store, open_archivers_blobs(actor.settings))
     source = await sources.add(STAFF, blocks())
-    return Folder(source, (await sources.examine(source.id)).digest)
+    found = await sources.examine(source.id, places)
+    return Folder(source, found.digest, found.missing)
 
 
 def _where_to_look(actor: Actor, name: str) -> str:

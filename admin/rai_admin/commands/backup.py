@@ -3,7 +3,7 @@
 Its members, in order: `backup.json`, `users.jsonl`, `courses.jsonl`, `audit_log.jsonl`, `credentials.jsonl`,
 `secrets.jsonl`, `output/JOB/ATTEMPT/FIRST-END`, `blobs/UNTIL/KEY`, `volumes.jsonl`, `versions.jsonl`, `shares.jsonl`,
 `images.jsonl`, `sources.jsonl`, `groups.jsonl`, `job_metrics.jsonl`, `assignments.jsonl`, `jobs.jsonl`,
-`submissions.jsonl` and `end`, so that no record is there before what it names.
+`reports.jsonl`, `submissions.jsonl` and `end`, so that no record is there before what it names.
 """
 
 import argparse
@@ -23,6 +23,7 @@ from pydantic import Field, ValidationError
 
 from rai_admin.bootstrap.adapters import open_blobs
 from rai_admin.commands.declaration import Commands, add_command, on_store
+from rai_course.grading.reports import reports_named_by
 from rai_shared.blobs import Blobs, MissingBlob
 from rai_shared.errors import Misconfigured
 from rai_shared.models.audit import AuditEntry
@@ -35,6 +36,7 @@ from rai_shared.models.job_metrics import JobMetrics
 from rai_shared.models.jobs import Group, Job
 from rai_shared.models.output import Batch
 from rai_shared.models.record import Record
+from rai_shared.models.reports import Report
 from rai_shared.models.secrets import Secret
 from rai_shared.models.sources import Source
 from rai_shared.models.users import SERVICE_OWNERS, User
@@ -44,6 +46,8 @@ from rai_shared.settings import Settings
 from rai_shared.store import FORMAT, Store
 from rai_shared.store.ports import ALL
 from rai_shared.units import DAY, counted
+
+_REPORTS_AT_ONCE = 50
 
 
 class Header(Record):
@@ -117,12 +121,13 @@ class _Writer:
         assignments = await self._store.assignments.find()
         with (
             scratch_file(self._scratch) as submissions,
+            scratch_file(self._scratch) as reports,
             scratch_file(self._scratch) as jobs,
             scratch_file(self._scratch) as sources,
         ):
             for assignment in assignments:
                 found = await self._store.submissions.find(course=assignment.course, assignment=assignment.name)
-                submissions.writelines(map(_line, found))
+                await self._write_graded(found, submissions, reports)
             unfinished = set()
             for owner in (*(user.name for user in users), *SERVICE_OWNERS):
                 async for job in self._store.jobs_of(owner):
@@ -142,9 +147,21 @@ class _Writer:
             await self._add_job_metrics(users, leave_out=unfinished)
             self._add("assignments.jsonl", io.BytesIO(b"".join(map(_line, assignments))))
             self._add("jobs.jsonl", jobs)
+            self._add("reports.jsonl", reports)
             self._add("submissions.jsonl", submissions)
         self._add("end", io.BytesIO())
         return self._counts
+
+    async def _write_graded(self, found: list[Submission], submissions: IO[bytes], reports: IO[bytes]) -> None:
+        """One whose report a regrade has replaced meanwhile is graded again after a restore."""
+        for start in range(0, len(found), _REPORTS_AT_ONCE):
+            named = {each: reports_named_by(each) for each in found[start : start + _REPORTS_AT_ONCE]}
+            stored = await self._store.reports.get_many([key for keys in named.values() for key in keys])
+            reports.writelines(map(_line, stored))
+            ids = {report.id for report in stored}
+            submissions.writelines(
+                _line(each if keys <= ids else each.but(regrade=True)) for each, keys in named.items()
+            )
 
     async def _add_job_metrics(self, users: list[User], leave_out: set[str]) -> None:
         with scratch_file(self._scratch) as lines:
@@ -214,6 +231,7 @@ class _Reader:
             "job_metrics.jsonl": (JobMetrics, store.job_metrics.put),
             "assignments.jsonl": (Assignment, store.assignments.add),
             "jobs.jsonl": (Job, store.jobs.add),
+            "reports.jsonl": (Report, store.reports.put),
             "submissions.jsonl": (Submission, store.submissions.add),
         }
         self._counts: Counter[str] = Counter()

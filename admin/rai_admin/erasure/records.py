@@ -28,6 +28,7 @@ async def erase(store: Store, found: Belongings) -> None:
     for start in range(0, len(jobs), _DELETED_AT_ONCE):
         await store.jobs.delete(jobs[start : start + _DELETED_AT_ONCE])
     for submission in found.submissions:
+        await store.reports.delete(submission=submission.id)
         await store.submissions.delete(id=submission.id)
     await _leave_to_the_team(store, found)
     await forget_tallies(store)

@@ -17,10 +17,11 @@ from rai_client.api import Json
 from rai_client.api.client import Client
 from rai_client.api.transport import BROKEN, Outage
 from rai_client.api.unzip import unzip
+from rai_client.api.upload import send_project
 from rai_client.errors import Failure
 from rai_client.project import scanner
-from rai_client.project.attachments import attached_file, attached_folder, content_of
-from rai_client.project.tarball import packed
+from rai_client.project.attachments import Tree, attached_file, attached_folder, content_of, gathered
+from rai_client.project.folder import Project
 
 _SILENCE = 600  # a large class takes the service a while
 
@@ -54,11 +55,36 @@ class Staff:
     def invite(self, users: list[str] | None) -> Json:
         return self._post("/invitations", users=users)
 
-    def publish(self, file: Path, *, dry_run: bool) -> Json:
+    def send_assignment(self, file: Path) -> Json:
+        """Uploads what the file names. The next three methods take what this returns."""
         needs = self._post("/attachments/needed", file=(sent := _sent(file)))
+        limits, reporter = self._client.whoami()["limits"], self._client.reporter
         files = {path: _base64(attached_file(file, path)) for path in needs["files"]}
-        folders = {path: self._attach(file, path) for path in needs["folders"]}
-        return self._post("/assignments", file=sent, files=files, folders=folders, dry_run=dry_run)
+        trees = {path: attached_folder(file, path, limits["max_files"], reporter) for path in needs["folders"]}
+        paths = [(each["path"], each["place"], each["is_optional"]) for each in needs["test_files"]]
+        test_files = self._attach(gathered(file, paths, limits["max_files"], reporter), limits) if paths else None
+        folders = {path: self._attach(tree, limits) for path, tree in trees.items()}
+        return {"file": sent, "files": files, "folders": folders, "test_files": test_files}
+
+    def publish(self, sent: Json, *, dry_run: bool) -> Json:
+        return self._post("/assignments", **sent, dry_run=dry_run)
+
+    def try_solution(self, sent: Json, solution: Project) -> Json:
+        """Waits for its `report`."""
+        client, limits = self._client, self._client.whoami()["limits"]
+        items = solution.scan(client.profile, limits["max_files"], client.reporter)
+        source = send_project(self._transport, solution, items, limits)
+        client.reporter.say("Building and grading it.")
+        while not (tried := self._post("/trials/solution", **sent, solution=source))["report"]:
+            client.reporter.progress(f"Still at it. `rai logs {tried['job']}` shows its build.")
+        return tried
+
+    def try_change(self, sent: Json) -> Json:
+        """Waits until it is known whose grades would change, as does the next."""
+        return self._forecast("/trials/change", sent)
+
+    def try_regrade(self, assignment: str) -> Json:
+        return self._forecast(f"{_path_of(assignment)}/trials/regrade", {})
 
     def summary(self, assignment: str) -> Json:
         return self._get(f"{_path_of(assignment)}/summary")
@@ -117,15 +143,15 @@ class Staff:
     def _post(self, path: str, **body: object) -> Json:
         return self._transport.post(self._root + path, body, silence=_SILENCE)
 
-    def _attach(self, file: Path, path: str) -> str:
-        limits = self._client.whoami()["limits"]
-        items = attached_folder(file, path, limits["max_files"], self._client.reporter)
-        if sum(item.size for item in items) > limits["max_unpacked"]:
-            raise scanner.too_large(items, limits["max_unpacked"])
-        answer = self._transport.call(
-            "POST", f"{self._root}/attachments", body=lambda: packed(items, lambda _: None, {}), silence=_SILENCE
-        )
-        return str(answer["id"])
+    def _forecast(self, path: str, body: Json) -> Json:
+        while (forecast := self._post(path, **body))["waiting"]:
+            self._client.reporter.progress(forecast["summary"])
+        return forecast
+
+    def _attach(self, tree: Tree, limits: Json) -> str:
+        if tree.size > limits["max_unpacked"]:
+            raise scanner.too_large(tree.items, limits["max_unpacked"])
+        return str(self._transport.call("POST", f"{self._root}/attachments", body=tree.blocks, silence=_SILENCE)["id"])
 
     def _unpack(self, path: str, folder: Path) -> int:
         """Returns the number of files. The zip is made as it is sent, so a broken download starts again."""

@@ -126,13 +126,15 @@ _STAFF_COMMANDS = {
     "roster": Command("import a class list, or list who is in the course", lambda: commands.staff.roster, _IN_A_COURSE),
     "invite": Command("make links that let people on the roster in, once", lambda: commands.staff.invite, _IN_A_COURSE),
     "assignment": Command(
-        "publish the assignment that a file describes, or change it", lambda: commands.staff.assignment, _IN_A_COURSE
+        "publish the assignment that a file describes, or change it",
+        lambda: commands.staff_grading.assignment,
+        _IN_A_COURSE,
     ),
     "show": Command("show an assignment, and how far the class has come", lambda: commands.staff.show, _IN_A_COURSE),
     "tests": Command("show which tests the class fails most", lambda: commands.staff.tests, _IN_A_COURSE),
     "extend": Command("give a user or a team a later deadline", lambda: commands.staff.extend, _IN_A_COURSE),
     "override": Command("give a student or a team a score by hand", lambda: commands.staff.override, _IN_A_COURSE),
-    "regrade": Command("grade every submission again", lambda: commands.staff.regrade, _IN_A_COURSE),
+    "regrade": Command("grade every submission again", lambda: commands.staff_grading.regrade, _IN_A_COURSE),
     "rerun": Command("run the counted submissions again on whole machines", lambda: commands.staff.rerun, _IN_A_COURSE),
     "publish-grades": Command(
         "show the tests that wait for it, and thaw the leaderboard", lambda: commands.staff.publish_grades, _IN_A_COURSE

@@ -22,10 +22,13 @@ def add_arguments(name: str, parser: argparse.ArgumentParser) -> None:
         add("days", nargs="?", type=int, metavar="N", help="how many late days cost each student nothing")
     elif name == "assignment":
         add("file", metavar="FILE")
+        add("--try", dest="solution", metavar="SOLUTION", help="only grade this folder as the file says")
     else:
         add("assignment", nargs="?" if name == "log" else None, metavar="ASSIGNMENT")
-    if name in ("roster", "assignment"):
+    if name in ("roster", "assignment", "regrade"):
         add("--dry-run", action="store_true", help="only say what would change")
+    if name in ("assignment", "regrade"):
+        add("--now", action="store_true", help="regrade without first finding out whose grades would change")
     if name in ("extend", "override"):
         whom = parser.add_mutually_exclusive_group(required=True)
         whom.add_argument("--user", metavar="NAME")

@@ -72,14 +72,14 @@ def scan(folder: Path, left_out: Collection[Path], max_files: int, reporter: Rep
             counts = Counter(_top(item) for item in items).most_common(5)
             most = ", ".join(f"{name} ({count:,})" for name, count in counts)
             raise _too_large(f"more than {max_files:,} files and folders. Most are in: {most}")
-    items = _by_content(items, reporter)
+    items = by_content(items, reporter)
     own = [item for item in items if item.name != REUSE_SCRIPT]
     _say_repaired([item.name for item in own if item.repair.dropped_bytes], "with Unix line ends (LF)", reporter)
     _say_repaired([item.name for item in own if item.repair.added_mode], "as executable", reporter)
     return items
 
 
-def _by_content(items: list[Item], reporter: Reporter) -> list[Item]:
+def by_content(items: list[Item], reporter: Reporter) -> list[Item]:
     """Without the files of keys, and with the scripts repaired. One read of each file tells both."""
     kept, key_files = [], []
     for item in items:

@@ -1,19 +1,21 @@
 """Publishes an assignment, or changes the one that has its name."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from rai_course.actor import Actor
+from rai_course.assignments.cases import paths_of
 from rai_course.assignments.ceilings import held_to_ceilings
 from rai_course.assignments.changes import Revision, revise
 from rai_course.assignments.deadlines import due_text, moment_text
 from rai_course.assignments.extensions import deadlines_in, extended, record_extensions
 from rai_course.assignments.reader import Described
 from rai_course.assignments.writer import fingerprint_of, rules_of
+from rai_course.grading.graders import require_able_executor
 from rai_course.grading.reruns import retry_failures
 from rai_shared.errors import Refusal
-from rai_shared.models.course import Assignment
+from rai_shared.models.course import Assignment, StaffFiles
 from rai_shared.models.sources import Source
 from rai_shared.units import DAY
 
@@ -26,6 +28,7 @@ class Folder(NamedTuple):
 
     source: Source
     digest: str
+    missing: Sequence[str] = ()  # of the places that it was examined for
 
 
 class Publication(NamedTuple):
@@ -45,8 +48,7 @@ class Publication(NamedTuple):
 
     @property
     def needs_a_regrade(self) -> bool:
-        before, after = self.before or self.after, self.after
-        return (before.grading, before.scoring) != (after.grading, after.scoring)
+        return _way_of_grading(self.before or self.after) != _way_of_grading(self.after)
 
     @property
     def summary(self) -> str:
@@ -67,6 +69,7 @@ async def publish(
     actor: Actor,
     described: Described,
     folders: Mapping[str, Folder],
+    test_files: Folder | None = None,
     *,
     based_on: str | None = None,
     dry_run: bool = False,
@@ -80,15 +83,19 @@ async def publish(
     def in_place_of(stored: Assignment | None) -> Assignment:
         if based_on not in (None, fingerprint_of(stored) if stored else UNPUBLISHED):
             raise Refusal(409, f"Someone has changed {wanted.name} meanwhile. Look at it again, and redo your change.")
-        new = _with_files(wanted, described.grader_folder, folder, stored)
+        new = _with_test_files(_with_files(wanted, described.grader_folder, folder, stored), test_files, stored)
         return _keeping_exceptions(new, stored) if stored else new
 
     before = await store.assignments.get(course=wanted.course, name=wanted.name)
     after = in_place_of(before)
+    planned = Publication(before, after, [*described.warnings, *_doubts(before, after)])
+    if not before or planned.needs_a_regrade:
+        await require_able_executor(store, actor.settings, after)
     if dry_run:
-        return Publication(before, after, [*described.warnings, *_doubts(before, after)])
-    if folder and after.grading and after.grading.source == folder.source.id:
-        await store.expiry.keep(folder.source.blob_keys, time.time() + _FOR_EVER)
+        return planned
+    for sent, kept in (folder, after.grading), (test_files, after.test_files):
+        if sent and kept and kept.source == sent.source.id:
+            await store.expiry.keep(sent.source.blob_keys, time.time() + _FOR_EVER)
     if before or not await store.assignments.add(after):
         before, after = await revise(store, wanted, in_place_of)
 
@@ -97,6 +104,15 @@ async def publish(
         await store.submissions.request_regrade(after)
     await _record(actor, done)
     return done._replace(retried=len(await retry_failures(store, await actor.standings(after.name))))
+
+
+def needed_places(assignment: Assignment) -> list[str]:
+    """Among the files of its tests."""
+    return [each.place for each in paths_of(assignment.tests) if not each.is_optional]
+
+
+def _way_of_grading(assignment: Assignment) -> object:
+    return assignment.grading, assignment.scoring, assignment.tests, assignment.test_files, assignment.contest
 
 
 def _with_files(wanted: Assignment, path: str | None, folder: Folder | None, stored: Assignment | None) -> Assignment:
@@ -109,6 +125,19 @@ def _with_files(wanted: Assignment, path: str | None, folder: Folder | None, sto
     if not folder:
         raise Refusal(422, f"The grader's files are in the folder {path}. Send that folder with the file.")
     return wanted.but(grading=wanted.grading.but(source=folder.source.id, digest=folder.digest))
+
+
+def _with_test_files(wanted: Assignment, sent: Folder | None, stored: Assignment | None) -> Assignment:
+    """As with a grader's."""
+    if not paths_of(wanted.tests):
+        return wanted
+    earlier = stored.test_files if stored else None
+    kept = needed_places(stored) if stored else []
+    if missing := sent.missing if sent else [each for each in needed_places(wanted) if each not in kept]:
+        raise Refusal(422, f"The tests need {', '.join(missing[:5])}. Send that with the assignment's file.")
+    if not sent or (earlier and earlier.digest == sent.digest):
+        return wanted.but(test_files=earlier)
+    return wanted.but(test_files=StaffFiles(source=sent.source.id, digest=sent.digest))
 
 
 def _keeping_exceptions(wanted: Assignment, stored: Assignment) -> Assignment:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import regex
 import yaml
 
+from rai_course.assignments.cases import CASE_KEYS, NamedPath, contest_in, doubts_about, paths_of, tests_in
 from rai_course.assignments.deadlines import parse_moment
 from rai_course.assignments.nodes import Nodes
 from rai_course.assignments.rules import RULE_KEYS, with_rules
@@ -20,7 +21,7 @@ from rai_shared.spec.document import parse
 from rai_shared.spec.keys import switch
 from rai_shared.spec.reader import spec_in
 
-_KEYS = "name", "deadline", "extensions", "require", "counts", "teams", "spec", "grade", "score", *RULE_KEYS
+_KEYS = "name", "deadline", "extensions", "require", "counts", "teams", "spec", "grade", "score", *RULE_KEYS, *CASE_KEYS
 _GRADE_KEYS = "files", "run", "image"
 
 
@@ -29,7 +30,8 @@ class Needs(NamedTuple):
 
     name: str  # of the assignment
     files: list[str]
-    folders: list[str]
+    folders: list[str]  # each may also be a zip
+    test_files: list[NamedPath]
 
 
 class Described(NamedTuple):
@@ -74,7 +76,9 @@ class _Reader(Nodes):
     def needs(self) -> Needs:
         spec, folder = self._nodes.get("spec"), self._grader_folder()
         files = [self.word(spec)] if isinstance(spec, yaml.ScalarNode) else []
-        return Needs(self._name(self._nodes["name"]), files, [folder] if folder else [])
+        return Needs(
+            self._name(self._nodes["name"]), files, [folder] if folder else [], paths_of(tests_in(self, self._nodes))
+        )
 
     def read(self) -> Described:
         nodes = self._nodes
@@ -99,7 +103,10 @@ class _Reader(Nodes):
             fields["grade"] = self._grading(node)
         if node := nodes.get("score"):
             fields["score"] = self._scoring(node)
-        return Described(with_rules(Assignment(**fields), self, nodes), self._grader_folder(), self._warnings)
+        fields["tests"] = tests_in(self, nodes)
+        fields["contest"] = contest_in(self, nodes, fields["tests"])
+        assignment = with_rules(Assignment(**fields), self, nodes)
+        return Described(assignment, self._grader_folder(), [*self._warnings, *doubts_about(assignment)])
 
     def _name(self, node: yaml.Node) -> str:
         if not re.fullmatch(NAME_PATTERN, name := self.word(node).lower()):

@@ -6,6 +6,7 @@ from typing import Any
 
 import yaml
 
+from rai_course.assignments.cases import cases_document
 from rai_course.assignments.deadlines import moment_text
 from rai_course.assignments.rules import rules_document
 from rai_shared.models.audit import Values
@@ -20,8 +21,10 @@ def file_text(assignment: Assignment) -> str:
 
 
 def rules_of(assignment: Assignment) -> Values:
-    """Each key of the file on one line, with the grader's files as their digest."""
+    """Each key of the file on one line, with the staff's files as their digest."""
     document = _document(assignment, f"sha256:{assignment.grading.digest[:12]}" if assignment.grading else "")
+    if assignment.test_files:
+        document["files of tests"] = f"sha256:{assignment.test_files.digest[:12]}"
     return {key: _on_one_line(value) for key, value in document.items()}
 
 
@@ -42,6 +45,7 @@ def _document(assignment: Assignment, grader_folder: str) -> dict[str, Any]:
         "grade": grading
         and _given({"files": grading.source and grader_folder, "run": list(grading.run), "image": grading.image}),
         "score": scoring and _given(scoring.model_dump()),
+        **cases_document(assignment),
     }
     return _given(document)
 

@@ -70,7 +70,7 @@ class Graders:
         async def draft() -> _Draft:
             work, needs = await _suites_terms(self._store, self._settings, assignment, suite, job.id)
             # It reads no source. It names the student's, since removing a student erases those of their graders.
-            return _Draft(work, needs, job.source, files and files.source)
+            return _Draft(work, needs, job.source, files.source if files else None)
 
         files = assignment.test_files
         rules = f"{suite.model_dump_json(exclude_defaults=True)} {files and files.digest} {assignment.spec}"

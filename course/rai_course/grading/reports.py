@@ -31,7 +31,7 @@ async def record_grade(store: Store, submission: Submission, grade: Grade, repor
     graded = submission.graded(grade.from_report(report))
     if not await store.submissions.replace(graded):
         return False
-    for outdated in _reports_named_by(submission) - _reports_named_by(graded):
+    for outdated in reports_named_by(submission) - reports_named_by(graded):
         await store.reports.delete(id=outdated)
     return True
 
@@ -47,5 +47,5 @@ def _filed_under(submission: Submission, report: Report) -> Report:
     )
 
 
-def _reports_named_by(submission: Submission) -> set[str]:
+def reports_named_by(submission: Submission) -> set[str]:
     return {grade.report for grade in (submission.grade, submission.failed_regrade) if grade and grade.report}

@@ -71,7 +71,9 @@ class Result(NamedTuple):
         """Why it lacks a score that it may deserve, or keeps one from earlier rules. For staff."""
         if kept := next((run.failed_regrade for run in self.runs if run.failed_regrade), None):
             return f"{kept.failure or kept.note} (the earlier score stands)"
-        return "" if self.has_passed else next((run.grade.failure for run in self.runs[::-1] if run.grade), "")
+        if self.has_passed:  # only its timing can have failed
+            return next((run.grade.failure for run in self.runs if run.grade and not run.grade.note), "")
+        return next((run.grade.failure for run in self.runs[::-1] if run.grade), "")
 
 
 class Choice(NamedTuple):

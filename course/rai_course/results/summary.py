@@ -23,7 +23,7 @@ class Cause(NamedTuple):
 def facts_of(standings: Standings) -> dict[str, str]:
     """By their labels."""
     assignment, results = standings.assignment, standings.results
-    grade, score = assignment.grading, assignment.scoring
+    grade, score, contest = assignment.grading, assignment.scoring, assignment.contest
     facts = {
         "name": assignment.name,
         "deadline": moment_text(assignment.deadline, assignment.zone) if assignment.deadline else "none",
@@ -38,6 +38,8 @@ def facts_of(standings: Standings) -> dict[str, str]:
         "spec": "\n" + textwrap.indent(assignment.spec.rstrip(), "  ") if assignment.spec else "the student's",
         "grade": grade and "; ".join(grade.run) + f" (files {grade.digest[:12]})" * bool(grade.source),
         "score": score and f"{score.best} sum of {score.pattern}" + f", given {score.require}" * bool(score.require),
+        "tests": "".join(f"\n  {test.name}: {test.points:g}, {test.visibility}" for test in assignment.tests),
+        "contest": contest and f"the median of {counted(contest.runs, 'run')} of {contest.test}",
         "submitted": f"{len(results):,} by {counted(len(standings.counted()), 'team')}; "
         f"{sum(each.is_late for each in results):,} late; {counted(standings.pending(), 'run')} not yet graded",
         "failed": _commonest(failures_in(standings)),

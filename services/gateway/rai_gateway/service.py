@@ -44,6 +44,7 @@ from rai_gateway.routes.staff.exports import ExportRoutes
 from rai_gateway.routes.staff.grades import GradeRoutes
 from rai_gateway.routes.staff.roster import RosterRoutes
 from rai_gateway.routes.staff.sources import SourceRoutes
+from rai_gateway.routes.staff.trials import TrialRoutes
 from rai_gateway.routes.submit import SubmitRoutes
 from rai_gateway.routes.tunnels import TunnelRoutes
 from rai_gateway.routes.volumes import VolumeRoutes
@@ -101,6 +102,7 @@ class Gateway:
                 CourseRoutes(settings, store, show),
                 RosterRoutes(settings, store),
                 PublishingRoutes(settings, store, archiver),
+                TrialRoutes(settings, store, drafter, intake, archiver, self._marker),
                 GradeRoutes(settings, store),
                 SourceRoutes(settings, store, archiver),
                 ExportRoutes(settings, store, archiver),

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
         shell,
         staff,
         staff_files,
+        staff_grading,
         sweep,
         volumes,
     )

@@ -12,7 +12,7 @@ from rai_client.api.staff import Staff
 from rai_client.cli.console import Console
 from rai_client.cli.handlers import print_answer, with_client
 
-_DRY_RUN = "This was a dry run, so nothing was changed."
+DRY_RUN = "This was a dry run, so nothing was changed."
 
 
 @with_client
@@ -32,7 +32,7 @@ def roster(client: Client, arguments: Namespace, console: Console) -> int:
         f"{staff.course}: {done['summary']}",
     ]
     if arguments.dry_run:
-        lines.append(_DRY_RUN)
+        lines.append(DRY_RUN)
     return print_lines(arguments, done, lines)
 
 
@@ -62,20 +62,6 @@ def free_days(client: Client, arguments: Namespace, console: Console) -> int:
     staff = Staff(client, teaching=arguments.days is not None)
     course = staff.describe() if arguments.days is None else staff.set_free_days(arguments.days)
     return print_answer(arguments, course, f"Free late days for each student of {staff.course}: {course['free_days']}.")
-
-
-@with_client
-def assignment(client: Client, arguments: Namespace, console: Console) -> int:
-    staff = Staff(client, teaching=True)
-    done = staff.publish(Path(arguments.file), dry_run=arguments.dry_run)
-    for warning in done["warnings"]:
-        console.warn(warning)
-    lines = [f"{staff.course}: {done['summary']}"]
-    if arguments.dry_run:
-        lines.append(_DRY_RUN)
-    elif done["created"]:
-        lines.append(f"Students run `rai --submit {done['name']}`.")
-    return print_lines(arguments, done, lines)
 
 
 @with_client
@@ -118,13 +104,6 @@ def override(client: Client, arguments: Namespace, console: Console) -> int:
     name = arguments.assignment
     done = Staff(client, name).override(name, arguments.user, arguments.team, arguments.score, arguments.reason)
     return print_lines(arguments, done, [done["summary"]])
-
-
-@with_client
-def regrade(client: Client, arguments: Namespace, console: Console) -> int:
-    name = arguments.assignment
-    done = Staff(client, name).regrade(name, drop_kept_scores=arguments.drop_kept_scores)
-    return print_lines(arguments, done, [done["summary"], f"`rai staff show {name}` tells how it goes."])
 
 
 @with_client

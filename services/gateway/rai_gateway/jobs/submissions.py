@@ -10,6 +10,7 @@ from rai_gateway.jobs.drafting import Drafter
 from rai_gateway.jobs.intake import Intake
 from rai_gateway.jobs.job_request import JobRequest
 from rai_shared.errors import Refusal
+from rai_shared.job_factory import job_id_from
 from rai_shared.models.course import Assignment
 from rai_shared.models.courses import Participant
 from rai_shared.models.jobs import Job
@@ -35,6 +36,44 @@ class SubmissionIntake:
             check_ceilings(assignment, submitter.course, settings)
         hand_in = HandIn(store, settings, assignment, submitter, now)
         await hand_in.check()  # to spare the work below; it is checked again
+        job, digest = await self._drafted(job_id, assignment, source, asked, submitter)
+        job = job.but(assignment=assignment.name, submitted_at=now)
+        await store.expiry.keep(source.blob_keys, now + settings.keep_submissions)
+        await self._intake.provide(source, [job])
+        members = await hand_in.members()
+        async with self._intake.quotas.turn_of(submitter):
+            if twin := await store.jobs.get(job_id):  # it has the same key, and came first
+                await self.complete(twin, assignment.name, submitter)
+                return twin
+            lateness = await hand_in.claim(members)
+            if lateness.share or lateness.free_days:
+                job = job.but(warnings=(*job.warnings, f"this is {lateness.text}"))
+            job = await self._intake.record(job)
+            await hand_in.record(job, digest, members, lateness)
+        return job
+
+    async def complete(self, job: Job, name: str, submitter: Participant) -> None:
+        """For a repeated request, whose first try may have broken off between the two writes."""
+        if not await self._store.submissions.get(id=job.id):
+            digest = (await self._archiver.examine(job.source)).digest
+            assignment = await assignment_named(self._store, job.course, name)
+            hand_in = HandIn(self._store, self._settings, assignment, submitter, job.submitted_at)
+            lateness, _ = await hand_in.lateness(members := await hand_in.members())
+            await hand_in.record(job, digest, members, lateness)
+
+    async def build_solution(self, assignment: Assignment, source: Source, staff: Participant) -> Job:
+        """As a submission would be built, but by a plain job. Asking again gives the same one."""
+        job_id = job_id_from(staff.user.identity, f"solution {source.id} {assignment.require} {assignment.spec}")
+        if job := await self._store.jobs.get(job_id):
+            return job
+        job, _ = await self._drafted(job_id, assignment, source, JobRequest(source=source.id), staff)
+        await self._intake.provide(source, [job])
+        return await self._intake.accept(job, staff)
+
+    async def _drafted(
+        self, job_id: str, assignment: Assignment, source: Source, asked: JobRequest, submitter: Participant
+    ) -> tuple[Job, str]:
+        """With the digest of its files."""
         found = await self._archiver.examine(source.id, assignment.require)
         if found.missing:
             detail = "Add that to the project. An empty folder or a link that leads out of it does not count."
@@ -47,26 +86,4 @@ class SubmissionIntake:
         if job.work.volumes:  # it could not be run again as it was
             raise Refusal(422, "A submission runs on its own files alone. Take `volumes` out of the spec.")
         empty = [f"{path} is empty; if it should not be, fill it and submit again" for path in found.empty]
-        job = job.but(assignment=assignment.name, submitted_at=now, warnings=(*job.warnings, *empty))
-        await store.expiry.keep(source.blob_keys, now + settings.keep_submissions)
-        await self._intake.provide(source, [job])
-        members = await hand_in.members()
-        async with self._intake.quotas.turn_of(submitter):
-            if twin := await store.jobs.get(job_id):  # it has the same key, and came first
-                await self.complete(twin, assignment.name, submitter)
-                return twin
-            lateness = await hand_in.claim(members)
-            if lateness.share or lateness.free_days:
-                job = job.but(warnings=(*job.warnings, f"this is {lateness.text}"))
-            job = await self._intake.record(job)
-            await hand_in.record(job, found.digest, members, lateness)
-        return job
-
-    async def complete(self, job: Job, name: str, submitter: Participant) -> None:
-        """For a repeated request, whose first try may have broken off between the two writes."""
-        if not await self._store.submissions.get(id=job.id):
-            digest = (await self._archiver.examine(job.source)).digest
-            assignment = await assignment_named(self._store, job.course, name)
-            hand_in = HandIn(self._store, self._settings, assignment, submitter, job.submitted_at)
-            lateness, _ = await hand_in.lateness(members := await hand_in.members())
-            await hand_in.record(job, digest, members, lateness)
+        return job.but(warnings=(*job.warnings, *empty)), found.digest

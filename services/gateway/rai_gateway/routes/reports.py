@@ -35,7 +35,7 @@ class ReportRoutes:
         disclosure = disclosure_for(call, assignment, found)
         for result in (await standings_around(self._store, [found], assignment, disclosure)).results:
             if result.submission.id == (found.rerun_of or found.id):
-                return _report(result, disclosure.report(await report_of(self._store, result.best_run) or Report()))
+                return shown_report(result, disclosure.report(await report_of(self._store, result.best_run) or Report()))
         raise no_such_submission(found.id)
 
     @route("GET", f"{ASSIGNMENT}/tests", Action.SUPERVISE)
@@ -50,7 +50,7 @@ class ReportRoutes:
         return responses.FailureRates(tests=[_failure_rate(each) for each in rates.worst_first()])
 
 
-def _report(result: Result, disclosed: Disclosed) -> responses.Report:
+def shown_report(result: Result, disclosed: Disclosed) -> responses.Report:
     report, grade, timing = disclosed.report, result.submission.grade, disclosed.report.timing
     return responses.Report(
         submission=result.submission.id,

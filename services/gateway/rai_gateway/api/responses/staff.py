@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from rai_gateway.api.responses.base import Instant, about
+from rai_gateway.api.responses.reports import Report
 from rai_shared.models.audit import Values
 from rai_shared.models.users import Role
 
@@ -58,11 +59,18 @@ class Enrolment(Summarised):
 # Assignments
 
 
+class NamedPath(BaseModel):
+    path: str = about("Of a file or a folder, from the assignment's file.")
+    place: str = about("Its path in the attachment.")
+    is_optional: bool
+
+
 class Needs(BaseModel):
     name: str = about("Of the assignment.")
     exists: bool
     files: list[str]
-    folders: list[str]
+    folders: list[str] = about("Each may also be a zip.")
+    test_files: list[NamedPath]
 
 
 class Attachment(BaseModel):
@@ -77,6 +85,27 @@ class Publication(Summarised):
     regrading: bool
     retried: int = about("Runs whose grader or job had failed.")
     warnings: list[str]
+
+
+class TriedSolution(BaseModel):
+    job: str = about("It builds the solution.")
+    warnings: list[str]
+    report: Report | None = about("Null until it is graded.")
+    grader: str | None
+    failure: str | None = about("What went wrong in the grader or the service.")
+
+
+class ChangedGrade(BaseModel):
+    user: str
+    before: float | None
+    after: float | None
+
+
+class Forecast(Summarised):
+    submissions: int
+    waiting: int = about("For their graders. The changes are known once none does.")
+    changes: list[ChangedGrade]
+    failed: int = about("Submissions that would get no new score.")
 
 
 class AssignmentText(BaseModel):

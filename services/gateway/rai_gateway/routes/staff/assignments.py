@@ -1,12 +1,14 @@
 """Publishing an assignment, and changing it."""
 
 import asyncio
+from collections.abc import Sequence
 from typing import Annotated
 
 from pydantic import Base64Bytes, BaseModel, Field
 
+from rai_course.actor import Actor
 from rai_course.assignments.deadlines import moment_text
-from rai_course.assignments.publishing import Folder, publish
+from rai_course.assignments.publishing import Folder, Publication, needed_places, publish
 from rai_course.assignments.reader import needs_of, read_assignment
 from rai_course.assignments.writer import file_text, fingerprint_of
 from rai_course.grading.regrading import REGRADING, retrying_text
@@ -20,24 +22,30 @@ from rai_shared.errors import Refusal
 from rai_shared.http.rate_limits import RateLimit
 from rai_shared.http.server import body_blocks
 from rai_shared.models.course import Assignment
+from rai_shared.models.courses import Course
 from rai_shared.models.users import STAFF
 from rai_shared.settings import Settings
 from rai_shared.store import Store
 
 _ARCHIVE = {"application/octet-stream": "A tar, tar.gz or zip of the folder's contents."}
+SourceId = Annotated[str, Field(pattern="^[a-f0-9]{1,64}$")]
 
 
 class AssignmentFile(BaseModel):
     file: SentFile
 
 
-class PublishingRequest(AssignmentFile):
+class SentAssignment(AssignmentFile):
     files: dict[str, Base64Bytes] = Field({}, description="Those that it names, by their paths as it writes them.")
-    folders: dict[str, Annotated[str, Field(pattern="^[a-f0-9]{1,64}$")]] = Field(
+    folders: dict[str, SourceId] = Field(
         {},
         max_length=10,
         description="Likewise, each as an attachment's id. One that is left out stays as it is stored.",
     )
+    test_files: SourceId | None = Field(None, description="One attachment with each in its place. Null: as stored.")
+
+
+class PublishingRequest(SentAssignment):
     based_on: str | None = Field(None, description="A fingerprint. It is refused with 409 unless that still holds.")
     dry_run: bool = Field(False, description="Only say what would change.")
 
@@ -52,26 +60,24 @@ class PublishingRoutes(StaffRoutes):
         """Which files and folders an assignment's file names, and must be sent with it."""
         needs = await asyncio.to_thread(needs_of, body.file.name, body.file.content)
         stored = await self._store.assignments.get(course=call.course.name, name=needs.name)
-        return responses.Needs(**needs._asdict(), exists=bool(stored))
+        return responses.Needs(
+            **needs._asdict() | {"test_files": [each._asdict() for each in needs.test_files]}, exists=bool(stored)
+        )
 
     @route("POST", f"{COURSE}/attachments", Action.TEACH, status=201, accepts=_ARCHIVE)
     async def attach(self, call: Call) -> responses.Attachment:
         """Upload a folder, which the course's assignments can name for a day."""
         await self._uploads.use(call.user)
         blocks = body_blocks(call.request, self._settings.max_upload, "The upload")
-        return responses.Attachment(id=(await self._archiver.add_source(_owner_of_attachments(call), blocks)).id)
+        return responses.Attachment(id=(await self._archiver.add_source(_owner_of_attachments(call.course), blocks)).id)
 
     @route("POST", f"{COURSE}/assignments", Action.TEACH)
     async def publish(self, call: Call, body: PublishingRequest) -> responses.Publication:
         """Publish the assignment that a file describes, or change the one of that name.
 
-        Its extensions and overrides stay. If `grade` or `score` changes, every submission is graded again.
+        Its extensions and overrides stay. If the way of grading changes, every submission is graded again.
         """
-        actor = self._actor(call)
-        people = await actor.people()
-        described = await asyncio.to_thread(read_assignment, body.file.name, body.file.content, body.files, people)
-        folders = {path: await self._folder(call, attachment) for path, attachment in body.folders.items()}
-        done = await publish(actor, described, folders, based_on=body.based_on, dry_run=body.dry_run)
+        done = await publish_sent(self._actor(call), self._archiver, body, body.based_on, dry_run=body.dry_run)
         outcome = done.summary, REGRADING * done.needs_a_regrade, retrying_text(done.retried)
         return responses.Publication(
             name=done.after.name,
@@ -121,16 +127,27 @@ class PublishingRoutes(StaffRoutes):
             kept_scores=sum(bool(run.failed_regrade) for result in results for run in result.runs),
         )
 
-    async def _folder(self, call: Call, attachment: str) -> Folder:
-        source = await self._store.sources.get(id=attachment)
-        if not source or source.owner != _owner_of_attachments(call):
+
+async def publish_sent(
+    actor: Actor, archiver: ArchiverClient, sent: SentAssignment, based_on: str | None = None, *, dry_run: bool
+) -> Publication:
+    async def folder(attachment: str, places: Sequence[str] = ()) -> Folder:
+        source = await actor.store.sources.get(id=attachment)
+        if not source or source.owner != _owner_of_attachments(actor.course):
             raise Refusal(422, f"This course has no attachment {attachment}. Upload the folder again.")
-        return Folder(source, (await self._archiver.examine(source.id)).digest)
+        found = await archiver.examine(source.id, places)
+        return Folder(source, found.digest, found.missing)
+
+    people = await actor.people()
+    described = await asyncio.to_thread(read_assignment, sent.file.name, sent.file.content, sent.files, people)
+    folders = {path: await folder(attachment) for path, attachment in sent.folders.items()}
+    test_files = await folder(sent.test_files, needed_places(described.assignment)) if sent.test_files else None
+    return await publish(actor, described, folders, test_files, based_on=based_on, dry_run=dry_run)
 
 
-def _owner_of_attachments(call: Call) -> str:
+def _owner_of_attachments(course: Course) -> str:
     """No person, whose removal would take them along, and one for each course, since an owner's uploads share files."""
-    return f"{STAFF}.{call.course.name}"
+    return f"{STAFF}.{course.name}"
 
 
 def _due(assignment: Assignment, deadline: float | None) -> str | None:
