@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import stat
 import time
 import zipfile
 from collections import defaultdict
@@ -94,6 +95,8 @@ class SuiteAttempt(Attempt):
 
 
 def _zip_of(result: SuiteResult) -> io.BytesIO:
-    with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr(RESULT_NAME, result.model_dump_json())
+    entry = zipfile.ZipInfo(RESULT_NAME)
+    entry.external_attr = (stat.S_IFREG | 0o644) << 16  # the archiver serves only what is marked as a file
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        archive.writestr(entry, result.model_dump_json(), zipfile.ZIP_DEFLATED)
     return file
