@@ -6,6 +6,7 @@ import shutil
 import signal
 import stat
 import time
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
@@ -145,8 +146,9 @@ def now():
 def assert_keeps_to_itself(service, student, others_job, secrets):
     """By every route that the API has."""
     routes = yaml.safe_load(http("GET", f"{service.url}/v1/openapi.yaml").body)["paths"]
+    del routes["/v1/changes"]  # which streams for minutes, and has tests of its own
     for route, methods in routes.items():
-        path = route.format(job=others_job["id"], name="lab1", group=1, index=0, attempt=1)
+        path = route.format_map(defaultdict(lambda: 1, job=others_job["id"], name="lab1", index=0))
         for method in methods.keys() & {"get", "delete"}:
             answer = student.http(method.upper(), path)
             assert answer.status in (403, 404) or not ("{job}" in route or route.endswith(("}/submissions", "/load")))

@@ -6,6 +6,7 @@ import re
 import socket
 import subprocess
 import sys
+import time
 from http.client import HTTPResponse
 from pathlib import Path
 
@@ -13,7 +14,7 @@ import pytest
 import trustme
 
 from tests.harness.clients import basic, http, spec_of, tar_of
-from tests.harness.processes import eventually, listens
+from tests.harness.processes import Process, eventually, listens, running
 from tests.harness.proxy import Relay
 
 SETTINGS = {
@@ -199,7 +200,11 @@ def test_generated_requests_get_the_answers_that_the_openapi_file_describes(serv
         Path(sys.executable).with_name("schemathesis"), "run", f"{service.url}/v1/openapi.yaml", "--url", service.url,
         "--header", f"Authorization: {student.keys['Authorization']}", "--checks", checks, "--seed", "1",
         "--phases", "examples,coverage,fuzzing", "--max-examples", "15", "--generation-database", "none",
-        "--exclude-path", "/v1/changes",  # which streams for minutes
+        "--request-timeout", "120", "--exclude-path", "/v1/changes",  # which streams for minutes
     ]  # fmt: skip
-    result = subprocess.run(command, cwd=tmp_path, env=student.env, capture_output=True, text=True)
-    assert result.returncode == 0, result.stdout[-6000:]
+    with running(Process(command, tmp_path / "log", student.env, cwd=tmp_path)) as generator:
+        while generator.is_running:  # a request may wait for the end of a job, so none may last
+            for job in student.http("GET", "/v1/jobs?state=queued,running").json["jobs"]:
+                student.http("DELETE", f"/v1/jobs/{job['id']}")
+            time.sleep(0.5)
+    assert generator.popen.returncode == 0, generator.log.read_text()[-6000:]

@@ -23,8 +23,11 @@ def tables_of(settings):
 
 def blobs_of(settings):
     backend = open_blobs(settings)._backend
-    keys = [each["path"] for each in backend.list().collect()]
-    return {key: key.encode() + bytes(backend.get(key).bytes()) for key in keys}
+    blobs = {}
+    for key in (each["path"] for each in backend.list().collect()):
+        with contextlib.suppress(FileNotFoundError):  # a running archiver has deleted it since
+            blobs[key] = key.encode() + bytes(backend.get(key).bytes())
+    return blobs
 
 
 def holding(contents, *traces):

@@ -1,8 +1,10 @@
 """A release's `rai.pyz` and its executor, against today's services."""
 
 import json
+import os
 import subprocess
 import sys
+from pathlib import Path
 
 from tests.harness.clients import http, spec_of, tar_of
 from tests.harness.course import publish
@@ -51,8 +53,21 @@ def test_a_releases_client_and_executor_work_with_todays_services(deploy, releas
     service.raid("user", "set", student.name, "--course", "default")
 
     # What it cannot do goes to no released executor, but waits for none either.
-    strict = tar_of({"rai_build.yml": spec_of("true").replace("keep_going: false", "strict: true")})
-    assert "strict" in student.http("POST", "/v1/jobs", strict).detail
+    newer = {
+        "commands.strict": spec_of("true").replace("keep_going: false", "strict: true"),
+        "resources.limits.grace": spec_of("true", limits={"grace": "1s"}),
+    }
+    listed = listed_features(release)
+    lacking = {feature: tar_of({"rai_build.yml": spec}) for feature, spec in newer.items() if feature not in listed}
+    for feature, project in lacking.items():
+        assert feature in student.http("POST", "/v1/jobs", project).detail
     service.launch("executor", "today", name="today").wait_until_healthy()
-    job_id = eventually(lambda: student.http("POST", "/v1/jobs", strict).json.get("id"))
-    assert student.wait(job_id)["executor"] == "today"
+    for project in lacking.values():
+        job_id = eventually(lambda project=project: student.http("POST", "/v1/jobs", project).json.get("id"))
+        assert student.wait(job_id)["executor"] == "today"
+
+
+def listed_features(release):
+    """The text of its list. The first release has none."""
+    files = (Path(folder, "rai_shared/models/features.py") for folder in release["PYTHONPATH"].split(os.pathsep))
+    return "".join(file.read_text() for file in files if file.exists())
