@@ -6,7 +6,6 @@ from typing import TextIO
 
 from rai_admin.commands.declaration import Commands, add_command, on_store
 from rai_admin.commands.users import service_address, user_named
-from rai_gateway.auth.invitations import invite
 from rai_shared.models.credentials import LIFETIMES
 from rai_shared.models.users import User
 from rai_shared.settings import Settings
@@ -27,6 +26,8 @@ async def invite_user(store: Store, settings: Settings, arguments: argparse.Name
 
 
 async def print_invitation(store: Store, settings: Settings, user: User, link_to: TextIO) -> None:
+    from rai_gateway.auth.invitations import invite  # with aiohttp, which would slow every command by a third
+
     url, _ = await invite(store, user, (await service_address(store, settings)).url)
     notes = [f"Give this link to {user.name}. It signs them in, once, within {LIFETIMES['invitation'] / DAY:g} days."]
     if not user.is_vouched_for:
