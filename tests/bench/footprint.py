@@ -7,7 +7,7 @@ from pathlib import Path
 
 from rai_shared.units import GIB, MIB
 from tests.bench.figures import Figure
-from tests.harness.clients import RAI
+from tests.harness.forks import RAI
 
 SIZES = ["embedded"]  # where one process bears all of it
 

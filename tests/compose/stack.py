@@ -5,8 +5,7 @@ import secrets
 import subprocess
 
 from tests.compose.base_images import TOP
-from tests.harness.clients import RAI
-from tests.harness.deployment import clean_environment
+from tests.harness.forks import RAI, clean_environment
 from tests.harness.servers import DockerEngine, program
 
 FLEET_ADDRESS = "192.0.2.1"  # the namespace's own

@@ -5,7 +5,8 @@ import pytest
 from tests.compose.base_images import make_base_images
 from tests.compose.stack import FLEET_ADDRESS, Stack, isolated_engine
 from tests.harness.clients import spec_of
-from tests.harness.deployment import Service, clean_environment, variables
+from tests.harness.deployment import Service, variables
+from tests.harness.forks import clean_environment
 from tests.harness.processes import eventually, running
 
 pytestmark = pytest.mark.timeout(1800)

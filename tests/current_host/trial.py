@@ -9,7 +9,8 @@ import pytest
 
 from rai_shared.models.images import STOCK_IMAGE
 from tests.harness.clients import zip_of
-from tests.harness.deployment import RAID, Deployment, clean_environment
+from tests.harness.deployment import Deployment
+from tests.harness.forks import RAID, clean_environment
 from tests.harness.images import BUSYBOX, import_test_images
 from tests.harness.servers import DockerClient
 

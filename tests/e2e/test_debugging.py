@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness.clients import RAI
+from tests.harness.forks import RAI
 from tests.harness.images import DEBIAN
 from tests.harness.terminal import Terminal
 

@@ -13,7 +13,8 @@ import yaml
 
 from rai_shared.settings import Settings
 from tests.harness.clients import http
-from tests.harness.deployment import Deployment, clean_environment
+from tests.harness.deployment import Deployment
+from tests.harness.forks import clean_environment
 from tests.harness.processes import eventually, running
 from tests.harness.servers import RabbitMQ, program
 

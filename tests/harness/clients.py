@@ -8,20 +8,19 @@ import json
 import os
 import pty
 import subprocess
-import sys
 import tarfile
 import urllib.error
 import urllib.request
 import zipfile
-from pathlib import Path
 from typing import NamedTuple
 
 import yaml
 
+from tests.harness import forks
+from tests.harness.forks import RAI
 from tests.harness.processes import eventually
 from tests.harness.terminal import Terminal
 
-RAI = Path(sys.executable).with_name("rai")
 _direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
@@ -113,10 +112,7 @@ class Student:
         return folder
 
     def rai(self, *words, env=None, text=True, cwd=None, **options):
-        command = [RAI, *map(str, words)]
-        result = subprocess.run(
-            command, env=self.env | (env or {}), cwd=cwd or self.home, capture_output=True, text=text, **options
-        )
+        result = forks.run([RAI, *map(str, words)], self.env | (env or {}), cwd or self.home, text, **options)
         assert "Traceback" not in str(result.stderr), result.stderr
         return result
 

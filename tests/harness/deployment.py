@@ -2,11 +2,8 @@
 
 import asyncio
 import itertools
-import os
 import secrets
 import signal
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -18,18 +15,12 @@ from rai_admin.commands.users import add_user, new_user
 from rai_shared.models.messages import AttemptId
 from rai_shared.models.users import Grants, Membership
 from rai_shared.settings import Settings
+from tests.harness import forks
 from tests.harness.clients import Student, http
+from tests.harness.forks import RAID, clean_environment
 from tests.harness.images import BASH
 from tests.harness.processes import Process, eventually, free_port
 from tests.harness.slurm.account import Account
-
-RAID = Path(sys.executable).with_name("raid")
-
-
-def clean_environment():
-    """Also with cached bytecode, as an installed program has."""
-    foreign = ("RAI_", "RAID_", "DOCKER_", "PYTHONDONTWRITEBYTECODE")
-    return {name: value for name, value in os.environ.items() if not name.startswith(foreign)}
 
 
 def variables(settings):
@@ -43,8 +34,8 @@ def run_async(coroutine):
 
 
 class Service(Process):
-    def __init__(self, command, log, env, prefix=()):
-        super().__init__([*prefix, RAID, command], log, env)
+    def __init__(self, command, log, env, prefix=(), as_user=()):
+        super().__init__([*prefix, RAID, command], log, env, as_user)
         self.url = f"http://{env['RAID_LISTEN']}"
 
     def is_healthy(self):
@@ -112,7 +103,7 @@ class Deployment:
                 name: value for name, value in settings.items() if not name.startswith(("mongo", "s3", "archiver"))
             }
         env = self._environment(settings)
-        service = Service(command, self.folder / f"{key or command}.log", env, [*prefix, *self._as_operator])
+        service = Service(command, self.folder / f"{key or command}.log", env, prefix, self._as_operator)
         self.services[key or command] = service
         return service.start()
 
@@ -130,7 +121,7 @@ class Deployment:
 
     def raid(self, *words, check=True, **settings):
         env = self._environment(self.settings | settings)
-        result = subprocess.run([*self._as_operator, RAID, *map(str, words)], env=env, capture_output=True, text=True)
+        result = forks.run([RAID, *map(str, words)], env, as_user=self._as_operator)
         assert "Traceback" not in result.stderr, result.stderr
         assert not (check and result.returncode), result.stderr
         return result

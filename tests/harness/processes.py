@@ -8,6 +8,8 @@ import socket
 import subprocess
 import time
 
+from tests.harness.forks import Fork, can_fork
+
 # Below the kernel's range for outgoing connections, so that a restarted server finds its port still free.
 _ports = itertools.count(10_000 + os.getpid() % 40 * 500)
 
@@ -53,16 +55,19 @@ def running(thing):
 class Process:
     """Can be stopped and started again. Its output goes to a file."""
 
-    def __init__(self, command, log, env=None, **options):
+    def __init__(self, command, log, env=None, as_user=(), **options):
         self.command, self.log, self.env, self._options = [str(word) for word in command], log, env, options
-        self.popen = None
+        self._as_user, self.popen = as_user, None
 
     def start(self):
         with self.log.open("ab") as log:
-            self.popen = subprocess.Popen(
-                self.command, env=self.env, stdin=subprocess.DEVNULL, stdout=log, stderr=log,
-                start_new_session=True, **self._options,
-            )  # fmt: skip
+            if self.env and not self._options and can_fork(self.command, self.env):
+                self.popen = Fork(self.command, self.env, log, log, as_user=self._as_user)
+            else:
+                self.popen = subprocess.Popen(
+                    [*self._as_user, *self.command], env=self.env, stdin=subprocess.DEVNULL, stdout=log, stderr=log,
+                    start_new_session=True, **self._options,
+                )  # fmt: skip
         return self
 
     @property

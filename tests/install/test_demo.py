@@ -15,7 +15,8 @@ from rai_executor.drivers.docker.api import usual_sockets
 from rai_executor.drivers.docker.daemon import engine_url
 from rai_shared.models.images import STOCK_IMAGE
 from rai_shared.settings import Settings
-from tests.harness.deployment import clean_environment, run_async
+from tests.harness.deployment import run_async
+from tests.harness.forks import clean_environment
 from tests.harness.processes import Process, eventually, free_port
 
 CHECKOUT = Path(__file__).parents[2]

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from tests.harness.clients import RAI
+from tests.harness.forks import RAI
 from tests.harness.servers import program
 
 BASH = """

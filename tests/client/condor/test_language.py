@@ -21,7 +21,7 @@ from rai_client.condor.translate.machine_ad import matched
 from rai_client.condor.translate.requirements import needs_of
 from rai_client.errors import Failure
 from rai_shared.spec import read_spec
-from tests.harness.clients import RAI
+from tests.harness.forks import RAI
 
 LIMITS = {"max_disk": 1 << 30, "network": True}
 
