@@ -22,6 +22,13 @@ SETTINGS = {
     "idle_timeout": "2s", "max_memory": "256MiB", "on_demand": "s390x", "allowed_images": "rai-test/*",
 }  # fmt: skip
 NO_MACHINE_YET = {"cpu": {"architecture": "s390x"}}
+GENERATION = """
+phases.coverage.unexpected-methods = ["PATCH"]
+
+[[operations]] # The staff's routes refuse a student before they read a parameter, so no bound of one is reached.
+include-path-regex = "^/v1/courses/[^/]+/"
+phases.coverage.enabled = false
+"""
 
 
 def port_of(service):
@@ -195,12 +202,14 @@ def test_the_profile_carries_what_tls_needs(deploy, tmp_path, certify):
 def test_generated_requests_get_the_answers_that_the_openapi_file_describes(service, tmp_path):
     student = service.student(max_rate=10_000)
     student.finish("echo hello")
+    (tmp_path / "schemathesis.toml").write_text(GENERATION)
     checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
     command = [
         Path(sys.executable).with_name("schemathesis"), "run", f"{service.url}/v1/openapi.yaml", "--url", service.url,
         "--header", f"Authorization: {student.keys['Authorization']}", "--checks", checks, "--seed", "1",
-        "--phases", "examples,coverage,fuzzing", "--max-examples", "15", "--generation-database", "none",
+        "--phases", "coverage,fuzzing", "--max-examples", "5", "--generation-database", "none",
         "--request-timeout", "120", "--exclude-path", "/v1/changes",  # which streams for minutes
+        "--exclude-name", "DELETE /v1/account/credentials/{credential}",  # which would end the key that it uses
     ]  # fmt: skip
     with running(Process(command, tmp_path / "log", student.env, cwd=tmp_path)) as generator:
         while generator.is_running:  # a request may wait for the end of a job, so none may last

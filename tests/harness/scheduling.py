@@ -16,7 +16,7 @@ _BATCHES = [
     r"([\[-](cluster|mongodb|rabbitmq|s3)[\]-]|_mongodb$|two_gateways|test_(fleet|deploy|released_programs)\.py)",
     r"^tests/faults/",  # a broker and a database of their own
     r"^tests/install/",
-    r"e2e/test_(sandbox|condor|first_steps|training_example)\.py",  # each worker would import the Debian image
+    r"e2e/test_(sandbox|condor|debugging|first_steps|running_job|training_example)\.py",  # one Debian image
     r"e2e/test_requests\.py",
     r"e2e/test_page\.py",
     r"e2e/test_page_job\.py",
@@ -24,6 +24,9 @@ _BATCHES = [
     r"e2e/test_grading\.py",
     r"^tests/promises/",
 ]
+# Servers that only one batch uses. Idle, they would take CPU from the others until the run ends.
+_FOR_ONE_BATCH = {"kubernetes_cluster", "slurm_cluster", "broker", "database"}
+_STARTED = pytest.StashKey[list]()
 
 
 def _batch_of(test_id):
@@ -50,3 +53,19 @@ def pytest_xdist_make_scheduler(config, log):
 def pytest_collection_modifyitems(config, items):
     if hasattr(config, "workerinput"):
         items.sort(key=lambda item: (_batch_of(item.nodeid), item.path, parameters_of(item).get("size") == "cluster"))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_fixture_setup(fixturedef, request):
+    if fixturedef.scope == "session" and fixturedef.argname in _FOR_ONE_BATCH:
+        request.config.stash.setdefault(_STARTED, []).append((fixturedef, request))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_teardown(item, nextitem):
+    yield
+    if hasattr(item.config, "workerinput") and nextitem and _batch_of(nextitem.nodeid) != _batch_of(item.nodeid):
+        started = item.config.stash.get(_STARTED, [])
+        while started:
+            fixturedef, request = started.pop()
+            fixturedef.finish(request)

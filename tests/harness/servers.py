@@ -171,6 +171,7 @@ class MongoDB(Process):
         self.url = f"mongodb://127.0.0.1:{self.port}"
         mongod = program("mongod", "Or name a server in RAI_TEST_MONGO_URL.")
         command = [mongod, "--dbpath", folder, "--port", self.port, "--bind_ip", "127.0.0.1", "--nounixsocket"]
+        command += ["--setParameter", "diagnosticDataCollectionEnabled=false"]  # which it would gather each second
         super().__init__([*command, "--wiredTigerCacheSizeGB", "0.5"], folder.with_suffix(".log"))
 
     def start(self):

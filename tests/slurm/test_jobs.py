@@ -77,12 +77,20 @@ def test_what_no_node_has_and_several_nodes_are_refused_with_the_reason(student)
 
 
 def test_output_of_several_segments_arrives_whole_and_the_shared_folder_keeps_little(service, student, gates):
-    gate, size = gates.new(), 80_000_000
+    gate, size = gates.new(), 15_000_000  # a segment ends with the frame that fills it, and one holds up to 4 MiB
+    small_segments = r"""exec "$real" "$@" < <(sed 's/^segment_size=.*/segment_size=1000000/')"""
     (student.home / "job.sub").write_text("executable = flood\noutput = out\nqueue\n")
     (student.home / "flood").write_text(f"#!/bin/sh\nyes 123456789 | head -c {size}\n{gate.command}\n")
-    with student.started("condor", "submit", "job.sub", stdout=subprocess.DEVNULL) as client:
-        eventually(lambda: list(service.settings["data"].glob("work/*/jobs/*/log.2")), 120)
-        eventually(lambda: not list(service.settings["data"].glob("work/*/jobs/*/log.0")))
+
+    def segments():
+        return [int(log.suffix[1:]) for log in service.settings["data"].glob("work/*/jobs/*/log.*")]
+
+    with (
+        service.engine.cluster.fault("sbatch", small_segments),
+        student.started("condor", "submit", "job.sub", stdout=subprocess.DEVNULL) as client,
+    ):
+        eventually(lambda: max(segments(), default=0) >= 2, 120)
+        eventually(lambda: 0 not in segments())
         gate.open()
         assert client.wait() == 0
     assert (student.home / "out").read_bytes() == b"123456789\n" * (size // 10)

@@ -62,6 +62,7 @@ class Cluster:
         environment = {
             "HOME": str(home),
             "USER": USER.pw_name,
+            "APPTAINER_MKSQUASHFS_ARGS": "-noD -noF",  # or each job would inflate its image's files anew
             "PATH": f"{self.folder}/bin:{self._environment['PATH']}",
         }
         as_user = ["setpriv", f"--reuid={USER.pw_uid}", f"--regid={USER.pw_gid}", "--clear-groups"]
