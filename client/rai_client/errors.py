@@ -19,6 +19,10 @@ class Refused(Failure):
         self.status = status
 
 
+class WrongType(Failure, TypeError):
+    """Of an argument to the library."""
+
+
 class NotRunning(Failure):
     """The job that was to be entered has ended, or has yet to start."""
 

@@ -258,4 +258,5 @@ class Instructor:
             (self.dialog if self.dialog.count() else self.main).screenshot(path=Path(folder, f"{picture}.png"))
         self.page.set_viewport_size(PHONE)
         assert not self.visitor.scrolls_sideways(), self.page.url
+        assert self.page.locator("body header").first.bounding_box()["height"] < PHONE["height"] / 4
         self.page.set_viewport_size(LAPTOP)

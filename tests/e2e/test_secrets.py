@@ -74,7 +74,9 @@ def test_each_kind_of_job_gets_it_but_a_submission_and_nobody_elses(service, stu
     student.rai("retry", "1")
     assert student.log("last") == b"7\n"
     assert student.rai("shell", "--from", input="echo $TOKEN").stdout == "renewed\n"
-    assert "You have no secret TOKEN" in service.student().post(count, secrets=["TOKEN"]).detail
+    for command in (), ("run", "--", "true"):
+        said = service.student().rai("-p", project, *command).stderr
+        assert ("You have no secret TOKEN" in said, "Uploaded" in said) == (True, False), said
 
     publish(service, "name: lab1")
     receipt = student.post(count, secrets=["TOKEN", "MISSING"], query="?assignment=lab1").json

@@ -183,6 +183,36 @@ async def test_the_operators_roster_leaves_alone_the_account_of_someone_in_anoth
     assert {each["actor"] for each in await term.rai("prof", "log", "--json")} == {"+operator"}
 
 
+async def test_the_roster_decides_whether_released_staff_are_tas_and_says_so(term):
+    await term.store.users.update(
+        lambda user: user.with_membership(Membership(course="cs1", role="instructor")), name="tom"
+    )
+    printed = await term.raid("user", "import", write("roster.csv", "username,role\ntom,TA\nprof,staff"))
+    assert "changed tom: role instructor -> ta\n0 added, 1 changed, 1 unchanged." in printed
+
+
+async def test_whoever_is_staff_in_each_of_their_courses_is_staff_to_a_released_client(term):
+    await term.store.courses.add(Course(name="cs2"))
+    for name, role in ("tom", "staff"), ("ada", "student"):
+        await term.store.users.update(lambda user: user.with_membership(Membership(course="cs2", role="ta")), name=name)
+        async with term.session.get(f"{term.url}/v1/whoami", headers=basic(name, "secret")) as answer:
+            assert (await answer.json())["role"] == role
+
+
+@pytest.mark.parametrize("words", ["--course CS1 list", "list --course cs1"])
+async def test_raids_course_stands_before_or_after_the_command(term, words):
+    await term.publish()
+    arguments = new_parser().parse_args(["assignment", *words.split()])
+    await arguments.command(term.settings, arguments)
+    assert "lab1" in term.capsys.readouterr().out
+
+
+async def test_an_extension_to_a_date_alone_keeps_the_time_of_day(term):
+    await term.publish()
+    printed = await term.rai("tia", "extend", "lab1", "--user", "cy", "2037-07-01")
+    assert "due 2037-07-01 23:59:00 America/Chicago" in printed
+
+
 async def test_an_assignment_is_published_with_its_files_and_changed_from_its_text(term):
     shutil.copytree(EXAMPLE / "grader", "grader")
     write("spec.yml", "rai: {version: 0.2}\ncommands: {build: [make]}")

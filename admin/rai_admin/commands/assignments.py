@@ -27,9 +27,8 @@ from rai_shared.models.users import STAFF
 
 
 def add_commands(parent: Commands) -> None:
-    commands = parent.add_parser("assignment", help="publish, export and rerun assignments").add_subparsers(
-        required=True
-    )
+    add_course_flag(family := parent.add_parser("assignment", help="publish, export and rerun assignments"))
+    commands = family.add_subparsers(required=True)
 
     def about_one(name: str, summary: str, command: CourseCommand) -> argparse.ArgumentParser:
         parser = add_command(commands, name, summary, as_operator(command))

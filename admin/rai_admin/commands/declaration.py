@@ -47,7 +47,8 @@ def add_command(
 
 
 def add_course_flag(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--course", type=str.lower, default=DEFAULT_COURSE, metavar="NAME", help="by default `default`")
+    """It has no default here, which would undo a flag that stands before the command."""
+    parser.add_argument("--course", default=argparse.SUPPRESS, metavar="NAME", help="by default `default`")
 
 
 def on_store(command: StoreCommand) -> Command:
@@ -64,6 +65,7 @@ def as_operator(command: CourseCommand) -> Command:
     """Such a command does a staff's work, in the course that `add_course_flag` asks for."""
 
     async def run(store: Store, settings: Settings, arguments: argparse.Namespace) -> int | None:
-        return await command(Actor(OPERATOR, await course_named(store, arguments.course), store, settings), arguments)
+        course = await course_named(store, getattr(arguments, "course", DEFAULT_COURSE).lower())
+        return await command(Actor(OPERATOR, course, store, settings), arguments)
 
     return on_store(run)

@@ -13,6 +13,7 @@ from rai_client.api import Json
 from rai_client.api.job import Job
 from rai_client.api.job_request import JobOptions, origin_of, request_for
 from rai_client.api.transport import Transport
+from rai_client.arguments import path_from, require, variables_from
 from rai_client.errors import Failure, Refused, file_errors_as_failures
 from rai_client.profile import Profile, load_profile
 from rai_client.reporter import SILENT, Reporter
@@ -35,7 +36,7 @@ class Client:
     def __init__(
         self, profile: Profile | None = None, reporter: Reporter = SILENT, *, course: str | None = None
     ) -> None:
-        profile = profile or load_profile()
+        require(profile := profile or load_profile(), Profile, "profile", "none, and name the file in RAI_PROFILE")
         self.course = course or profile.course
         self.profile, self.reporter = profile._replace(course=self.course), reporter
         self.transport = Transport(self.profile, reporter)
@@ -74,9 +75,9 @@ class Client:
         from rai_client.api.parents import parents_for
         from rai_client.project.folder import Project
 
-        project = Project(folder)
+        project, env = Project(folder), variables_from(env)
         options = JobOptions(
-            architecture, queue, keep_going, folder=project.folder, name=name, environment=env or {}, clean=clean
+            architecture, queue, keep_going, folder=project.folder, name=name, environment=env, clean=clean
         )._replace(parents=parents_for(self.job_or_group, after, inputs, resume))
         chosen = project.spec(spec)
         limits = self.check(chosen, options)["limits"]  # first, so that a typo costs no upload
@@ -106,8 +107,8 @@ class Client:
         from rai_client.api.parents import parents_for
         from rai_client.project.folder import Project
 
-        project = Project(folder)
-        options = JobOptions(architecture, queue, keep_going, folder=project.folder, name=name, environment=env or {})
+        project, env = Project(folder), variables_from(env)
+        options = JobOptions(architecture, queue, keep_going, folder=project.folder, name=name, environment=env)
         options = options._replace(parents=parents_for(self.job_or_group, after, inputs, resume))
         chosen = project.spec(spec)
         limits = self.check(chosen, options)["limits"]
@@ -116,11 +117,13 @@ class Client:
 
     def job(self, job_id: str) -> Job:
         """By its id, by the start of that, or as `last`. A whole id asks the service nothing until the job is used."""
+        require(job_id, str, "job_id", "a job's id as text; `group` takes a group's number")
         job = Job(self.transport, job_id)
         return job if len(job_id) >= _ID_LENGTH else Job(self.transport, job.record["id"], job.record)
 
     def jobs(self, count: int = 20) -> Iterator[Job]:
         """The latest first."""
+        require(count, int, "count", "a whole number")
         before = None
         while count > 0:
             page = self.transport.call("GET", "/v1/jobs", query={"limit": min(count, _LARGEST_PAGE), "before": before})
@@ -133,13 +136,16 @@ class Client:
 
     def check(self, spec: Spec, options: JobOptions, *, strict: bool = True, warn: bool = True) -> Json:
         """The `spec` as the service reads it, its `warnings`, and the user's `limits`."""
-        query = {"spec_name": spec.name, "strict": strict, "architecture": options.architecture, "queue": options.queue}
-        query["course"] = options.course or self.course
-        headers = {"Content-Type": "text/plain"}
-        checked = self.transport.call("POST", "/v1/check", query=query, body=spec.text.encode(), headers=headers)
+        checked = self._check(spec, options, strict=strict, before="job" if strict and not options.assignment else None)
         for warning in checked["warnings"] if warn else ():
             self.reporter.warn(warning)
         return checked
+
+    def _check(self, spec: Spec, options: JobOptions, **query: object) -> Json:
+        query |= {"spec_name": spec.name, "architecture": options.architecture, "queue": options.queue}
+        query["course"] = options.course or self.course
+        headers = {"Content-Type": "text/plain"}
+        return self.transport.call("POST", "/v1/check", query=query, body=spec.text.encode(), headers=headers)
 
     def upload(self, project: Project, limits: Json) -> str:
         """Returns the id of a source, from which any number of jobs may start."""
@@ -148,9 +154,13 @@ class Client:
         items = project.scan(self.profile, limits["max_files"], self.reporter)
         return send_project(self.transport, project, items, limits)
 
-    def upload_without_commands(self, project: Project, spec: str | None) -> tuple[Spec, str]:
-        """For a job that brings its own command, and so may have an empty spec, or none."""
-        return project.spec_if_any(spec), self.upload(project, self.whoami()["limits"])
+    def check_without_commands(self, spec: Spec, options: JobOptions) -> Json:
+        """For a job that brings its own command, and so may have an empty spec. Flags may yet replace its resources."""
+        return self._check(spec, options, before="command")
+
+    def upload_without_commands(self, project: Project, spec: str | None, options: JobOptions) -> tuple[Spec, str]:
+        chosen = project.spec_if_any(spec)
+        return chosen, self.upload(project, self.check_without_commands(chosen, options)["limits"])
 
     def start(self, source: str, spec: Spec, options: JobOptions, **instead: object) -> Job:
         """`instead` is a `command` or a `shell`, in place of the spec's commands."""
@@ -199,6 +209,7 @@ class Client:
 
     def set_secret(self, name: str, value: str) -> None:
         """Later jobs whose spec lists the name under `secrets` find the value in that variable."""
+        require(value, str, "value", "text")
         self.transport.call("PUT", _path_of_secret(name), body=json.dumps({"value": value}).encode())
 
     def secrets(self) -> list[Json]:
@@ -216,19 +227,20 @@ class Client:
         from rai_client.api.volumes.upload import Upload
 
         private = [self.profile.path] if self.profile.path else []
-        return Upload(self.volume(name), Path(folder).expanduser(), self.whoami()["limits"], private).run()
+        return Upload(self.volume(name), path_from(folder, "folder"), self.whoami()["limits"], private).run()
 
     @file_errors_as_failures()
     def get_volume(self, name: str, folder: str | Path, version: int | None = None) -> int:
         """Writes that version, or the current one, into the folder, whose other files stay. Returns its number."""
         from rai_client.api.volumes.download import download
 
-        return download(self.volume(name), Path(folder).expanduser(), version)
+        return download(self.volume(name), path_from(folder, "folder"), version)
 
     def volume(self, name: str) -> Volume:
         """To describe, share or remove."""
         from rai_client.api.volumes import Volume
 
+        require(name, str, "name", "a volume's name as text")
         return Volume(self.transport, name, self.course)
 
     def volumes(self) -> list[Json]:
@@ -255,6 +267,6 @@ class Client:
 
 def _path_of_secret(name: str) -> str:
     """A wrong name may be NAME=VALUE, so it goes neither into a message nor into a proxy's log."""
-    if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
+    if not re.fullmatch(r"[A-Za-z_]\w*", str(name), re.ASCII):
         raise Failure("A secret's name has only letters, digits and _, and no digit first. Write it like HF_TOKEN.")
     return f"/v1/secrets/{name}"

@@ -13,6 +13,7 @@ from rai_client.api.events import Event, events_of
 from rai_client.api.job_request import JobOptions, name_and_variables
 from rai_client.api.resource import Resource
 from rai_client.api.transport import SILENCE, Transport
+from rai_client.arguments import path_from
 from rai_client.errors import INTERRUPTED, REFUSED, file_errors_as_failures
 from rai_client.formatting import printable
 
@@ -83,7 +84,8 @@ class Job(Resource):
     @file_errors_as_failures()
     def download(self, folder: str | Path) -> None:
         """Unpacks /build into the folder. Files of the same name are replaced, and others are left alone."""
-        self.build_zip().download(Path(folder).expanduser())
+        path = path_from(folder, "folder")
+        self.build_zip().download(path)
 
     def build_zip(self) -> BuildZip:
         from rai_client.api.download import BuildZip

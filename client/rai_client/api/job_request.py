@@ -50,7 +50,7 @@ def request_for(source: str, spec: Spec, options: JobOptions, profile: Profile) 
 
 def name_and_variables(options: JobOptions) -> Json:
     variables = {name: str(value) for name, value in options.environment.items()}
-    return _given(name=options.name and as_label(options.name), environment=variables or None)
+    return _given(name=options.name and as_label(str(options.name)), environment=variables or None)
 
 
 def origin_of(options: JobOptions, profile: Profile) -> Json:

@@ -346,6 +346,7 @@ def _add_volume_arguments(name: str, parser: argparse.ArgumentParser) -> None:
         parser.add_argument("--version", type=_between(1, 10**9, int), metavar="N", help="an earlier one")
     if name == "share":
         grantee, right = parser.add_mutually_exclusive_group(), parser.add_mutually_exclusive_group()
+        grantee.add_argument("named_user", nargs="?", metavar="USER", help="short for --user")
         grantee.add_argument("--user", metavar="NAME", help="as their `rai whoami` shows it")
         grantee.add_argument("--team", metavar="NAME", help="whoever is in it at the time")
         right.add_argument("--write", action="store_true", help="they may also change it")

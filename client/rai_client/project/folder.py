@@ -6,6 +6,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
+from rai_client.arguments import path_from
 from rai_client.cache import last_output_in
 from rai_client.errors import Failure
 from rai_client.profile import Profile
@@ -23,7 +24,7 @@ class Spec(NamedTuple):
 class Project:
     def __init__(self, folder: str | Path, output: str | Path | None = None) -> None:
         """`output` is where the results will go, which is not sent."""
-        self.folder, self._output = Path(folder).expanduser().resolve(), output
+        self.folder, self._output = path_from(folder, "folder").resolve(), output
         if not self.folder.is_dir():
             raise Failure(f"{folder} is not a folder. Name the folder that holds rai_build.yml.")
 
@@ -31,7 +32,7 @@ class Project:
         """One that is named is looked for from the current folder, and then from the project's."""
         if not named:
             path = scanner.find_spec(self.folder)
-        elif not (path := Path(named).expanduser()).exists() and (self.folder / path).exists():
+        elif not (path := path_from(named, "spec")).exists() and (self.folder / path).exists():
             path = self.folder / path
         return Spec(os.fsencode(path.name).decode(errors="replace"), read_text(path))
 

@@ -8,8 +8,9 @@ from zoneinfo import ZoneInfo, available_timezones
 from rai_shared.models.course import Assignment
 
 _EXAMPLE = "2027-02-01 23:59 America/Chicago"
+_DATE = r"[0-9]{4}[-/.][0-9]{1,2}[-/.][0-9]{1,2}"
 _MOMENT = re.compile(
-    r"(?P<date>[0-9]{4}[-/.][0-9]{1,2}[-/.][0-9]{1,2})(?:,? +|T)"
+    rf"(?P<date>{_DATE})(?:,? +|T)"
     r"(?P<hour>[0-9]{1,2}):(?P<minute>[0-9]{2})(?::(?P<second>[0-9]{2})(?:\.[0-9]+)?)?"
     r" *(?:(?P<half>[ap])\.?m\b\.?)? *(?P<zone>\S*)",
     re.IGNORECASE,
@@ -36,6 +37,13 @@ def parse_moment(text: str, usual_zone: str | None = None) -> tuple[float, str]:
     if moment.utcoffset() != moment.replace(fold=1).utcoffset():
         raise ValueError(f"the clocks change around {text}; choose another time, or give an offset such as -05:00")
     return moment.timestamp(), str(place)
+
+
+def parse_extension(text: str, assignment: Assignment) -> float:
+    """A date alone keeps the deadline's time of day."""
+    if assignment.deadline and re.fullmatch(_DATE, text.strip()):
+        text += f" {datetime.fromtimestamp(assignment.deadline, _zone_named(assignment.zone)):%H:%M:%S}"
+    return parse_moment(text, assignment.zone)[0]
 
 
 def moment_text(seconds: float, zone: str) -> str:

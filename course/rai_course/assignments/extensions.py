@@ -2,7 +2,7 @@
 
 from rai_course.actor import Actor
 from rai_course.assignments.changes import Revision, revise
-from rai_course.assignments.deadlines import due_text, moment_text, parse_moment
+from rai_course.assignments.deadlines import due_text, moment_text, parse_extension
 from rai_course.assignments.reader import entrant_for
 from rai_shared.errors import Refusal
 from rai_shared.models.course import Assignment, Extension, user_of
@@ -13,7 +13,7 @@ async def extend(actor: Actor, name: str, kind: str, whom: str, until: str | Non
     assignment = await actor.assignment(name)
     try:
         entrant = entrant_for(kind, whom, await actor.people())
-        deadline = None if until is None else parse_moment(until, assignment.zone)[0]
+        deadline = None if until is None else parse_extension(until, assignment)
     except ValueError as error:
         raise Refusal(422, f"{error}.") from None
 

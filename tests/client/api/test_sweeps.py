@@ -42,6 +42,8 @@ def test_a_flag_that_lacks_a_value_is_refused(capsys, text, why):
         ({}, "from 1 to 100 variables"),
         ({"learning-rate": [1]}, "no variable's name"),
         ({"state": [1]}, "Call it STATE"),
+        (["A"], "grid cannot be of the type list"),
+        ({"RAI_JOB_ID": [1]}, "the service sets it"),
         ({"FIXED": [1]}, "also set for all jobs"),
         ({"A": []}, "no list"),
         ({"A": "0.1,0.2"}, "no list"),

@@ -38,3 +38,8 @@ def test_a_flag_that_a_command_does_not_use_is_still_accepted_on_either_side():
 def test_every_commands_module_can_be_loaded():
     loaders = [command.load_handler for command in parser.COMMANDS.values() if command.load_handler]
     assert all(callable(load()) for load in loaders)
+
+
+def test_a_volume_is_shared_with_a_user_who_is_named_without_the_flag():
+    arguments = parser.parse(["volume", "share", "data", "bo", "--write"])
+    assert (arguments.volume, arguments.named_user, arguments.write) == ("data", "bo", True)

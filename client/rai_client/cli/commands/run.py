@@ -49,7 +49,7 @@ def run_program(client: Client, arguments: Namespace, console: Console) -> int:
     if asks_for_a_group(arguments):
         return commands.sweep.run_sweep(client, options, arguments, console, command=arguments.program)
     project = Project(arguments.path, arguments.output)
-    spec, source = client.upload_without_commands(project, arguments.spec)
+    spec, source = client.upload_without_commands(project, arguments.spec, options)
 
     def start() -> Job:
         return with_warnings(client.start(source, spec, options, command=arguments.program), console)

@@ -66,5 +66,5 @@ def _stay_attached(job: Job, session: Session, console: Console) -> None:
 def _start(client: Client, arguments: Namespace, options: JobOptions, request: object) -> Job:
     from rai_client.project.folder import Project
 
-    spec, source = client.upload_without_commands(Project(arguments.path, arguments.output), arguments.spec)
+    spec, source = client.upload_without_commands(Project(arguments.path, arguments.output), arguments.spec, options)
     return client.start(source, spec, options, shell=request)

@@ -46,7 +46,7 @@ def run_sweep(client: Client, options: JobOptions, arguments: Namespace, console
     """`instead` is a `command`, in place of the spec's."""
     project = Project(arguments.path, arguments.output)
     spec = project.spec_if_any(arguments.spec) if instead else project.spec(arguments.spec)
-    limits = (client.whoami() if instead else client.check(spec, options))["limits"]
+    limits = (client.check_without_commands if instead else client.check)(spec, options)["limits"]
     grid = _grid_of(arguments, options, limits["max_group"])
     source = client.upload(project, limits)
     with CancelOnInterrupt(client) as interrupt:

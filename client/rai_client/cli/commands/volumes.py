@@ -38,7 +38,7 @@ def show(client: Client, arguments: Namespace, console: Console) -> int:
 @with_client
 def share(client: Client, arguments: Namespace, console: Console) -> int:
     volume = client.volume(arguments.volume)
-    grantee = {"user": arguments.user, "team": arguments.team, "course": arguments.course}
+    grantee = {"user": arguments.user or arguments.named_user, "team": arguments.team, "course": arguments.course}
     record = volume.unshare(**grantee) if arguments.revoke else volume.share(**grantee, write=arguments.write)
     return print_answer(arguments, record, f"{title_of(record)} is shared with {_shares_text(record) or 'nobody'}.")
 

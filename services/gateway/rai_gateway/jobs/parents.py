@@ -75,5 +75,5 @@ async def _parent_named(name: str | int, owner: str, store: Store) -> tuple[Pare
     group = await store.groups.get(owner=owner, number=name)
     # A group with no jobs yet could be filled with jobs that wait for themselves.
     if not (members := group and await store.jobs.members_of(group)):
-        raise Refusal(404, f"You have no group {name} with jobs in it. `rai condor q` lists yours.")
+        raise Refusal(404, f"You have no group {name} with jobs in it. `rai results` shows your latest.")
     return Parent(id=name), [member.id for member in members]

@@ -31,7 +31,8 @@ class AccountRoutes:
         """Whose keys these are, that user's courses and limits, and what is used of the quotas."""
         user, given, now = call.user, call.credential, time.time()
         theirs, stored = await both(participations_of(self._store, user), stored_bytes(self._store, user.name))
-        meant = call.named or (likely[0] if len(likely := likeliest(theirs)) == 1 else None)
+        likely = [call.named] if call.named else likeliest(theirs)
+        meant = likely[0] if len(likely) == 1 else None
         hours = await gpu_hours_used(self._store, QuotaHolder(user.name, meant.course.name), now) if meant else 0
         return responses.Account(
             username=user.name,
@@ -39,7 +40,7 @@ class AccountRoutes:
             scope="keys" if given.kind == "key" else given.scope,
             course=meant.course.name if meant else None,
             team=meant.team if meant else None,
-            role=meant.role.kind if meant else "student",
+            role="staff" if likely and all(each.role.is_staff for each in likely) else "student",
             course_role=meant.role if meant else None,
             courses=list(map(summary_of_course, theirs)),
             sees_fleet=call.may(Action.SEE_FLEET),

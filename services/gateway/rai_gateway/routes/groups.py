@@ -192,6 +192,6 @@ class GroupRoutes:
             else None
         )
         if not group:
-            raise Refusal(404, f"You have no group {number[:20]!r}. `rai condor q` lists yours.")
+            raise Refusal(404, f"You have no group {number[:20]!r}. `rai results` shows your latest.")
         call.require(action, group)
         return group

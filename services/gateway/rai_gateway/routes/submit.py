@@ -2,6 +2,7 @@
 
 import math
 import re
+from typing import Literal
 
 import structlog
 from pydantic import Field
@@ -42,6 +43,9 @@ _IDEMPOTENCY = {"Idempotency-Key": "A second request with the same key is answer
 
 class CheckOptions(Options):
     strict: bool = Field(False, description="Refuse what a submission would refuse.")
+    before: Literal["job", "command"] | None = Field(
+        None, description="What follows. Both need the spec's secrets, and a `command` needs none of its commands."
+    )
 
 
 class SubmitRoutes:
@@ -113,13 +117,16 @@ class SubmitRoutes:
 
         What this user or this fleet cannot have is a warning, unless `strict` is set.
         """
-        spec = await read(query.spec_name, await whole_body(call.request, MAX_SPEC_SIZE, query.spec_name))
+        text = await whole_body(call.request, MAX_SPEC_SIZE, query.spec_name)
+        spec = await read(query.spec_name, text, needs_commands=query.before != "command")
         submitter, terms = await self._terms(call, spec, query)
         if query.strict and terms.objections:
             raise terms.objections[0]
         warnings = [*spec.warnings, *map(str, terms.objections), *(() if query.strict else advice_on(spec))]
         warnings += surprises(spec, terms.work, call.user)
-        if not query.strict:  # which precedes a submission too, and that needs none
+        if query.before:
+            await self._drafter.secrets_for(terms.work, call.user)
+        elif not query.strict:  # which precedes a submission too, and that needs none
             try:
                 await self._drafter.secrets_for(terms.work, call.user)
             except Refusal as lack:
@@ -145,7 +152,7 @@ class SubmitRoutes:
 
     async def _terms(self, call: Call, spec: Spec, query: CheckOptions) -> tuple[Participant, Terms]:
         """A released client's strict check does not say for which assignment it is, so any course may pass it."""
-        candidates = await candidates_for(self._store, call) if query.strict else []
+        candidates = await candidates_for(self._store, call) if query.strict and not query.before else []
         if len(candidates) < 2:
             candidates = [await participant_for(self._store, call, Action.SUBMIT)]
         likely = likeliest(candidates)

@@ -76,7 +76,12 @@ function useFreshStart(screen) {
 function TabBar({ tabs, current, ...attributes }) {
   const link = ({ path, tab }) =>
     html`<a key=${path} href="#/${path}" aria-current=${path === current ? "page" : undefined}>${tab}</a>`;
-  return html`<nav ...${attributes}>${tabs.map(link)}</nav>`;
+  const bar = useRef(null);
+  // On a phone the tabs scroll sideways, and the current one may lie past the edge.
+  useLayoutEffect(() => {
+    bar.current.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
+  }, [current, tabs.length]);
+  return html`<nav ref=${bar} ...${attributes}>${tabs.map(link)}</nav>`;
 }
 
 function Account({ user, course, onSignOut }) {
