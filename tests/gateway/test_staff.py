@@ -213,6 +213,17 @@ async def test_an_extension_to_a_date_alone_keeps_the_time_of_day(term):
     assert "due 2037-07-01 23:59:00 America/Chicago" in printed
 
 
+async def test_a_token_that_reads_and_cancels_gets_no_source_and_no_export(term):
+    await term.publish()
+    await term.hand_in("one", 5, {"a": b""})
+    for scope, status in ("read", 403), ("full", 200):
+        async with term.session.post(f"{term.url}/v1/session?scope={scope}", headers=basic("tom", "secret")) as answer:
+            bearer = {"Authorization": f"Bearer {(await answer.json())['token']}"}
+        for path in "submissions/one/source", "submissions/one/diff", "assignments/lab1/grades.csv":
+            async with term.session.get(f"{term.url}/v1/courses/cs1/{path}", headers=bearer) as answer:
+                assert answer.status == status, path
+
+
 async def test_an_assignment_is_published_with_its_files_and_changed_from_its_text(term):
     shutil.copytree(EXAMPLE / "grader", "grader")
     write("spec.yml", "rai: {version: 0.2}\ncommands: {build: [make]}")

@@ -42,6 +42,7 @@ def hand_in(client: Client, options: JobOptions, arguments: Namespace, console: 
 def _receipt_text(receipt: Json, assignment: Json) -> str:
     deadline = assignment["deadline"] and formatting.local_time(assignment["deadline"], with_zone=True)
     facts = {
+        "course": assignment.get("course") != "default" and assignment.get("course"),
         "job": receipt["id"],
         "accepted": formatting.local_time(receipt["submitted_at"], with_zone=True),
         "deadline": deadline and f"{deadline}, so it is {'LATE' if receipt['late'] else 'on time'}",

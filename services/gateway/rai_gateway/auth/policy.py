@@ -39,13 +39,14 @@ class Action(Enum):
     MANAGE = auto()  # share or remove one
     INVITE_BROWSER = auto()
     SUPERVISE = auto()  # see a course's whole class, by name
+    EXPORT = auto()  # its submissions' files and its grades, which a token that reads and cancels never reached
     GRADE = auto()  # extend, regrade, rerun, override
     TEACH = auto()  # change a course's roster, assignments and limits
     SEE_FLEET = auto()  # its load over time
 
 
 _STAFF = Role.INSTRUCTOR, Role.TA
-_ROLES_FOR = {Action.SUPERVISE: _STAFF, Action.GRADE: _STAFF, Action.TEACH: (Role.INSTRUCTOR,)}
+_ROLES_FOR = {Action.SUPERVISE: _STAFF, Action.EXPORT: _STAFF, Action.GRADE: _STAFF, Action.TEACH: (Role.INSTRUCTOR,)}
 _CHANGES_TO_A_COURSE = Action.SUBMIT, Action.GRADE, Action.TEACH
 _OF_A_READER = Action.READ, Action.READ_VARIABLES, Action.CANCEL, Action.SUPERVISE, Action.SEE_FLEET, Action.SIGN_OUT
 _FOR_KEYS_ONLY = Action.SIGN_IN, Action.INVITE_BROWSER, Action.ENTER

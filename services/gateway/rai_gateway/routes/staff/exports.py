@@ -29,14 +29,14 @@ class ExportRoutes(StaffRoutes):
         super().__init__(settings, store)
         self._archiver = archiver
 
-    @route("GET", f"{ASSIGNMENT}/grades.csv", Action.SUPERVISE, produces={"text/csv": "A row for each student."})
+    @route("GET", f"{ASSIGNMENT}/grades.csv", Action.EXPORT, produces={"text/csv": "A row for each student."})
     async def grades(self, call: Call) -> web.Response:
         """The grades, for a spreadsheet."""
         headers = {"Content-Disposition": 'attachment; filename="grades.csv"'} | STREAM_HEADERS
         body = await asyncio.to_thread((await self._export(call)).grades)
         return web.Response(body=body, content_type="text/csv", charset="utf-8", headers=headers)
 
-    @route("GET", f"{ASSIGNMENT}/export.zip", Action.SUPERVISE, produces={"application/zip": "The export."})
+    @route("GET", f"{ASSIGNMENT}/export.zip", Action.EXPORT, produces={"application/zip": "The export."})
     async def export(self, call: Call) -> web.StreamResponse:
         """The grades, and the source and output of each submission that counts.
 
@@ -45,13 +45,13 @@ class ExportRoutes(StaffRoutes):
         export = await self._export(call)
         return await send_zip(call.request, f"{call['name'].lower()}-export.zip", export.files(MOST_FILES))
 
-    @route("POST", f"{COURSE}/canvas/columns", Action.SUPERVISE, accepts={"application/json": SentTable})
+    @route("POST", f"{COURSE}/canvas/columns", Action.EXPORT, accepts={"application/json": SentTable})
     async def canvas_columns(self, call: Call) -> responses.Columns:
         """The columns of Canvas's gradebook that can take a score."""
         gradebook = await _read(await json_of(call.request, SentTable, MAX_BODY_WITH_A_TABLE))
         return responses.Columns(columns=gradebook.columns)
 
-    @route("POST", f"{ASSIGNMENT}/canvas", Action.SUPERVISE, accepts={"application/json": CanvasRequest})
+    @route("POST", f"{ASSIGNMENT}/canvas", Action.EXPORT, accepts={"application/json": CanvasRequest})
     async def fill_canvas(self, call: Call) -> responses.FilledGradebook:
         """Fill one column of Canvas's gradebook with the scores. Nothing is stored."""
         asked, actor = await json_of(call.request, CanvasRequest, MAX_BODY_WITH_A_TABLE), self._actor(call)

@@ -60,7 +60,7 @@ class SourceRoutes(StaffRoutes):
             ]
         )
 
-    @route("GET", f"{_SUBMISSION}/source", Action.SUPERVISE)
+    @route("GET", f"{_SUBMISSION}/source", Action.EXPORT)
     async def listing(self, call: Call) -> responses.SubmittedFiles:
         """The files of a submission, by path."""
         submission = await self._submission(call, call["job"])
@@ -79,7 +79,7 @@ class SourceRoutes(StaffRoutes):
             ],
         )
 
-    @route("GET", _SUBMISSION + "/source/{index:[0-9]{1,6}}", Action.SUPERVISE, produces={"*/*": "The file."})
+    @route("GET", _SUBMISSION + "/source/{index:[0-9]{1,6}}", Action.EXPORT, produces={"*/*": "The file."})
     async def file(self, call: Call) -> web.StreamResponse:
         """One file of a submission, by its index. Whatever it holds, a browser runs none of it."""
         files = _files_among(await self._entries(await self._submission(call, call["job"])))
@@ -90,7 +90,7 @@ class SourceRoutes(StaffRoutes):
         response.content_length = files[index].size
         return await stream(call.request, response, SourceReader(self._archiver).content(files[index]))
 
-    @route("GET", f"{_SUBMISSION}/source.zip", Action.SUPERVISE, produces={"application/zip": "The files."})
+    @route("GET", f"{_SUBMISSION}/source.zip", Action.EXPORT, produces={"application/zip": "The files."})
     async def archive(self, call: Call) -> web.StreamResponse:
         """All the files of a submission, without its links."""
         entries = await self._entries(submission := await self._submission(call, call["job"]))
@@ -101,7 +101,7 @@ class SourceRoutes(StaffRoutes):
 
         return await send_zip(call.request, f"source-{submission.id}.zip", files())
 
-    @route("GET", f"{_SUBMISSION}/diff", Action.SUPERVISE)
+    @route("GET", f"{_SUBMISSION}/diff", Action.EXPORT)
     async def diff(self, call: Call, query: Comparison) -> responses.Diff:
         """What has changed since the submission before. In a first one, every file is added."""
         later = await self._submission(call, call["job"])
