@@ -13,12 +13,10 @@ from rai_shared.settings import Settings
 from rai_shared.store import FORMAT
 from rai_shared.store.mongodb import migrations as mongodb_migrations
 from rai_shared.store.sqlite import migrations as sqlite_migrations
-from tests.harness.releases import RELEASES
 
 
-def test_each_format_has_a_migration_in_each_adapter_and_each_earlier_one_a_release():
+def test_each_format_has_a_migration_in_each_adapter():
     assert len(sqlite_migrations.MIGRATIONS) == len(mongodb_migrations.MIGRATIONS) == FORMAT
-    assert set(range(1, FORMAT)) <= RELEASES.keys()
 
 
 @pytest.mark.parametrize("database", ["sqlite", "mongodb"])

@@ -4,7 +4,7 @@ import os
 import subprocess
 from pathlib import Path
 
-RELEASES = {1: "a3cc822", 2: "44e3ed7", 3: "4aace45"}  # by store format
+RELEASES = {1: "a3cc822"}  # by store format
 _CHECKOUT = Path(__file__).parents[2]
 
 

@@ -20,7 +20,7 @@ from rai_shared.models.volumes import AttemptsVolume, EarlierVersion, Share, Vol
 from rai_shared.store.collection import Collection, Schema
 from rai_shared.store.ports import Database
 
-FORMAT = 4  # each adapter has one migration for each
+FORMAT = 3  # each adapter has one migration for each
 
 
 class _Claim(Record):

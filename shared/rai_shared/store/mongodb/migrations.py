@@ -42,13 +42,12 @@ async def _index_regrades(database: MotorDatabase) -> None:
     await database.submissions.create_index("regrade")
 
 
-async def _admit_volumes(database: MotorDatabase) -> None:
-    """Collections make their own indexes. The number keeps out an earlier release, which would delete their blobs."""
+async def _admit_volumes_and_courses(database: MotorDatabase) -> None:
+    """Collections make their own indexes. The number keeps out an earlier release, which would delete volumes' blobs.
+
+    An assignment's key is no longer its `_id`. Other records with no course are read as those of `default`.
+    """
     await database.jobs.create_index(JOBS_BY_END)
-
-
-async def _admit_courses(database: MotorDatabase) -> None:
-    """An assignment's key is no longer its `_id`. Other records with no course are read as those of `default`."""
     async for each in database.assignments.find({"course": {"$exists": False}}, projection=["_id"]):
         await database.assignments.update_one(each, {"$set": {"course": "default", "name": each["_id"]}})
     by_entrant, by_time = ["course", "assignment", "entrant"], ["course", "assignment", "submitted_at", "_id"]
@@ -57,7 +56,7 @@ async def _admit_courses(database: MotorDatabase) -> None:
     )
 
 
-MIGRATIONS = (_create_indexes, _index_regrades, _admit_volumes, _admit_courses)
+MIGRATIONS = (_create_indexes, _index_regrades, _admit_volumes_and_courses)
 
 
 async def migrate(database: MotorDatabase) -> None:

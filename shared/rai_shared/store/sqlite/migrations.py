@@ -64,8 +64,6 @@ MIGRATIONS = (
         DELETE FROM credits WHERE assignment = old.assignment AND id = old.id AND member IN (
             SELECT value FROM json_each(old.record, '$.members'));
     END;
-    """,
-    """
     -- What there is becomes the course `default`. The records stay as they are, and are read so.
     ALTER TABLE assignments RENAME TO earlier_assignments;
     CREATE TABLE assignments (course TEXT, name TEXT, record TEXT, PRIMARY KEY (course, name));
