@@ -12,11 +12,13 @@ from rai_course.results.standings import Standings
 from rai_course.results.tallies import Tallies, forget_tallies
 from rai_shared.errors import Unavailable
 from rai_shared.loops import alongside
-from rai_shared.models.course import Assignment, Extension, Grade, Override, Scoring, Submission
+from rai_shared.models.course import Assignment, Extension, Grade, LateRule, Override, Scoring, Submission
+from rai_shared.models.reports import Timing
 
 PEOPLE, TEAMS = ["ada", "bo", "c.y", "di"], [None, "red", "$blue.2"]
 GRADES = [
     *(Grade(state="succeeded", score=score) for score in (1, 1, 2, 3)),
+    *(Grade(state="succeeded", score=3, timing=Timing(runs=(2,), machine=machine)) for machine in "ab"),
     *(Grade(state=state, note="no score") for state in ("succeeded", "failed", "cancelled")),
 ]
 LAB = Assignment(name="lab", deadline=5, scoring=Scoring(pattern="(1)"))
@@ -122,6 +124,7 @@ class Term:
             by_staff=self.random.random() < 0.05,
             digest="",
             submitted_at=self.random.randrange(10),
+            free_days=self.random.randrange(2),
         )
         await self.store.submissions.add(submission)
 
@@ -142,6 +145,8 @@ class Term:
             {"deadline": self.random.choice([None, 3, 7])},
             {"extensions": (Extension(entrant=entrant, deadline=8),)},
             {"overrides": (Override(user="ada", score=self.random.random(), reason="", by="ta", at=0),)},
+            {"late": self.random.choice([None, LateRule(per_day=50)])},
+            {"leaderboard_freezes": self.random.choice([None, 4])},
             {"counts": self.random.choice(["best", "last"])},
             {"scoring": Scoring(pattern="(1)", best=self.random.choice(["lowest", "highest"]))},
         ]

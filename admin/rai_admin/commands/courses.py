@@ -51,7 +51,7 @@ def add_commands(parent: Commands) -> None:
     parser.add_argument("new_name", type=str.lower, metavar="NEW")
     parser.add_argument("--title", default="", metavar="TEXT", help="what the web page calls the new one")
     later = parser.add_mutually_exclusive_group(required=True)
-    later.add_argument("--weeks", type=int, metavar="N", help="move each deadline by so many weeks")
+    later.add_argument("--weeks", type=int, metavar="N", help="move each date by so many weeks")
     later.add_argument("--days", type=int, metavar="N", help="or by so many days")
     about_one("archive", "keep a course for reading only", archive).add_argument(
         "--undo", action="store_true", help="open it again"

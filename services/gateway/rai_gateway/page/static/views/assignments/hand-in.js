@@ -10,6 +10,7 @@ import { FileDrop } from "../../parts/file-drop.js";
 import { Notice } from "../../parts/layout.js";
 import { Quiet } from "../../parts/text.js";
 import { NEVER_SENT } from "../../project/never-sent.js";
+import { lateWarning } from "./rules.js";
 import { isPastDue } from "./terms.js";
 
 const MOST_LISTED = 200;
@@ -52,7 +53,7 @@ export function HandIn({ user, course, assignment, onSent }) {
       <${FormDialog} title="Hand in for ${assignment.name}?" submit="Hand in" onSubmit=${send} onClose=${() => setProject(null)}>
         <${Contents} ...${project} />
         ${isPastDue(assignment) &&
-        html`<${Notice}>Your deadline has passed. This will be late, and will not replace one that was on time.<//>`}
+        html`<${Notice}>Your deadline has passed. ${lateWarning(assignment)}<//>`}
       <//>
     `}
   `;

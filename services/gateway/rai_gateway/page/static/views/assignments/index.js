@@ -10,6 +10,7 @@ import { rememberAssignment } from "../assignment-choice.js";
 import { Report, useGrading } from "../report.js";
 import { HandIn } from "./hand-in.js";
 import { Receipts } from "./receipts.js";
+import { refusalOf, rulesOf } from "./rules.js";
 import { Status, timeLeft } from "./terms.js";
 
 export function MyAssignment({ user, course, name, query }) {
@@ -22,21 +23,26 @@ export function MyAssignment({ user, course, name, query }) {
   const graded = receipts.filter(({ state }) => state !== "pending");
   const explained = graded.find(({ id }) => id === query.submission) ?? graded[0];
 
+  const refusal = course.archived
+    ? "This course is archived, so it takes no more submissions."
+    : user.scope === "read"
+      ? "This sign-in can only read. To hand in here, sign out and in again."
+      : course.role === "student" && refusalOf(assignment);
+  const hasLeaderboard = assignment.best && assignment.leaderboard !== "hidden";
+
   function noteSent(job) {
     setWarnings(job.warnings);
     reload();
   }
 
   return html`
-    <${Tools}>${assignment.best && html`<a class="button" href="#/leaderboard?assignment=${name}">See its leaderboard</a>`}<//>
+    <${Tools}>${hasLeaderboard && html`<a class="button" href="#/leaderboard?assignment=${name}">See its leaderboard</a>`}<//>
     <${Deadline} assignment=${assignment} />
     <${Standing} assignment=${assignment} format=${format} />
     <${Section} title="Hand in">
-      ${course.archived
-        ? html`<${Notice}>This course is archived, so it takes no more submissions.<//>`
-        : user.scope === "read"
-          ? html`<${Notice}>This sign-in can only read. To hand in here, sign out and in again.<//>`
-          : html`<${HandIn} user=${user} course=${course} assignment=${assignment} onSent=${noteSent} />`}
+      ${refusal
+        ? html`<${Notice}>${refusal}<//>`
+        : html`<${HandIn} user=${user} course=${course} assignment=${assignment} onSent=${noteSent} />`}
       ${warnings.map((warning) => html`<${Notice}><${Message} text=${warning} /><//>`)}
     <//>
     ${explained && html`<${Report} receipt=${explained} title=${titleOf(explained, receipts)} />`}
@@ -67,6 +73,7 @@ function Deadline({ assignment }) {
         ${deadline ? html`Due <strong><${Time} at=${deadline} exact /></strong>` : "No deadline"}
         <span class="quiet">${left && ` · ${left}`}</span>
       </p>
+      ${rulesOf(assignment) && html`<p class="quiet">${rulesOf(assignment)}</p>`}
       ${extended_for &&
       html`
         <${Notice} tone="busy">
@@ -91,7 +98,7 @@ function Standing({ assignment, format }) {
   `;
 }
 
-function ruleOf({ counts, best, teams }) {
+function ruleOf({ counts, best, teams, percent_off_a_day }) {
   const which = counts === "best" && best ? `the one with the ${best} score` : "the last";
-  return `Of ${teams ? "your team's" : "your"} submissions that are on time, ${which} counts.`;
+  return `Of ${teams ? "your team's" : "your"} submissions${percent_off_a_day === null ? " that are on time" : ""}, ${which} counts.`;
 }

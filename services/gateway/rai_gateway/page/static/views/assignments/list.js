@@ -1,6 +1,7 @@
 // A student's assignments, each with their own deadline and how they stand.
 
 import { call } from "../../api.js";
+import { now } from "../../clock.js";
 import { number } from "../../format.js";
 import { html } from "../../html.js";
 import { useEachSecond, useLoaded } from "../../loading.js";
@@ -11,7 +12,8 @@ import { secondsToReload, Status, timeLeft } from "./terms.js";
 
 const COLUMNS = {
   Assignment: ({ name }) => html`<a href="#/assignments/${name}"><strong>${name}</strong></a>`,
-  Status: ({ standing }) => html`<${Status} standing=${standing} />`,
+  Status: ({ standing, opens }) =>
+    opens && Date.parse(opens) > now() ? html`<${Quiet}>Opens <${Time} at=${opens} /><//>` : html`<${Status} standing=${standing} />`,
   "Your deadline": (assignment) =>
     assignment.deadline
       ? html`

@@ -1,6 +1,6 @@
 // A row for each student: against every assignment, or with the details of a chosen one.
 
-import { number, scoreFormat } from "../../format.js";
+import { counted, number, scoreFormat } from "../../format.js";
 import { html } from "../../html.js";
 import { SortHeading } from "../../parts/table.js";
 import { Badge, Quiet, Time } from "../../parts/text.js";
@@ -58,7 +58,9 @@ function Grade({ cell, assignment, student, format }) {
     ? `#/staff/submissions/${cell.submission}`
     : `#/staff/assignments/${assignment}?${new URLSearchParams({ student })}`;
   const flags = ["late", "extended", "overridden"].filter((flag) => cell[flag]);
-  return html`<a href=${href}>${outcome(cell, format)}</a>${flags.map((flag) => html`${" "}<${Badge} state=${flag} />`)}`;
+  const penalty = cell.penalty > 0 ? `${counted(cell.days_late, "day")} late, −${number(cell.penalty)}` : undefined;
+  const badge = (flag) => html`${" "}<${Badge} state=${flag} children=${flag === "late" ? penalty : undefined} />`;
+  return html`<a href=${href}>${outcome(cell, format)}</a>${flags.map(badge)}`;
 }
 
 function outcome({ status, score }, format) {

@@ -1,4 +1,4 @@
-// The course itself: the limits of its jobs, and the end of its term.
+// The course itself: the limits of its jobs, its free late days, and the end of its term.
 
 import { notify } from "../../alerts.js";
 import { call, coursePath, send } from "../../api.js";
@@ -32,7 +32,7 @@ export function CourseSettings({ course }) {
   return html`
     ${course.archived
       ? html`<${Notice} tone="busy">This course is archived. All of it can be read and exported, and nothing changed.<//>`
-      : html`<${Limits} course=${course} ...${details} onDone=${reload} />`}
+      : [Limits, FreeDays].map((part) => html`<${part} course=${course} ...${details} onDone=${reload} />`)}
     <${Section} title="The end of the term" tools=${!course.archived && html`<${Archive} course=${course} />`}>
       <p class="quiet">
         For a new term, whoever runs the service copies the assignments and moves their dates:${" "}
@@ -57,6 +57,20 @@ function Limits({ course, chosen, ceilings, onDone }) {
         ${Object.entries(LIMITS).map((limit) => field(limit))}
         ${Object.entries(PERMISSIONS).map((each) => field(each, ANSWERS))}
       </div>
+    <//>
+  <//>`;
+}
+
+function FreeDays({ course, free_days, onDone }) {
+  async function submit({ days }) {
+    await send("POST", coursePath(course, "free-days"), { days: Number(days) });
+    notify("The free days are set. They hold for what is handed in from now on.");
+    onDone();
+  }
+  return html`<${Section} title="Late work">
+    <${Form} class="card padded" submit="Set" onSubmit=${submit}>
+      <${Field} label="Free late days" name="days" type="number" min="0" max="365" required defaultValue=${String(free_days)}
+        hint="For each student over the whole term, in assignments that have a late penalty" />
     <//>
   <//>`;
 }

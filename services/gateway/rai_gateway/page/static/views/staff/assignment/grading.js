@@ -1,4 +1,4 @@
-// Grading again, and running again.
+// Grading again, running again, and publishing the grades.
 
 import { Problem } from "../../../api.js";
 import { counted } from "../../../format.js";
@@ -32,4 +32,13 @@ export function Rerun(props) {
     <p>Each submission that counts runs again with a machine to itself, so that times are fair. Its best score is kept.</p>
     <${Field} label="How many times" name="times" type="number" min="1" defaultValue="1" required />
   <//>`;
+}
+
+export function PublishGrades(props) {
+  const { name, grades_published } = props.summary;
+  const [label, effect] = grades_published
+    ? ["Withdraw grades", "Students no longer see what waited for the grades to be published."]
+    : ["Publish grades", "Students then see their whole score, the tests that waited for this, and all of a frozen leaderboard."];
+  const turn = () => change(props, "grades/publication", { published: !grades_published });
+  return html`<${DialogButton} label=${label} title="${label} of ${name}?" onSubmit=${turn}><p>${effect}</p><//>`;
 }

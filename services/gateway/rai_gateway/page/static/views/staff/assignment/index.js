@@ -10,7 +10,7 @@ import { rememberAssignment } from "../../assignment-choice.js";
 import { assignmentPath, mayGrade, mayTeach } from "../requests.js";
 import { Extend, Extensions, Override, Overrides } from "./exceptions.js";
 import { Export } from "./export.js";
-import { DropKeptScores, Regrade, Rerun } from "./grading.js";
+import { DropKeptScores, PublishGrades, Regrade, Rerun } from "./grading.js";
 import { Submissions } from "./submissions.js";
 import { FailureRates } from "./tests.js";
 
@@ -31,6 +31,7 @@ export function StaffAssignment({ course, query, name }) {
         <${Override} ...${shared} student=${query.student} />
         <${Regrade} ...${shared} />
         <${Rerun} ...${shared} />`}
+      ${mayTeach(course) && html`<${PublishGrades} ...${shared} />`}
       <${Export} course=${course} name=${name} />
       ${mayTeach(course) && html`<a class="button" href="#/staff/assignments/${name}/file">Change</a>`}
     <//>
