@@ -149,8 +149,9 @@ def _graded_in_the_last_day(submissions: Sequence[Submission]) -> list[float]:
 
 def _is_spared(submission: Submission) -> bool:
     """It was cancelled, or the service or the grader has failed it."""
-    grade = submission.grade
-    return bool(grade and (grade.failure or grade.state in (State.ERROR, State.CANCELLED)))
+    if not (grade := submission.grade) or grade.score is not None:
+        return False
+    return bool(grade.failure) or grade.state in (State.ERROR, State.CANCELLED)
 
 
 def _check_quota(assignment: Assignment, allowed: Settings, times: Sequence[float]) -> None:

@@ -218,9 +218,9 @@ async def test_a_volume_is_shared_with_a_course_or_with_one_courses_team(campus,
 async def test_a_copy_has_the_instructors_and_the_assignments_at_the_same_time_of_day(store, raid):
     deadline, zone = parse_moment("2027-02-01 23:59 America/Chicago")
     extension = Extension(entrant="user di", deadline=deadline + HOUR)
-    await store.assignments.put(
-        Assignment(course="cs1", name="lab", deadline=deadline, zone=zone, extensions=[extension])
-    )
+    rules = {"opens": deadline - 2 * HOUR, "late": {"until": deadline + HOUR}, "leaderboard_freezes": deadline - HOUR}
+    rules |= {"extensions": [extension], "grades_published": True}
+    await store.assignments.put(Assignment(course="cs1", name="lab", deadline=deadline, zone=zone, **rules))
     await raid("course set cs1 --share 3 --network")
     await raid("course archive cs1")
     await raid("course copy cs1 Fall --weeks 30")
@@ -231,6 +231,12 @@ async def test_a_copy_has_the_instructors_and_the_assignments_at_the_same_time_o
         (),
         None,
     )
+    assert [(each - lab.deadline) / HOUR for each in (lab.opens, lab.leaderboard_freezes, lab.late.until)] == [
+        -2,
+        -1,
+        1,
+    ]
+    assert not lab.grades_published
     assert "fall open prof 0 3 network yes" in " ".join((await raid("course list")).split())
     with pytest.raises(Refusal, match="exists"):
         await raid("course copy cs2 fall --days 1")

@@ -58,7 +58,7 @@ def test_the_keys_are_read_and_written_back():
     assert (LAB.submissions_per_day, LAB.leaderboard_freezes) == (5, at("11-06 20:00"))
     others = DUE + "late: {per_day: 0 %}\nleaderboard: Hidden", "opens: 2027-01-01 10:00 Asia/Tokyo"
     for lab in LAB, *map(read, others):
-        assert read(file_text(lab)) == lab
+        assert read(file_text(lab).removeprefix("name: lab\n")) == lab
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import hashlib
 import time
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import NoReturn
+from typing import Literal, NoReturn
 
 from rai_course.results.standings import RULES_VERSION, Choice, Standings
 from rai_shared.batch_loader import BatchLoader
@@ -31,6 +31,11 @@ class Tallied:
     tally: Tally
     includes: frozenset[Untallied] = frozenset()
     is_saved: bool = True
+
+    @property
+    def best(self) -> Literal["lowest", "highest"] | None:
+        """Whether a `grade.run` gives scores by itself shows only once it has given one."""
+        return self.assignment.best or ("highest" if any(line.best for line in self.tally.teams.values()) else None)
 
 
 class Tallies:

@@ -107,7 +107,7 @@ class Gateway:
                 SourceRoutes(settings, store, archiver),
                 ExportRoutes(settings, store, archiver),
                 AuditRoutes(settings, store),
-                AssignmentRoutes(store),
+                AssignmentRoutes(store, self._tallies),
                 ReceiptRoutes(store, self._tallies, watcher),
                 ReportRoutes(store, self._tallies),
                 LeaderboardRoutes(store, self._tallies, key),

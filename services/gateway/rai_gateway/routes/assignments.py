@@ -7,6 +7,7 @@ from rai_course.results.disclosure import Disclosure
 from rai_course.results.free_days import free_days_of
 from rai_course.results.gradebook import cell_of
 from rai_course.results.reasons import why
+from rai_course.results.tallies import Tallies
 from rai_course.submissions import submissions_left
 from rai_gateway.api import responses
 from rai_gateway.api.responses.assignments import GivenScore, Standing
@@ -21,8 +22,8 @@ from rai_shared.store import Store
 
 
 class AssignmentRoutes:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, store: Store, tallies: Tallies) -> None:
+        self._store, self._tallies = store, tallies
 
     @route("GET", "/v1/assignments", Action.READ, takes_course=True)
     async def assignments(self, call: Call) -> responses.Assignments:
@@ -55,7 +56,7 @@ class AssignmentRoutes:
             class_deadline=assignment.deadline,
             extended_for=extension and extension.entrant,
             graded=bool(assignment.grading or assignment.tests),
-            best=assignment.best,
+            best=assignment.best or (assignment.grading and (await self._tallies.of(assignment)).best),
             standing=await self._standing(asker, assignment, disclosure_for(call, assignment, asker.course)),
         )
 

@@ -9,11 +9,10 @@ from pydantic import BaseModel, Field
 
 from rai_course.lookup import assignment_named, participants_of
 from rai_course.results.gradebook import ORDERS, Cell, Kind, Row, by_score, in_order, matches, rows_of
-from rai_course.results.tallies import Tallies
+from rai_course.results.tallies import Tallied, Tallies
 from rai_gateway.api.responses.gradebook import Gradebook, GradebookCell, GradebookColumn, GradebookRow
 from rai_gateway.api.route import Call, route
 from rai_gateway.auth.policy import Action
-from rai_shared.models.course import Assignment
 from rai_shared.store import Store
 
 
@@ -49,7 +48,7 @@ class GradebookRoutes:
         shown = (row for row in rows if _is_shown(row, query, chosen))
         found = in_order(shown, by_score(sorted_by) if sorted_by else ORDERS[query.sort], descending=query.descending)
         return Gradebook(
-            assignments=[_column(each.assignment, rows) for each in columns],
+            assignments=[_column(each, rows) for each in columns],
             sections=sorted({each.membership.section for each in students} - {""}),
             students=len(rows),
             total=len(found),
@@ -66,13 +65,14 @@ def _is_shown(row: Row, query: GradebookQuery, assignment: str | None) -> bool:
     )
 
 
-def _column(assignment: Assignment, rows: list[Row]) -> GradebookColumn:
+def _column(tallied: Tallied, rows: list[Row]) -> GradebookColumn:
+    assignment = tallied.assignment
     cells = [row.cells[assignment.name] for row in rows]
     counts = Counter(kind for cell in cells for kind in cell.kinds)
     return GradebookColumn(
         name=assignment.name,
         deadline=assignment.deadline,
-        best=assignment.best,
+        best=tallied.best,
         handed_in=sum(cell.line is not None for cell in cells),
         scores=sorted(cell.score for cell in cells if cell.score is not None),
         **{kind: counts[kind] for kind in get_args(Kind)},

@@ -1,0 +1,197 @@
+"""An assignment's rules, through two gateways that share a store. No job runs: the tests give the grades."""
+
+import asyncio
+import base64
+import contextlib
+import csv
+import io
+import itertools
+import time
+
+import aiohttp
+import pytest
+from aiohttp.test_utils import TestServer
+
+from rai_admin.bootstrap.adapters import open_blobs, open_store
+from rai_archiver.service import Archiver
+from rai_client.cli import parser
+from rai_client.cli.console import Console
+from rai_course.assignments.deadlines import moment_text
+from rai_course.grading.reports import record_grade
+from rai_gateway.service import Gateway
+from rai_shared.bus.memory import MemoryBus
+from rai_shared.crypto.links import Signer
+from rai_shared.models.course import Contest, Grade
+from rai_shared.models.reports import Report, ReportedTest, Timing
+from rai_shared.models.users import Membership
+from rai_shared.settings import Settings
+from rai_shared.units import DAY
+from tests.harness import records
+from tests.harness.clients import basic, tar_of
+
+PEOPLE = {"prof": {"role": "instructor"}, "ada": {"team": "red"}, "bo": {"team": "red"}, "cy": {}}
+PROJECT = tar_of({"rai_build.yml": "commands: {build: [make]}"})
+STAFF = "/v1/courses/default"
+
+
+def in_days(days):
+    return moment_text(time.time() + days * DAY, "UTC")
+
+
+class Term:
+    def __init__(self, store, session, urls, monkeypatch, capsys):
+        self.store, self.session, self.urls = store, session, itertools.cycle(urls)
+        self.monkeypatch, self.capsys = monkeypatch, capsys
+
+    async def http(self, user, path, **body):
+        url, keys = next(self.urls) + path, basic(user, "secret")
+        async with self.session.request("POST" if body else "GET", url, headers=keys, **body) as answer:
+            return await (answer.json() if "json" in answer.content_type else answer.text("utf-8-sig"))
+
+    async def rai(self, user, line):
+        """What it prints, with single spaces."""
+        for name, value in {"RAI_URL": next(self.urls), "RAI_ACCESS_KEY": user, "RAI_SECRET_KEY": "secret"}.items():
+            self.monkeypatch.setenv(name, value)
+        arguments = parser.parse(line.split())
+        self.capsys.readouterr()
+        await asyncio.to_thread(arguments.load_handler(), arguments, Console(color=False))
+        return " ".join("".join(self.capsys.readouterr()).split())
+
+    async def publish(self, name, rules):
+        text = f"name: {name}\nscore: {{pattern: (1), best: highest}}\n{rules}"
+        file = {"name": "lab.yml", "content": base64.b64encode(text.encode()).decode()}
+        assert "summary" in await self.http("prof", f"{STAFF}/assignments", json={"file": file})
+
+    async def hand_in(self, user, name="lab"):
+        return await self.http(user, f"/v1/jobs?assignment={name}", data=PROJECT)
+
+    async def grade(self, job, state="succeeded", failure="", **report):
+        submission = await self.store.submissions.get(id=job["id"])
+        await record_grade(self.store, submission, Grade(state=state, failure=failure), Report(**report))
+
+    async def exported(self):
+        text = await self.http("prof", f"{STAFF}/assignments/lab/grades.csv")
+        return {row["username"]: row for row in csv.DictReader(io.StringIO(text))}
+
+
+@pytest.fixture
+async def term(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    settings, bus, signer = Settings(data=tmp_path / "data", min_free_disk=0, max_rate=100), MemoryBus(), Signer("key")
+    async with contextlib.AsyncExitStack() as stack:
+        enter = stack.enter_async_context
+        store, session = await enter(open_store(settings)), await enter(aiohttp.ClientSession())
+        archiver = await enter(TestServer(Archiver(settings, store, bus, open_blobs(settings), signer).app()))
+        linked = settings.model_copy(update={"archiver_url": str(archiver.make_url(""))})
+        apps = (Gateway(linked, store, bus, signer, session, lambda url: b"").app() for _ in range(2))
+        urls = [str((await enter(TestServer(app))).make_url("")) for app in apps]
+        for name, facts in PEOPLE.items():
+            await store.users.add(records.user(name, Membership(course="default", **facts)))
+        yield Term(store, session, urls, monkeypatch, capsys)
+
+
+async def test_students_hand_in_between_the_opening_and_the_end_or_under_an_extension(term):
+    await term.publish("lab", f"opens: {in_days(1)}")
+    assert "lab opens 20" in (await term.hand_in("ada"))["detail"]
+    assert "id" in await term.hand_in("prof")
+    await term.publish("lab", f"opens: {in_days(-9)}\ndeadline: {in_days(-3)}\nlate: {{until: {in_days(-1)}}}")
+    assert "lab closed 20" in (await term.hand_in("ada"))["detail"]
+    await term.rai("prof", f"staff extend lab --user ada {in_days(1)}")
+    assert ["id" in await term.hand_in(user) for user in ("ada", "bo")] == [True, False]
+
+
+async def test_a_burst_does_not_pass_a_teams_daily_limit_and_our_failures_do_not_use_it_up(term):
+    async def burst():
+        answers = await asyncio.gather(*(term.hand_in(user) for user in ("ada", "ada", "bo", "bo") * 2))
+        assert all("none is left. Hand in again from 20" in each["detail"] for each in answers if "id" not in each)
+        return [each for each in answers if "id" in each]
+
+    await term.publish("lab", "submissions_per_day: 3")
+    lost, ungraded, failed = await burst()
+    await term.grade(lost, "error")
+    await term.grade(ungraded, failure="the grader crashed")
+    await term.grade(failed, "failed")
+    assert "submissions left: 2 of 3 a day" in await term.rai("bo", "submitted")
+    assert len(await burst()) == 2
+    await term.store.submissions.update(lambda each: each.but(submitted_at=time.time() - DAY), id=failed["id"])
+    assert len(await burst()) == 1
+    assert "id" in await term.hand_in("cy")
+
+
+async def test_free_days_are_used_once_over_the_term_and_the_penalty_reaches_every_grade(term):
+    async def free_days_left(user):
+        return (await term.http(user, "/v1/assignments/lab"))["free_days_left"]
+
+    assert "default: 3." in await term.rai("prof", "staff free-days 3")
+    for name in "lab", "quiz":
+        await term.publish(name, f"deadline: {in_days(-1.5)}\nlate: {{per_day: 10%}}")
+    at_once = await asyncio.gather(term.hand_in("ada", "lab"), term.hand_in("bo", "quiz"))
+    assert sorted(each["warnings"][-1] for each in at_once) == [
+        "this is 2 days late, with 1 free day: 10% off",
+        "this is 2 days late, with 2 free days: nothing off",
+    ]
+
+    await term.hand_in("cy", "quiz")
+    await term.hand_in("cy", "quiz")
+    assert [await free_days_left(user) for user in ("ada", "bo", "cy")] == [0, 0, 1]
+    tests = ReportedTest(name="=sum", passed=True, score=80), ReportedTest(name="style", passed=False)
+    await term.grade(await term.hand_in("cy"), score=80, max_score=100, tests=tests)
+    row = (await term.exported())["cy"]
+    wanted = {"score": "72.0", "days_late": "2", "free_days": "1", "penalty": "8.0", "max_score": "100.0"}
+    assert row.items() >= (wanted | {"test: =sum": "80.0", "test: style": "failed"}).items()
+    [cell, _] = (await term.http("prof", f"{STAFF}/gradebook?search=cy"))["rows"][0]["cells"]
+    assert (cell["score"], cell["days_late"], cell["penalty"]) == (72, 2, 8)
+    file = {"name": "canvas.csv", "content": base64.b64encode(b"Student,ID,SIS Login ID,Lab (1)\nCy,7,cy,\n").decode()}
+    canvas = await term.http("prof", f"{STAFF}/assignments/lab/canvas", json={"file": file})
+    assert ("Cy,7,cy,72\r\n" in canvas["csv"], "penalty taken off" in "".join(canvas["notes"])) == (True, True)
+
+    await term.rai("prof", "staff extend lab --user cy 2099-01-01 12:00")
+    row = (await term.exported())["cy"]
+    assert (row["score"], row["deadline"], await free_days_left("cy")) == ("80.0", "2099-01-01 12:00:00+00:00", 1)
+
+
+async def test_a_leaderboard_is_frozen_or_withheld_until_the_grades_are_published_and_may_be_hidden(term):
+    await term.publish("lab", "")
+    await term.grade(early := await term.hand_in("ada"), score=1)
+    await term.store.submissions.update(lambda each: each.but(submitted_at=time.time() - DAY), id=early["id"])
+    await term.grade(await term.hand_in("cy"), score=2)
+    await term.publish("lab", frozen := f"leaderboard: {{freezes: {in_days(-0.5)}}}")
+    assert "SCORE 1 red 1 you ✱ It is frozen" in await term.rai("ada", "ranking")
+    assert await term.rai("prof", "ranking") == "RANK TEAM SCORE 1 cy 2 2 red 1"
+
+    secret = ReportedTest(name="large", passed=True, score=9, visibility="after_published")
+    await term.grade(early, score=9, tests=[secret])
+    assert "ranked once its hidden tests are shown" in await term.rai("cy", "ranking")
+    assert await term.rai("prof", "staff publish-grades lab") == "The grades of lab are published."
+    await term.publish("lab", frozen)
+    assert (await term.rai("cy", "ranking")).endswith(" 9 2 cy 2 you")
+    await term.rai("prof", "staff publish-grades lab --undo")
+    assert await term.rai("cy", "ranking --json") != await term.rai("prof", "ranking --json")
+
+    await term.publish("lab", "leaderboard: hidden")
+    assert [(await term.http(user, "/v1/assignments/lab/ranking")).get("status") for user in ("cy", "prof")] == [
+        403,
+        None,
+    ]
+
+
+async def test_a_contests_times_stand_beside_the_points_that_one_may_see(term):
+    await term.publish("lab", "")
+    await term.store.assignments.update(
+        lambda each: each.but(contest=Contest(test="large")), course="default", name="lab"
+    )
+    tests = [ReportedTest(name="large", passed=True, score=20, visibility="hidden")]
+    for user, seconds, machine in ("ada", 1.5, "h100"), ("cy", 1.25, "h100"), ("bo", 0.5, "a100"):
+        timing = Timing(runs=(seconds,), machine=machine)
+        await term.grade(await term.hand_in(user), score=20, tests=tests, timing=timing)
+    assert await term.rai("prof", "ranking") == (
+        "On a100: RANK TEAM SECONDS POINTS 1 red 0.500 20 "
+        "On h100: RANK TEAM SECONDS POINTS 1 cy 1.250 20 2 red 1.500 20"
+    )
+    rows = (await term.http("ada", "/v1/assignments/lab/ranking"))["ranking"]
+    assert [(row["score"], row["points"], row["you"]) for row in rows] == [
+        (0.5, None, True),
+        (1.25, None, False),
+        (1.5, None, True),
+    ]
+    assert (await term.exported())["cy"].items() >= {"seconds": "1.25", "machine": "h100"}.items()
