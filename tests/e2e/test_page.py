@@ -10,8 +10,10 @@ from playwright.sync_api import expect
 
 from rai_admin.bootstrap.adapters import open_store
 from rai_shared.models.course import Assignment, Grade
+from rai_shared.models.courses import Course
+from rai_shared.models.users import Membership
 from rai_shared.settings import Settings
-from tests.harness import gradebook
+from tests.harness import gradebook, records
 from tests.harness.browser import MARKUP, PHONE, PNG, output, rows, saved_by, tab_to, title
 from tests.harness.clients import http, spec_of, tar_of
 from tests.harness.deployment import run_async
@@ -373,45 +375,45 @@ def test_the_gradebook_shows_who_is_missing_late_or_extended_and_finds_one_stude
     expect(page.get_by_role("link", name="9", exact=True)).to_have_attribute("href", "#/staff/submissions/tardy")
 
 
-def test_staff_set_free_days_and_publish_grades_and_a_student_sees_the_rules_and_a_contest(service, visitor, student):
-    teacher = service.student()
-    service.raid("course", "add", "cs7", "--instructor", teacher.name)
-    service.raid("user", "set", student.name, "--course", "cs7", "--role", "student")
+def test_staff_set_free_days_and_publish_grades_and_a_student_sees_the_rules_and_a_contest(service, visitor):
+    rules = {"late": {"per_day": 10}, "submissions_per_day": 4, "leaderboard_freezes": gradebook.PAST}
+    rules |= {"tests": [{"name": "large", "run": "true"}], "contest": {"test": "large"}}
 
     async def fill():
-        rules = {"late": {"per_day": 10}, "submissions_per_day": 4, "leaderboard_freezes": gradebook.PAST}
-        tests = {"tests": [{"name": "large", "run": "true"}], "contest": {"test": "large"}}
         async with open_store(Settings(**service.settings)) as store:
-            await store.assignments.add(Assignment(course="cs7", name="race", deadline=gradebook.PAST, **rules | tests))
-            for job, name, at, machine in [
-                ("r1", "x", -1, "a100"),
-                ("r2", "y", -1, "h100"),
-                ("r3", student.name, 1, "h100"),
-            ]:
+            await store.courses.add(Course(name="cs7"))
+            for name, role in ("prof", "instructor"), ("gil", "student"):
+                await store.users.add(records.user(name, Membership(course="cs7", role=role)))
+            await store.assignments.add(Assignment(course="cs7", name="race", deadline=gradebook.PAST, **rules))
+            for name, at, machine in ("ida", -1, "a100"), ("hal", -1, "h100"), ("gil", 1, "h100"):
                 grade = Grade(state="succeeded", score=20, timing={"runs": [1.5], "machine": machine})
                 await store.submissions.add(
-                    gradebook.submission(job, "race", (name,), at=at, course="cs7", grade=grade)
+                    gradebook.submission(name, "race", [name], at=at, course="cs7", grade=grade)
                 )
 
     run_async(fill())
-    page = visitor.sign_in(teacher, "staff/settings?course=cs7")
+    teacher, student = (
+        service.student_with(
+            f"profile: {{username: {name}, access_key: {name}, secret_key: secret, url: '{service.url}'}}"
+        )
+        for name in ("prof", "gil")
+    )
+    page = visitor.sign_in(teacher, "staff/course")
     page.get_by_label("Free late days").fill("2")
     page.get_by_role("button", name="Set", exact=True).click()
     expect(page.get_by_text("The free days are set")).to_be_visible()
-    expect(rows(visitor.open("staff/gradebook?course=cs7"))).to_contain_text(["18 1 day late, \u22122"])
+    expect(rows(visitor.open("staff/gradebook"))).to_contain_text(["18 1 day late, \u22122"])
     page.screenshot(path="/tmp/rules-book.png")
-    expect(
-        visitor.open("leaderboard?course=cs7").get_by_text("For students, this leaderboard is frozen")
-    ).to_be_visible()
-    visitor.open("staff/assignments/race?course=cs7").get_by_role("button", name="Publish grades").click()
+    expect(visitor.open("leaderboard").get_by_text("For students, this leaderboard is frozen")).to_be_visible()
+    visitor.open("staff/assignments/race").get_by_role("button", name="Publish grades").click()
     page.get_by_role("dialog").get_by_role("button", name="Publish grades").click()
     expect(page.get_by_role("button", name="Withdraw grades")).to_be_visible()
     page.screenshot(path="/tmp/rules-staff.png")
 
-    visitor.sign_in(student, "assignments/race?course=cs7")
+    visitor.sign_in(student, "assignments/race")
     expect(page.get_by_text("Each late day takes 10% off")).to_contain_text("2 free late days left")
     page.screenshot(path="/tmp/rules-student.png")
     page.get_by_role("link", name="See its leaderboard").click()
     expect(page.get_by_role("heading", level=2)).to_have_text(["On a100", "On h100"])
-    expect(rows(page).last).to_have_text(f"2{student.name} You Late1.50018")
+    expect(rows(page).last).to_have_text("2gil You Late1.50018")
     page.screenshot(path="/tmp/rules-board.png", full_page=True)
