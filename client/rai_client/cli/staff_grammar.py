@@ -19,7 +19,7 @@ def add_arguments(name: str, parser: argparse.ArgumentParser) -> None:
             "limits", nargs="*", type=_limit, metavar="NAME=VALUE", help="such as max_time=20m; `default` takes it back"
         )
     elif name == "free-days":
-        add("days", nargs="?", type=int, metavar="N", help="how many late days cost each student nothing")
+        add("days", nargs="?", type=_days, metavar="N", help="how many late days cost each student nothing")
     elif name == "assignment":
         add("file", metavar="FILE")
         add("--try", dest="solution", metavar="SOLUTION", help="only grade this folder as the file says")
@@ -66,6 +66,12 @@ def _column(text: str) -> tuple[str, str]:
     if not equals:
         raise argparse.ArgumentTypeError("write it like team=Section")
     return field.lower(), heading
+
+
+def _days(text: str) -> int:
+    if not (text.isdecimal() and int(text) <= 365):
+        raise argparse.ArgumentTypeError("write a whole number from 0 to 365")
+    return int(text)
 
 
 def _limit(text: str) -> tuple[str, str | None]:

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from rai_course.assignments.deadlines import moment_text
-from rai_course.assignments.rules import RULE_KEYS
-from rai_course.assignments.writer import rules_of
+from rai_course.assignments.rules import rules_document
 from rai_course.results.standings import Result, Standings
+from rai_shared.models.course import Assignment
 from rai_shared.units import counted
 
 _MOST_REASONS = 5
@@ -27,7 +27,7 @@ def facts_of(standings: Standings) -> dict[str, str]:
     facts = {
         "name": assignment.name,
         "deadline": moment_text(assignment.deadline, assignment.zone) if assignment.deadline else "none",
-        **{key.replace("_", " "): str(value) for key, value in rules_of(assignment).items() if key in RULE_KEYS},
+        **_facts_of_rules(assignment),
         "grades": "published" * assignment.grades_published,
         "extensions": "; ".join(
             f"{each.entrant} until {moment_text(each.deadline, assignment.zone)}" for each in assignment.extensions
@@ -46,6 +46,14 @@ def facts_of(standings: Standings) -> dict[str, str]:
         "no score": _commonest(unscored_in(standings)),
     }
     return {label: text for label, text in facts.items() if text}
+
+
+def _facts_of_rules(assignment: Assignment) -> dict[str, str]:
+    labels = {"submissions_per_day": "daily limit"}
+    return {
+        labels.get(key, key): ", ".join(map(" ".join, value.items())) if isinstance(value, dict) else str(value or "")
+        for key, value in rules_document(assignment).items()
+    }
 
 
 def failures_in(standings: Standings) -> list[Cause]:
