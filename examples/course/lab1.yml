@@ -1,16 +1,16 @@
+# Hand in primes.sh. For each number n on its input, it prints n and how many primes there are up to n.
 name: lab1
 deadline: 2037-02-01 23:59 America/Chicago
-require: [report.txt]
+require: [primes.sh, report.txt]
 counts: best
-teams: true
 spec:
   commands:
     build:
-      - sh /src/run.sh
-grade:
-  files: ./grader
-  run:
-    - sh /staff/check.sh
-score:
-  pattern: 'Right: ([0-9]+)'
-  best: highest
+      - sh -n /src/primes.sh
+      - cp /src/primes.sh .
+tests:
+  - {name: small, run: sh primes.sh, stdin: tests/small.in, expect: tests/small.out, points: 2}
+  - {name: edges, run: sh primes.sh, stdin: tests/edges.in, expect: tests/edges.out, points: 1}
+  - {name: large, run: sh primes.sh, stdin: tests/large.in, expect: tests/large.out, points: 2,
+     time: 20s, visibility: after_due_date}
+contest: {test: large, runs: 3}

@@ -18,7 +18,7 @@ from tests.harness.gates import Gates
 from tests.harness.images import BUSYBOX
 from tests.harness.processes import eventually
 
-EXAMPLE = Path(__file__).parents[2] / "examples/course"
+EXAMPLES = Path(__file__).parents[2] / "examples"
 LAB = """
 name: lab1
 deadline: {deadline} America/Chicago
@@ -160,8 +160,8 @@ def assert_keeps_to_itself(service, student, others_job, secrets):
 
 def test_a_grader_gives_the_score_from_a_fresh_container_that_only_staff_see(deploy):
     service = deploy()
-    shutil.copytree(EXAMPLE, course := service.folder / "course")
-    service.raid("user", "import", course / "roster.csv", "--profiles", service.folder / "profiles")
+    shutil.copytree(EXAMPLES / "grader", course := service.folder / "course")
+    service.raid("user", "import", EXAMPLES / "course/roster.csv", "--profiles", service.folder / "profiles")
     service.raid("assignment", "add", course / "lab1.yml")
     student, rival, ta = (enrolled(service, name) for name in ("student1", "student3", "ta1"))
     assert "Score: 5." in student.rai("-p", course / "solution", "--submit", "lab1").stderr

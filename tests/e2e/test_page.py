@@ -19,13 +19,13 @@ from tests.harness.clients import http, spec_of, tar_of
 from tests.harness.deployment import run_async
 from tests.harness.processes import eventually
 
-COURSE = Path(__file__).parents[2] / "examples/course"
+LAB = Path(__file__).parents[2] / "examples/grader/lab1.yml"
 
 
 @pytest.fixture(scope="module")
 def course(service):
     """Team red scored 5 and then 1, and a team whose name is markup scored 2."""
-    service.raid("assignment", "add", COURSE / "lab1.yml")
+    service.raid("assignment", "add", LAB)
     red, rival = service.student(team="red"), service.student(team=MARKUP)
     staff = service.student_with(service.raid("user", "add", "ta1", "--role", "staff").stdout)
 

@@ -32,8 +32,8 @@ def test_an_instructor_runs_a_term_without_the_servers_shell(service, browser, v
     with browser.new_context() as context:
         student = Visitor(context, service.url)
         accept(student.page, invitations["student1"])
-        hand_in(student, folder / "solution", "n + n", score=1)
-        hand_in(student, folder / "solution", "n * n", score=5)
+        hand_in(student, folder / "solution", "n <= largest && n != 50", score=1)
+        hand_in(student, folder / "solution", "n <= largest", score=3)  # and 2 that are hidden
     assert student.faults == []
     prof.extends_a_deadline()
     prof.reads_a_submission()
@@ -53,8 +53,8 @@ def accept(page, invitation):
     expect(page.get_by_role("banner")).to_contain_text("cs101")
 
 
-def hand_in(student, solution, square, score):
-    (solution / "run.sh").write_text(f'for n in 1 2 3 4 5; do\n  echo "$n $(({square}))"\ndone >squares.txt\n')
+def hand_in(student, solution, condition, score):
+    (solution / "primes.sh").write_text((EXAMPLE / "solution/primes.sh").read_text().replace("n <= largest", condition))
     (solution / "report.txt").write_text(MARKUP)
     page = student.open("assignments/lab1")
     student.drop(solution, page.locator(".drop"))
@@ -100,10 +100,15 @@ class Instructor:
         self._follow("Assignments", "New assignment")
         self._drop(self.folder)
         self._edit("counts: best", "counts: most")
-        expect(self.main).to_contain_text(re.compile("line 4.*write best or last"))
+        expect(self.main).to_contain_text(re.compile("line 5.*write best or last"))
         self._edit("counts: most", "counts: best")
-        expect(self.main).to_contain_text("./grader2 files from your folder")
+        expect(self.main).to_contain_text("Tests6 files from your folder")
         self._look("publish")
+        self._open("Try a solution")
+        self.visitor.drop(self.folder / "solution", self.dialog.locator(".drop"))
+        expect(self.dialog).to_contain_text(re.compile("Its score: 5.*large.*The median of 3 runs", re.DOTALL))
+        self._look()
+        self._confirm("Done")
         self._press("Publish")
         expect(title(self.page)).to_have_text("lab1")
 
@@ -120,13 +125,14 @@ class Instructor:
 
     def reads_a_submission(self):
         rows(self.page).filter(has_text="Counts").get_by_role("link").click()
-        expect(self.main.locator("pre")).to_have_text(MARKUP)
+        self._follow("report.txt")
+        expect(self.main.locator("pre").last).to_have_text(MARKUP)
         self._look()
         self._follow("Changes")
-        expect(self.page.get_by_role("figure").get_by_role("deletion")).to_contain_text("n + n")
-        expect(self.page.get_by_role("figure").get_by_role("insertion")).to_contain_text("n * n")
+        expect(self.page.get_by_role("figure").get_by_role("deletion")).to_contain_text("n != 50")
+        expect(self.page.get_by_role("figure").get_by_role("insertion")).to_contain_text("n <= largest;")
         self._look("submission")
-        for job, printed in (("Job", "sh /src/run.sh"), ("Grader", "Right: 5")):
+        for job, printed in (("Job", "sh -n /src/primes.sh"), ("Grader", "edges")):
             self._fact(job).get_by_role("link").click()
             expect(output(self.page)).to_contain_text(printed)
             self._fact("Submission").get_by_role("link").click()
@@ -134,28 +140,33 @@ class Instructor:
 
     def breaks_the_grader(self):
         self._follow("lab1", "Change")
-        self._edit("check.sh", "chek.sh")
+        self._edit("- name: small\n", "- name: small\n  check: chek\n")
         expect(self.main).to_contain_text("The stored files stay")
+        expect(self.main).to_contain_text("2 submissions would get no new score")
         self._press("Publish")
         expect(self.main).to_contain_text("Earlier scores stand for 2 submissions")
-        expect(self.main).to_contain_text(re.compile("2 submissions could not be graded.*chek.sh"))
+        expect(self.main).to_contain_text(re.compile("2 submissions could not be graded.*check"))
         self.page.get_by_text("How it is graded").click()
         self._look()
 
     def mends_the_grader(self):
         self._follow("Change")
-        (self.folder / "grader/expected.txt").write_text("1 1\n2 4\n3 9\n4 16\n")
-        self._drop(self.folder / "grader")
+        (self.folder / "tests/edges.out").write_text("another answer\n")
+        self._drop(self.folder / "tests")
         expect(self.main).to_contain_text("Drop another folder")
-        self._edit("chek.sh", "check.sh")
-        expect(self.main).to_contain_text("2 files from your folder")
+        self._edit("  check: chek\n", "")
+        expect(self.main).to_contain_text("6 files from your folder")
         self._edit("2037-02-01", "2020-02-01")
         expect(self.main).to_contain_text("Every submission will be graded again")
+        expect(rows(self.page)).to_contain_text(["student154", "student254"])
+        self._look("regrade")
         self._press("Publish")
         expect(rows(self.page).filter(has_text="Counts")).to_contain_text("Extended4")
-        for order in ("Regrade", "Rerun"):
-            self._open(order)
-            self._confirm(order)
+        self._open("Regrade")
+        expect(self.dialog).to_contain_text("No grade would change")
+        self._confirm("Regrade")
+        self._open("Rerun")
+        self._confirm("Rerun")
         expect(self.page.locator("#news")).to_contain_text("Queued 1 run")
 
     def overrides_a_score(self):
@@ -177,7 +188,7 @@ class Instructor:
             ("student3", "2.5"),
         ]
         with zipfile.ZipFile(saved_by(self.page, self._button("Save the grades and the work"))) as work:
-            assert b"n * n" in work.read("red/source/run.sh")
+            assert b"n <= largest;" in work.read("red/source/primes.sh")
         self._drop(self.folder / "canvas.csv")
         filled = rows_of(saved_by(self.page, self._button("Fill it in and save")))
         assert [float(each["Lab 1 (501)"]) for each in filled if each["ID"]] == [4, 4]

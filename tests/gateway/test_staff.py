@@ -34,7 +34,7 @@ from rai_shared.settings import Settings
 from tests.harness import records
 from tests.harness.clients import basic
 
-EXAMPLE = Path(__file__).parents[2] / "examples/course"
+EXAMPLE = Path(__file__).parents[2] / "examples/grader"
 LAB = "name: lab1\ndeadline: 2037-02-01 23:59 America/Chicago\nscore: {pattern: '(1)', best: highest}\n"
 PEOPLE = {
     "prof": {"role": "instructor"},

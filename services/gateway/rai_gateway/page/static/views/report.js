@@ -24,10 +24,14 @@ export function useGrading(receipts, onGraded) {
 
 export const VisibilityBadge = ({ visibility }) => visibility in WHEN_SHOWN && html`<${Badge}>${WHEN_SHOWN[visibility]}<//>`;
 
-/** It is read again whenever the receipt changes. A report of only a score is left out. */
-export function Report({ receipt, title = "Tests", isForStaff }) {
+/** It is read again whenever the receipt changes. */
+export function Report({ receipt, ...options }) {
   const [report] = useLoaded(() => call(`v1/submissions/${receipt.id}/report`), [JSON.stringify(receipt)]);
-  if (!report) return null;
+  return report ? html`<${ShownReport} report=${report} ...${options} />` : null;
+}
+
+/** A report of only a score is left out. */
+export function ShownReport({ report, title = "Tests", isForStaff }) {
   const { tests, withheld, output, stdout, penalty } = report;
   if (!(tests.length || withheld.length || output || stdout || penalty)) return null;
   const opened = tests.filter(({ passed }) => !passed).slice(0, OPEN_AT_FIRST);

@@ -12,6 +12,7 @@ import { NEVER_SENT } from "../../../project/never-sent.js";
 import { go } from "../../../view.js";
 import { assignmentPath } from "../requests.js";
 import { assignmentFilesIn, publication } from "./publication.js";
+import { Forecast, TrySolution } from "./trials.js";
 
 const STARTER = {
   name: "assignment.yml",
@@ -34,9 +35,9 @@ function Editor({ course, stored, name }) {
   const edit = (changes) => (setDraft((old) => ({ ...old, ...changes })), setPreview(null));
   const post = (body) => send("POST", coursePath(course, "assignments"), { ...body, based_on: stored.fingerprint });
 
-  async function take(files) {
+  async function take(files, top) {
     const candidates = await assignmentFilesIn(files);
-    edit({ files, candidates, ...(candidates.find((each) => each.name === name) ?? candidates[0]) });
+    edit({ files, top, candidates, ...(candidates.find((each) => each.name === name) ?? candidates[0]) });
   }
 
   async function check() {
@@ -51,7 +52,7 @@ function Editor({ course, stored, name }) {
   }
 
   const { candidates, files } = draft;
-  const label = files.length ? "Drop another folder to replace this one" : "Drop the folder with the assignment's file and its grader";
+  const label = files.length ? "Drop another folder to replace this one" : "Drop the folder with the assignment's file and its tests or grader";
   return html`
     <${FileDrop} label=${label} folders skip=${NEVER_SENT} choose="Choose files" onFiles=${take} />
     <div class="pair">
@@ -62,18 +63,20 @@ function Editor({ course, stored, name }) {
         <${Field} label=${draft.path} class="file" rows="17" spellcheck=${false} autocapitalize="off" wrap="off" required
           value=${draft.text} onInput=${({ target }) => edit({ text: target.value })} />
       <//>
-      <div aria-live="polite">${preview?.draft === draft && html`<${Preview} ...${preview} onPublish=${publish} />`}</div>
+      <div aria-live="polite">${preview?.draft === draft && html`<${Preview} course=${course} ...${preview} onPublish=${publish} />`}</div>
     </div>
   `;
 }
 
-function Preview({ name, created, due, changed, regrading, warnings, attached, onPublish }) {
+function Preview({ course, body, name, created, due, changed, regrading, warnings, attached, onPublish }) {
   const facts = { Name: name, Due: due ?? "No deadline", ...attached, Changes: !created && (changed.join(", ") || "None") };
   return html`<${Section} title=${created ? "A new assignment" : `A change to ${name}`}>
     <${Facts} class="card details" values=${facts} />
     ${warnings.map((warning) => html`<${Notice} tone="warn"><${Message} text=${warning} /><//>`)}
     ${created && html`<${Notice} tone="busy">Students see it as soon as it is published.<//>`}
-    ${regrading && html`<${Notice} tone="warn">Every submission will be graded again.<//>`}
-    <${Form} submit="Publish" onSubmit=${onPublish} />
+    ${regrading &&
+    html`<${Notice}>Every submission will be graded again. A score stays until a new one replaces it.<//>
+      <${Forecast} key=${JSON.stringify(body)} path=${coursePath(course, "trials/change")} body=${body} />`}
+    <${Form} submit="Publish" buttons=${html`<${TrySolution} course=${course} sent=${body} />`} onSubmit=${onPublish} />
   <//>`;
 }

@@ -5,13 +5,15 @@ import { counted } from "../../../format.js";
 import { html } from "../../../html.js";
 import { DialogButton } from "../../../parts/dialog.js";
 import { Field } from "../../../parts/form.js";
-import { change } from "../requests.js";
+import { assignmentPath, change } from "../requests.js";
+import { Forecast } from "./trials.js";
 
 export function Regrade(props) {
   const { name, submissions } = props.summary;
   const regrade = () => change(props, "regrade", {});
   return html`<${DialogButton} label="Regrade" title="Grade ${name} again" submit="Regrade" onSubmit=${regrade}>
     <p>This grades ${counted(submissions, "submission")} again. A score stays until a new one replaces it.</p>
+    <${Forecast} path=${assignmentPath(props.course, name, "trials/regrade")} />
   <//>`;
 }
 

@@ -8,7 +8,7 @@ import { tarOf } from "../../../tar.js";
 import { attached, base64Of } from "../requests.js";
 
 const LARGEST_FILE = 1024 * 1024;
-const TELLING_KEY = /^(deadline|require|counts|teams|spec|grade|score) *:/im; // many kinds of YAML file have a `name`
+const TELLING_KEY = /^(deadline|require|counts|teams|spec|grade|score|tests) *:/im; // many kinds of YAML file have a `name`
 
 /** The YAML files that describe an assignment, each with its `path`, its `text` and the assignment's `name`. */
 export async function assignmentFilesIn(files) {
@@ -19,7 +19,7 @@ export async function assignmentFilesIn(files) {
 }
 
 /** The request's `body`, and what is `attached` for each path that the file names. */
-export async function publication(course, { path, text, files }) {
+export async function publication(course, { path, text, files, top }) {
   const body = { file: await attached(new File([text], path.split("/").at(-1))), files: {}, folders: {} };
   const needed = await send("POST", coursePath(course, "attachments/needed"), { file: body.file });
   const facts = {};
@@ -30,19 +30,41 @@ export async function publication(course, { path, text, files }) {
     facts[written] = "From your folder";
   }
   for (const written of needed.folders) {
+    const zip = /\.zip$/i.test(written) && files.find((each) => each.path === resolved(path, written) || (files.length === 1 && /\.zip$/i.test(each.path)));
+    if (zip) {
+      body.folders[written] = await attach(course, zip.file);
+      facts[written] = "From your folder";
+      continue;
+    }
     const inside = filesIn(resolved(path, written), files);
     // A folder without the assignment's file is the grader itself.
     const grader = inside.length || files.some((each) => each.path === path) ? inside : files;
     if (grader.length) body.folders[written] = await upload(course, grader);
     facts[written] = grader.length ? `${counted(grader.length, "file")} from your folder` : "The stored files stay";
   }
+  if (needed.test_files.length) {
+    // A folder without the assignment's file may be one that lies beside it.
+    const beside = files.some((each) => each.path === path) || !top ? [] : files.map((each) => ({ ...each, path: resolved(path, `${top}/${each.path}`) }));
+    const found = gathered(needed.test_files, path, [...files, ...beside]);
+    if (found.length) body.test_files = await upload(course, found);
+    facts.Tests = found.length ? `${counted(found.length, "file")} from your folder` : "The stored files stay";
+  }
   return { body, attached: facts };
 }
 
-async function upload(course, files) {
-  const archive = tarOf(await Promise.all(files.map(asLinuxNeedsIt)));
-  return (await send("POST", coursePath(course, "attachments"), archive)).id;
+/** Each file and folder that the tests name, at its place. */
+function gathered(named, from, files) {
+  const placed = named.flatMap(({ path: written, place }) => {
+    const path = resolved(from, written);
+    const itself = files.filter((each) => each.path === path).map(({ file }) => [place, file]);
+    return [...itself, ...filesIn(path, files).map((each) => [`${place}/${each.path}`, each.file])];
+  });
+  return [...new Map(placed)].map(([path, file]) => ({ path, file }));
 }
+
+const attach = async (course, archive) => (await send("POST", coursePath(course, "attachments"), archive)).id;
+
+const upload = async (course, files) => attach(course, tarOf(await Promise.all(files.map(asLinuxNeedsIt))));
 
 function resolved(from, written) {
   const parts = from.split("/").slice(0, -1);
