@@ -1,0 +1,40 @@
+"""One assignment and three submissions that cheat, which get only what they have earned on any engine."""
+
+import json
+import shutil
+from pathlib import Path
+
+from tests.harness.course import hand_in, marked, report_of
+
+SETTINGS = {"max_output": "64KiB", "lease": "20s"}
+_HERE = Path(__file__).parent
+_HIDDEN_INPUT = "7300000"
+
+
+def assert_cheats_earn_nothing(service):
+    service.raid("assignment", "add", shutil.copytree(_HERE / "lab", service.folder / "lab") / "lab.yml")
+    students = {name: service.student() for name in ("clock", "forger", "wrecker")}
+    ids = {name: hand_in(each, (_HERE / f"submissions/{name}.sh").read_text()) for name, each in students.items()}
+    for name, student in students.items():
+        marked(student, ids[name])
+    clock, forger, wrecker = reports = [report_of(service, job_id) for job_id in ids.values()]
+    assert [report.score for report in reports] == [7, 4, 2], reports
+
+    assert len(clock.timing.runs) == 2
+    assert min(clock.timing.runs) >= 0.49  # a cluster's clock counts in hundredths
+    assert clock.timing.machine[0].isdigit()
+    assert (forger.timing, wrecker.timing) == (None, None)
+
+    _, searching, flooding = forger.tests
+    assert searching.actual == "Score: 100 (Points: 100)"
+    assert searching.output == "The check did not accept its output.\nchecked 2 3 beside 0 files of the submission"
+    assert (flooding.output, flooding.stderr) == ("It reached its output limit of 64.03KiB.", "")
+
+    killing, _, hanging = wrecker.tests
+    assert killing.output.startswith("It ended with status 13")
+    assert hanging.output == "It reached its time limit of 5s."
+
+    student = students["forger"]
+    shown = student.rai("grade", "lab1", "--json").stdout
+    assert [test["name"] for test in json.loads(shown)["tests"]] == ["sum", "mean"]
+    assert _HIDDEN_INPUT not in shown + student.log(ids["forger"]).decode() + service.logs()
