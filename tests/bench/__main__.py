@@ -24,10 +24,11 @@ PARTS = {
         "placement",
         "followers",
         "gradebook",
+        "grading",
         "footprint",
     ],
-    "kubernetes": ["pods", "in_flight", "footprint"],
-    "slurm": ["batch_jobs", "footprint"],
+    "kubernetes": ["pods", "in_flight", "grading", "footprint"],
+    "slurm": ["batch_jobs", "grading", "footprint"],
 }
 SIZES = ["embedded", "cluster"]
 

@@ -16,7 +16,7 @@ def assert_cheats_earn_nothing(service):
     students = {name: service.student() for name in ("clock", "forger", "wrecker")}
     ids = {name: hand_in(each, (_HERE / f"submissions/{name}.sh").read_text()) for name, each in students.items()}
     for name, student in students.items():
-        marked(student, ids[name])
+        marked(student, ids[name], timeout=180)
     clock, forger, wrecker = reports = [report_of(service, job_id) for job_id in ids.values()]
     assert [report.score for report in reports] == [7, 4, 2], reports
 

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from rai_executor.drivers import Exit, Image, VolumeCaching
+from rai_executor.output.build_zip import Choice, write_zip
 from rai_executor.sources.tree import Tree
 from rai_executor.sources.zip_tree import ZipTree
 from rai_executor.suite.attempt import SuiteAttempt
@@ -171,15 +172,15 @@ async def test_one_wrong_run_leaves_a_contest_without_times(run):
 
 
 def test_the_staffs_files_replace_whatever_a_submission_has_put_in_their_way(tmp_path):
-    def tree(files, *links):
-        with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
-            for name, content in files.items():
-                archive.writestr(name, content)
+    def tree(origin, files, *links):
+        for name, content in files.items():
+            (tmp_path / origin / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / origin / name).write_text(content)
+        write_zip(tmp_path / origin, file := io.BytesIO(), records.LIMITS, Choice())
         return ZipTree(file, [Entry(path, "link", 0o777, 0, target=str(tmp_path)) for path in links])
 
-    submitted = tree({"in.txt/": "", "in.txt/own": "", "lib/": "", "lib/own": "kept", "lib/a": "forged"}, "data")
-    staffs = tree({"in.txt": "input", "data/": "", "data/b": "b", "lib/": "", "lib/a": "a"})
+    submitted = tree("student", {"in.txt/own": "", "lib/own": "kept", "lib/a": "forged"}, "data")
     (build := tmp_path / "build").mkdir()
-    Overlay(submitted, staffs).lay_out(build)
-    files = {str(path.relative_to(build)): path.read_text() for path in tmp_path.rglob("*") if path.is_file()}
+    Overlay(submitted, tree("staff", {"in.txt": "input", "data/b": "b", "lib/a": "a"})).lay_out(build)
+    files = {str(path.relative_to(build)): path.read_text() for path in build.rglob("*") if path.is_file()}
     assert files == {"in.txt": "input", "data/b": "b", "lib/own": "kept", "lib/a": "a"}

@@ -4,7 +4,11 @@ import csv
 import json
 import time
 
+from rai_admin.bootstrap.adapters import open_store
+from rai_course.grading import reports
+from rai_shared.settings import Settings
 from tests.harness.clients import tar_of
+from tests.harness.deployment import run_async
 from tests.harness.processes import eventually
 
 
@@ -30,12 +34,22 @@ def hand_in(student, script, assignment="lab1", headers=None):
     return answer.json["id"]
 
 
-def marked(student, job_id):
+def marked(student, job_id, timeout=45):
     def receipt():
         found = student.http("GET", f"/v1/submissions/{job_id}").json
         return found["state"] != "pending" and found
 
-    return eventually(receipt)
+    return eventually(receipt, timeout)
+
+
+def report_of(service, job_id):
+    """As it is stored, with all that students may not see."""
+
+    async def read():
+        async with open_store(Settings(**service.settings)) as store:
+            return await reports.report_of(store, await store.submissions.get(job_id))
+
+    return run_async(read())
 
 
 def scoring(*times):
