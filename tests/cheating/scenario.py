@@ -17,6 +17,7 @@ def assert_cheats_earn_nothing(service):
     ids = {name: hand_in(each, (_HERE / f"submissions/{name}.sh").read_text()) for name, each in students.items()}
     for name, student in students.items():
         marked(student, ids[name], timeout=180)
+    students["clock"].http("GET", f"/v1/submissions/{ids['clock']}?wait=120&timed=1")
     clock, forger, wrecker = reports = [report_of(service, job_id) for job_id in ids.values()]
     assert [report.score for report in reports] == [7, 4, 2], reports
 

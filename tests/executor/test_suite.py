@@ -100,7 +100,7 @@ def run(tmp_path, monkeypatch):
         attempt = SuiteAttempt(order, suite, context)
         attempt.link = link
         await attempt.run()
-        assert not (engine.alive or attempt.gpus)
+        assert (engine.alive, attempt.gpus) == (set(), ())
         return SimpleNamespace(outcome=attempt.outcome, result=link.result, engine=engine)
 
     monkeypatch.setattr(Materials, "fetch", fetch)

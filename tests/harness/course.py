@@ -47,7 +47,7 @@ def report_of(service, job_id):
 
     async def read():
         async with open_store(Settings(**service.settings)) as store:
-            return await reports.report_of(store, await store.submissions.get(job_id))
+            return await reports.report_of(store, await store.submissions.get(id=job_id))
 
     return run_async(read())
 
