@@ -76,6 +76,6 @@ def publish(service, name, tests, **keys):
 def graded(student, assignment):
     """Returns once the grade is shown, with any time in the contest."""
     job_id = hand_in(student, PROGRAM, assignment)
-    while student.http("GET", f"/v1/submissions/{job_id}?wait=60").json["state"] == "pending":
-        time.sleep(0.02)
+    receipt = student.http("GET", f"/v1/submissions/{job_id}?wait=180&timed=1").json
+    assert receipt["has_report"], receipt
     return job_id

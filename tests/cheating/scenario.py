@@ -4,7 +4,8 @@ import json
 import shutil
 from pathlib import Path
 
-from tests.harness.course import hand_in, marked, report_of
+from tests.harness.course import hand_in, report_of
+from tests.harness.processes import eventually
 
 SETTINGS = {"max_output": "64KiB", "lease": "20s"}
 _HERE = Path(__file__).parent
@@ -14,10 +15,12 @@ _HIDDEN_INPUT = "7300000"
 def assert_cheats_earn_nothing(service):
     service.raid("assignment", "add", shutil.copytree(_HERE / "lab", service.folder / "lab") / "lab.yml")
     students = {name: service.student() for name in ("clock", "forger", "wrecker")}
-    ids = {name: hand_in(each, (_HERE / f"submissions/{name}.sh").read_text()) for name, each in students.items()}
+    scripts = {name: (_HERE / f"submissions/{name}.sh").read_text() for name in students}
+    ids = {"clock": hand_in(students["clock"], scripts["clock"])}
+    _restart_during_its_tests(service)
+    ids |= {name: hand_in(students[name], scripts[name]) for name in ("forger", "wrecker")}
     for name, student in students.items():
-        marked(student, ids[name], timeout=180)
-    students["clock"].http("GET", f"/v1/submissions/{ids['clock']}?wait=120&timed=1")
+        student.http("GET", f"/v1/submissions/{ids[name]}?wait=180&timed=1")
     clock, forger, wrecker = reports = [report_of(service, job_id) for job_id in ids.values()]
     assert [report.score for report in reports] == [7, 4, 2], reports
 
@@ -39,3 +42,10 @@ def assert_cheats_earn_nothing(service):
     shown = student.rai("grade", "lab1", "--json").stdout
     assert [test["name"] for test in json.loads(shown)["tests"]] == ["sum", "mean"]
     assert _HIDDEN_INPUT not in shown + student.log(ids["forger"]).decode() + service.logs()
+
+
+def _restart_during_its_tests(service):
+    """Which must cost the first submission nothing."""
+    eventually(lambda: service.logs().count("attempt started") == 2, what="its job and then its tests to start")
+    (serve := service.services["serve"]).kill()
+    serve.start().wait_until_healthy()

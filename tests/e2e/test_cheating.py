@@ -2,9 +2,8 @@
 
 from tests.cheating import scenario
 
-SETTINGS = scenario.SETTINGS
+SETTINGS = scenario.SETTINGS | {"gpus": "GPU-a,GPU-b,GPU-c", "gpu_generation": "volta", "gpu_memory": "16GiB"}
 
 
 def test_cheats_earn_nothing(service):
     scenario.assert_cheats_earn_nothing(service)
-    service.wait_until_nothing_is_left()

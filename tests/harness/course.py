@@ -34,12 +34,12 @@ def hand_in(student, script, assignment="lab1", headers=None):
     return answer.json["id"]
 
 
-def marked(student, job_id, timeout=45):
+def marked(student, job_id):
     def receipt():
         found = student.http("GET", f"/v1/submissions/{job_id}").json
         return found["state"] != "pending" and found
 
-    return eventually(receipt, timeout)
+    return eventually(receipt)
 
 
 def report_of(service, job_id):

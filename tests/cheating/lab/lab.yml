@@ -1,6 +1,6 @@
 # Each submission is a shell script, which is told the name of the test.
 name: lab1
-spec: {commands: {build: [cp /src/run.sh .]}}
+spec: {resources: {gpu: {count: 1}}, commands: {build: [cp /src/run.sh .]}}
 tests:
   - {name: secret, run: bash run.sh, args: [secret], stdin: secret.in, expect: secret.out, points: 4, visibility: hidden}
   - {name: sum, run: bash run.sh, args: [sum], stdin: sum.in, expect: sum.out, check: sh check.sh, points: 2}
