@@ -10,6 +10,7 @@ from rai_course.grading.reports import record_grade
 from rai_shared.models.course import Grade, LateRule
 from rai_shared.models.jobs import Outcome, State
 from rai_shared.models.messages import JobChanged
+from rai_shared.models.reports import Report, ReportedTest
 from rai_shared.settings import Settings
 from tests.harness import gradebook, records
 from tests.harness.campus import open_campus
@@ -78,6 +79,16 @@ async def test_a_report_has_what_was_expected_what_came_and_the_penalty(campus, 
     whole = await campus.ask("ta", "GET", "/v1/submissions/tardy2/report")
     assert [whole[each] for each in ("earned", "penalty", "score", "max_score", "withheld")] == [105, 21, 84, 127, []]
     assert [test["actual"] for test in whole["tests"]] == [None, "empty input", "large input", None]
+
+
+async def test_a_graders_markup_and_escapes_reach_no_reader(campus, store):
+    said = {"name_format": "html", "output": "<p>No\x1b[2J</p>", "output_format": "html", "passed": False}
+    tests = tuple(ReportedTest(name=f"<b>{name}</b>", number=number, **said) for number, name in ("1a", "2b"))
+    await hand_in(store, "marked", "ed", Report(score=0, tests=tests, output="\x1b]0;title\x07"))
+    own = await campus.ask("ed", "GET", "/v1/submissions/marked/report")
+    assert [(test["name"], test["output"]) for test in own["tests"]] == [("a", r"No\x1b[2J"), ("b", r"No\x1b[2J")]
+    assert "1 a, 2 b FAILED:" in (text := report_text(own | {"stdout": "\x9b2J"}))
+    assert text.replace("\n", "").isprintable()
 
 
 async def test_staff_see_which_tests_the_submissions_that_count_fail_most(campus, store):

@@ -16,6 +16,8 @@ from rai_client.project.folder import Project, Spec
 from rai_client.project.required_files import missing_from
 
 _HELD_FOR = 15  # seconds; less than the silence after which a connection counts as broken
+_EMPTY_REPORT: Json = {"tests": [], "withheld": [], "columns": {}, "partial": False, "being_timed": False}
+_EMPTY_REPORT |= dict.fromkeys(("max_score", "output", "stdout", "lateness", "contest"))
 
 
 class Course:
@@ -68,6 +70,10 @@ class Course:
     def report(self, job_id: str) -> Json:
         """With the tests that the user may see."""
         return self._transport.call("GET", f"/v1/submissions/{job_id}/report")
+
+    def report_for(self, receipt: Json) -> Json:
+        """A service of an earlier release has no reports, and its receipt says all."""
+        return self.report(receipt["id"]) if "has_report" in receipt else _EMPTY_REPORT | receipt
 
     def _get(self, path: str) -> Json:
         return self._transport.call("GET", path, query={"course": self._client.course})

@@ -13,10 +13,13 @@ _WIDEST_NAME = 60
 
 def report_text(report: Json) -> str:
     """The table comes last, so that long output does not push it off the screen. Empty if there is only a score."""
+    alike: dict[tuple[str, str], list[str]] = {}  # a failed build gives all tests the same output
+    for test in report["tests"]:
+        alike.setdefault((_result(test), test["output"]), []).append(_title(test))
     outputs = [
         ("About the whole submission", report["output"]),
         ("The grader's log", report["stdout"]),
-        *((f"{test['name']} {_result(test)}", test["output"]) for test in report["tests"]),
+        *((f"{', '.join(titles)} {result}", text) for (result, text), titles in alike.items()),
     ]
     blocks = [_quoted(title, text) for title, text in outputs if text]
     text = "\n\n".join(filter(None, [*blocks, _table(report), "\n".join(_remarks(report))]))
@@ -50,7 +53,7 @@ def _quoted(title: str, text: str) -> str:
 def _table(report: Json) -> str:
     rows = [
         (
-            formatting.shortened(test["name"], _WIDEST_NAME),
+            formatting.shortened(_title(test), _WIDEST_NAME),
             _result(test),
             _points(test),
             "" if test["seconds"] is None else formatting.duration(test["seconds"]),
@@ -70,7 +73,7 @@ def _remarks(report: Json) -> Iterator[str]:
         yield f"{name}: {value if isinstance(value, str) else formatting.score(value)}"
     if report["lateness"] and report["earned"] is not None:
         points = f"{formatting.score(report['penalty'])} off your {formatting.score(report['earned'])}"
-        yield f"Late penalty: {points if report['penalty'] else 'none'} ({report['lateness']})."
+        yield f"Late penalty: {points if report['penalty'] else 0} ({report['lateness']})."
 
 
 def _when_shown(withheld: Json) -> str:
@@ -79,6 +82,10 @@ def _when_shown(withheld: Json) -> str:
     if withheld["shown_at"]:
         return f"will be shown after {formatting.local_time(withheld['shown_at'], with_zone=True)}"
     return "will be shown when the grades are published"
+
+
+def _title(test: Json) -> str:
+    return f"{test['number']} {test['name']}".strip()
 
 
 def _result(test: Json) -> str:

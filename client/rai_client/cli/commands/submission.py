@@ -35,7 +35,7 @@ def hand_in(client: Client, options: JobOptions, arguments: Namespace, console: 
     except (KeyboardInterrupt, Failure):
         console.say(f"Your submission stands. `rai submitted` shows its score; `rai cancel {job.id}` withdraws it.")
         raise
-    report = course.report(job.id)
+    report = course.report_for(receipt)
     status = conclude(job, arguments, console, submission=receipt, grade=report)
     _explain(report, receipt, console)
     if report["being_timed"]:
@@ -71,6 +71,6 @@ def _receipt_text(receipt: Json, assignment: Json) -> str:
 
 
 def _standing(receipt: Json) -> str:
-    if receipt["partial"]:
-        return "Which submission counts is settled when the hidden tests are added."
+    if receipt.get("partial"):
+        return f"{'It' if receipt['counts'] else 'Another'} counts so far; the hidden tests may change that."
     return "This is the submission that counts." if receipt["counts"] else "`rai submitted` shows which counts."

@@ -35,7 +35,9 @@ class ReportRoutes:
         disclosure = disclosure_for(call, assignment, found)
         for result in (await standings_around(self._store, [found], assignment, disclosure)).results:
             if result.submission.id == (found.rerun_of or found.id):
-                return shown_report(result, disclosure.report(await report_of(self._store, result.best_run) or Report()))
+                return shown_report(
+                    result, disclosure.report(await report_of(self._store, result.best_run) or Report())
+                )
         raise no_such_submission(found.id)
 
     @route("GET", f"{ASSIGNMENT}/tests", Action.SUPERVISE)
@@ -88,7 +90,8 @@ def _test(test: ReportedTest) -> responses.ShownTest:
     return responses.ShownTest(
         **dict(test)
         | {
-            "name": plain_line(f"{test.number} {test.name}", test.name_format),
+            "name": plain_line(test.name, test.name_format),
+            "number": plain_line(test.number),
             "output": "\n".join(filter(None, (remarks, *quoted))),
             "remarks": remarks,
             "expected": expected,

@@ -8,6 +8,7 @@ from rai_shared.models.reports import Visibility
 
 class ShownTest(BaseModel):
     name: str
+    number: str = about("As in `1.1`, if a grader has given it one.")
     passed: bool
     score: float | None = about("Null for a check that has no points.")
     max_score: float | None

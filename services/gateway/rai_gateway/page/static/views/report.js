@@ -53,7 +53,7 @@ export function ShownReport({ report, title = "Tests", isForStaff }) {
 function Test({ test, isOpen, isForStaff }) {
   const line = html`
     <${Badge} tone=${test.passed ? "good" : "bad"}>${test.passed ? "Passed" : "Failed"}<//>
-    <span class="what">${test.name} ${isForStaff && html`<${VisibilityBadge} ...${test} />`}</span>
+    <span class="what">${test.number} ${test.name} ${isForStaff && html`<${VisibilityBadge} ...${test} />`}</span>
     <${Quiet}>${test.seconds !== null && duration(test.seconds)}<//>
     <${Points} ...${test} />
   `;
@@ -84,7 +84,7 @@ function Withheld({ visibility, tests, shown_at, isCounted }) {
     visibility === "hidden"
       ? `will not be shown, and will be in your score ${isCounted ? "all the same" : when}`
       : html`will be shown ${when}`;
-  return html`<div class="line"><${Badge}>Hidden<//><span class="what">${counted(tests, "test")} ${fate}.</span></div>`;
+  return html`<div class="line"><${Badge}>Hidden<//><span class="what">${counted(tests, "test")} ${fate}</span></div>`;
 }
 
 function Totals({ score, max_score, partial, earned, penalty, lateness, being_timed, contest, columns }) {

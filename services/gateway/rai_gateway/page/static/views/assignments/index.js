@@ -47,7 +47,7 @@ export function MyAssignment({ user, course, name, query }) {
     <//>
     ${explained && html`<${Report} receipt=${explained} title=${titleOf(explained, receipts)} />`}
     ${receipts.length > 0 &&
-    html`<${Section} title="Submissions" class="receipts"><${Receipts} receipts=${receipts} format=${format} /><//>`}
+    html`<${Section} title="Submissions" class="receipts"><${Receipts} ...${{ receipts, format, explained }} /><//>`}
   `;
 }
 

@@ -11,8 +11,10 @@ import { span } from "./terms.js";
 
 const GRADER_FAILED = "the grader did not succeed";
 
-/** `format` writes a score. */
-export function Receipts({ receipts, format }) {
+const scrollToReport = () => document.querySelector(".report")?.scrollIntoView();
+
+/** `format` writes a score. The tests of `explained` are in sight already. */
+export function Receipts({ receipts, format, explained }) {
   const view = useView();
   const latestUngraded = receipts.find(({ note }) => note === GRADER_FAILED);
   const columns = {
@@ -25,7 +27,8 @@ export function Receipts({ receipts, format }) {
       ${receipt === latestUngraded && html`<${GraderAdvice} key=${receipt.id} id=${receipt.id} />`}
       ${receipt.reruns > 0 && html`<p>${rerunsOf(receipt, format)}</p>`}
       <${Quiet}>${receipt.why}<//>${" "}
-      ${receipt.has_report && html`<a href=${address(view, { submission: receipt.id })}>See its tests</a>`}
+      ${receipt.has_report && receipt !== explained &&
+      html`<a href=${address(view, { submission: receipt.id })} onClick=${scrollToReport}>See its tests</a>`}
     `,
   };
   return html`<${Table} rows=${receipts} columns=${columns} wide=${["Handed in", "Why"]} isMarked=${(each) => each.counts} />`;
