@@ -21,7 +21,7 @@ from rai_course.grading.reports import record_grade
 from rai_gateway.service import Gateway
 from rai_shared.bus.memory import MemoryBus
 from rai_shared.crypto.links import Signer
-from rai_shared.models.course import Contest, Grade
+from rai_shared.models.course import Contest, Grade, ScoredCase
 from rai_shared.models.reports import Report, ReportedTest, Timing
 from rai_shared.models.users import Membership
 from rai_shared.settings import Settings
@@ -177,9 +177,8 @@ async def test_a_leaderboard_is_frozen_or_withheld_until_the_grades_are_publishe
 
 async def test_a_contests_times_stand_beside_the_points_that_one_may_see(term):
     await term.publish("lab", "")
-    await term.store.assignments.update(
-        lambda each: each.but(contest=Contest(test="large")), course="default", name="lab"
-    )
+    contest = {"tests": (ScoredCase(name="large", run="true"),), "contest": Contest(test="large"), "scoring": None}
+    await term.store.assignments.update(lambda each: each.but(**contest), course="default", name="lab")
     tests = [ReportedTest(name="large", passed=True, score=20, visibility="hidden")]
     for user, seconds, machine in ("ada", 1.5, "h100"), ("cy", 1.25, "h100"), ("bo", 0.5, "a100"):
         timing = Timing(runs=(seconds,), machine=machine)
