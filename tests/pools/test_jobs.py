@@ -4,6 +4,7 @@ import re
 import secrets
 
 from tests.faults.inspection import assert_held_job_succeeds
+from tests.harness.autograders import MARKING_SETUP, PLAIN, graded, outputs_for, zipped_carelessly
 from tests.harness.clients import http, tar_of, zip_of
 from tests.harness.course import hand_in, marked, publish
 from tests.harness.images import BUSYBOX, push_image, root_tar
@@ -98,6 +99,14 @@ def test_a_setup_runs_once_on_docker_and_its_image_reaches_the_pool(pool_engine,
     assert [(job["state"], job["attempt"]) for job in jobs] == [("succeeded", 2), ("succeeded", 1)], jobs
     marks, executors = zip(*(student.log(job).split()[-2:] for job in jobs), strict=True)
     assert (len(set(marks)), executors) == (1, (b"pool", b"executor-0"))
+
+    fleet.raid("course", "set", "default", "--queues", "pool")
+    (fleet.folder / "autograder.zip").write_bytes(zipped_carelessly(PLAIN | MARKING_SETUP))
+    publish(fleet, "name: lab1\ngrade: {gradescope: autograder.zip}")
+    receipt = graded(student, {"answer.sh": "echo 42"})
+    assert receipt["score"] == 5, fleet.raid("assignment", "show", "lab1").stdout
+    mark, executor, home = outputs_for(student, receipt)["answer"].split()
+    assert (len(mark), executor, home) == (36, "pool", "/root")
     assert REGISTRY_LOGIN[1] not in fleet.logs() + pool.logs()
 
 
@@ -119,6 +128,15 @@ def test_a_grader_scores_what_the_submission_has_built(service, student):
     )
     publish(service, lab + "grade: {run: ['cat out']}")
     assert marked(student, hand_in(student, "echo Score: 3 > out"))["score"] == 3
+
+
+def test_with_no_docker_an_autograder_runs_unless_it_has_a_setup(service, student):
+    (archive := service.folder / "autograder.zip").write_bytes(zipped_carelessly(PLAIN))
+    publish(service, "name: lab2\ngrade: {gradescope: autograder.zip}")
+    assert graded(student, {"answer.sh": "echo 42"}, "lab2")["score"] == 5
+    archive.write_bytes(zipped_carelessly(PLAIN | MARKING_SETUP))
+    refused = service.raid("assignment", "update", service.folder / "assignment.yml", check=False)
+    assert "needs a Docker executor" in refused.stderr
 
 
 def test_a_rerun_keeps_build_and_a_shell_there_is_entered_copied_from_and_reached_on_a_port(student):
