@@ -19,6 +19,7 @@ from rai_course.assignments.deadlines import moment_text
 from rai_course.assignments.publishing import UNPUBLISHED, Folder, Publication, needed_places, publish
 from rai_course.assignments.reader import needs_of, read_assignment
 from rai_course.grading import regrading
+from rai_course.grading.gradescope.setup import latest_setup, setup_facts
 from rai_course.results.summary import facts_of
 from rai_shared.errors import Misconfigured
 from rai_shared.models.users import STAFF
@@ -96,7 +97,9 @@ async def show_all(actor: Actor, arguments: argparse.Namespace) -> None:
 
 
 async def show(actor: Actor, arguments: argparse.Namespace) -> None:
-    print(formatting.facts(facts := facts_of(await actor.standings(arguments.name))))
+    standings = await actor.standings(arguments.name)
+    facts = facts_of(standings) | setup_facts(await latest_setup(actor.store, standings.assignment))
+    print(formatting.facts(facts))
     if "failed" in facts:
         print("Mend any fault in the grader. Then `raid assignment update FILE` grades those that failed again.")
 
@@ -122,6 +125,9 @@ async def _publish(actor: Actor, file: Path, *, is_new: bool) -> Publication:
     done = await publish(actor, described, folders, test_files, based_on=UNPUBLISHED if is_new else None)
     for warning in done.warnings:
         print(f"Warning: {warning}", file=sys.stderr)
+    if done.setup:
+        where = f"`raid assignment show {done.after.name}{actor.course.flag}` tells how it ends."
+        print(f"Job {done.setup.id} runs the autograder's setup.sh. {where}", file=sys.stderr)
     return done
 
 
@@ -135,7 +141,7 @@ async def _uploaded(actor: Actor, tree: Tree, places: Sequence[str] = ()) -> Fol
     sources = Sources(actor.settings, actor.store, open_archivers_blobs(actor.settings))
     source = await sources.add(STAFF, blocks())
     found = await sources.examine(source.id, places)
-    return Folder(source, found.digest, found.missing)
+    return Folder(source, found.digest, found.missing, found.autograder_scripts)
 
 
 def _where_to_look(actor: Actor, name: str) -> str:

@@ -20,9 +20,13 @@ def held_to_ceilings(assignment: Assignment, course: Course, settings: Settings)
 
 
 def check_ceilings(assignment: Assignment, course: Course, settings: Settings) -> None:
-    _check_time_of_tests(assignment, settings_for(Participant.staff_of(course), settings))
+    staff = Participant.staff_of(course)
+    _check_time_of_tests(assignment, allowed := settings_for(staff, settings))
+    if assignment.has_setup_script and not allowed.build:
+        cause = f"The setup.sh of {assignment.name} needs the grant to build images."
+        raise Refusal(403, f"{cause} Have the operator run `{staff.grant_command} --build`.")
     for spec in _specs_of(assignment):
-        for objection in terms_for(spec, Options(), Participant.staff_of(course), settings).objections:
+        for objection in terms_for(spec, Options(), staff, settings).objections:
             if objection.status == 403:
                 raise Refusal(403, f"{assignment.name} is beyond what its course is allowed. {objection}")
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from rai_course.actor import Actor
+from rai_course.assignments.autograder import with_scripts
 from rai_course.assignments.cases import paths_of
 from rai_course.assignments.ceilings import held_to_ceilings
 from rai_course.assignments.changes import Revision, revise
@@ -13,9 +14,11 @@ from rai_course.assignments.extensions import deadlines_in, extended, record_ext
 from rai_course.assignments.reader import Described
 from rai_course.assignments.writer import fingerprint_of, rules_of
 from rai_course.grading.graders import require_able_executor
+from rai_course.grading.gradescope.setup import start_setup
 from rai_course.grading.reruns import retry_failures
 from rai_shared.errors import Refusal
 from rai_shared.models.course import Assignment, StaffFiles
+from rai_shared.models.jobs import Job
 from rai_shared.models.sources import Source
 from rai_shared.units import DAY
 
@@ -29,6 +32,7 @@ class Folder(NamedTuple):
     source: Source
     digest: str
     missing: Sequence[str] = ()  # of the places that it was examined for
+    autograder_scripts: Sequence[str] = ()
 
 
 class Publication(NamedTuple):
@@ -36,6 +40,7 @@ class Publication(NamedTuple):
     after: Assignment
     warnings: list[str]
     retried: int = 0  # runs whose grader or job had failed
+    setup: Job | None = None  # that runs its autograder's setup.sh now
 
     @property
     def changed_keys(self) -> list[str]:
@@ -76,14 +81,14 @@ async def publish(
 ) -> Publication:
     """`folders` go by their paths in the file. With `based_on`, the stored one must still have that fingerprint."""
     store, wanted = actor.store, described.assignment.but(course=actor.course.name)
-    if not actor.is_operator:
-        wanted = held_to_ceilings(wanted, actor.course, actor.settings)
     folder = folders.get(described.grader_folder or "")
 
     def in_place_of(stored: Assignment | None) -> Assignment:
         if based_on not in (None, fingerprint_of(stored) if stored else UNPUBLISHED):
             raise Refusal(409, f"Someone has changed {wanted.name} meanwhile. Look at it again, and redo your change.")
         new = _with_test_files(_with_files(wanted, described.grader_folder, folder, stored), test_files, stored)
+        if not actor.is_operator:
+            new = held_to_ceilings(new, actor.course, actor.settings)
         return _keeping_exceptions(new, stored) if stored else new
 
     before = await store.assignments.get(course=wanted.course, name=wanted.name)
@@ -99,7 +104,8 @@ async def publish(
     if before or not await store.assignments.add(after):
         before, after = await revise(store, wanted, in_place_of)
 
-    done = Publication(before, after, [*described.warnings, *_doubts(before, after)])
+    setup = await start_setup(store, actor.settings, after)
+    done = Publication(before, after, [*described.warnings, *_doubts(before, after)], setup=setup)
     if done.needs_a_regrade:
         await store.submissions.request_regrade(after)
     await _record(actor, done)
@@ -121,10 +127,12 @@ def _with_files(wanted: Assignment, path: str | None, folder: Folder | None, sto
         return wanted
     earlier = stored.grading if stored else None
     if earlier and earlier.source and (not folder or folder.digest == earlier.digest):
-        return wanted.but(grading=wanted.grading.but(source=earlier.source, digest=earlier.digest))
-    if not folder:
+        grading = wanted.grading.but(source=earlier.source, digest=earlier.digest)
+    elif folder:
+        grading = wanted.grading.but(source=folder.source.id, digest=folder.digest)
+    else:
         raise Refusal(422, f"The grader's files are in the folder {path}. Send that folder with the file.")
-    return wanted.but(grading=wanted.grading.but(source=folder.source.id, digest=folder.digest))
+    return wanted.but(grading=with_scripts(grading, path, folder.autograder_scripts if folder else None, earlier))
 
 
 def _with_test_files(wanted: Assignment, sent: Folder | None, stored: Assignment | None) -> Assignment:

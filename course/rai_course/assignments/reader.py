@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import regex
 import yaml
 
+from rai_course.assignments.autograder import doubts_about_image, gradescope_in, with_commands
 from rai_course.assignments.cases import CASE_KEYS, NamedPath, contest_in, doubts_about, paths_of, tests_in
 from rai_course.assignments.deadlines import parse_moment
 from rai_course.assignments.nodes import Nodes
@@ -22,7 +23,7 @@ from rai_shared.spec.keys import switch
 from rai_shared.spec.reader import spec_in
 
 _KEYS = "name", "deadline", "extensions", "require", "counts", "teams", "spec", "grade", "score", *RULE_KEYS, *CASE_KEYS
-_GRADE_KEYS = "files", "run", "image"
+_GRADE_KEYS = "files", "run", "image", "gradescope", "points"
 
 
 class Needs(NamedTuple):
@@ -72,6 +73,7 @@ class _Reader(Nodes):
         if not (root := self.document.root):
             raise SpecError(name, None, "it is empty; start with `name: lab1`")
         self._nodes = self.keys(root, _KEYS, needed="name")
+        self._grade = self.keys(self._nodes["grade"], _GRADE_KEYS) if "grade" in self._nodes else {}
 
     def needs(self) -> Needs:
         spec, folder = self._nodes.get("spec"), self._grader_folder()
@@ -97,8 +99,8 @@ class _Reader(Nodes):
         if node := nodes.get("teams"):
             with self.at(node):
                 fields["teams"] = switch(self.word(node))
-        if node := nodes.get("spec"):
-            fields["spec"] = yaml.safe_dump(self._spec(node).as_document(), sort_keys=False)
+        if spec := self._staffs_spec():
+            fields["spec"] = yaml.safe_dump(spec.as_document(), sort_keys=False)
         if node := nodes.get("grade"):
             fields["grade"] = self._grading(node)
         if node := nodes.get("score"):
@@ -132,13 +134,22 @@ class _Reader(Nodes):
             raise self.error(node, "put a list in brackets, as in [report.pdf, README]")
         return path
 
-    def _spec(self, node: yaml.Node) -> Spec:
+    def _staffs_spec(self) -> Spec | None:
+        node = self._nodes.get("spec")
+        if "gradescope" not in self._grade:
+            return self._spec(node) if node else None
+        spec = self._spec(node, needs_commands=False) if node else Spec()
+        self._warnings += doubts_about_image(spec, self._grade)
+        return with_commands(spec)
+
+    def _spec(self, node: yaml.Node, *, needs_commands: bool = True) -> Spec:
         if isinstance(node, yaml.ScalarNode):
             if (path := self.word(node)) not in self._files:
                 raise self.error(node, f"{path!r} was not sent along; send it, or write the spec here")
-            spec = spec_in(parse(posixpath.basename(path), self._files[path]))
+            document = parse(posixpath.basename(path), self._files[path])
         else:
-            spec = spec_in(dataclasses.replace(self.document, root=node))
+            document = dataclasses.replace(self.document, root=node)
+        spec = spec_in(document, needs_commands=needs_commands)
         if spec.volumes or spec.secrets:
             cause = "a submission gets no volumes and no secrets"
             raise self.error(node, f"{cause}; put what it needs in the image or a data set")
@@ -146,22 +157,22 @@ class _Reader(Nodes):
         return spec
 
     def _grader_folder(self) -> str | None:
-        grade = self._nodes.get("grade")
-        files = grade and self.keys(grade, _GRADE_KEYS, needed="run").get("files")
+        files = self._grade.get("gradescope") or self._grade.get("files")
         return self.word(files) if files else None
 
     def _grading(self, node: yaml.Node) -> Grading:
-        nodes = self.keys(node, _GRADE_KEYS, needed="run")
-        # Read as a spec's commands are, so that `echo Score: 1` is one here too.
-        run = yaml.SequenceNode("", self.items(nodes["run"]), nodes["run"].start_mark)
-        commands = _mapping("commands", _mapping("build", run))
-        grading = Grading(
-            run=tuple(step.text for step in spec_in(dataclasses.replace(self.document, root=commands)).build)
-        )
-        if image := nodes.get("image"):
+        gradescope = gradescope_in(self, self._grade, self._nodes.get("score"))
+        run = () if gradescope else self._commands(self.keys(node, _GRADE_KEYS, needed="run")["run"])
+        grading = Grading(run=run, gradescope=gradescope)
+        if image := self._grade.get("image"):
             with self.at(image):
                 return grading.but(image=image_named(self.word(image)))
         return grading
+
+    def _commands(self, node: yaml.Node) -> tuple[str, ...]:
+        """Read as a spec's are, so that `echo Score: 1` is one here too."""
+        commands = _mapping("commands", _mapping("build", yaml.SequenceNode("", self.items(node), node.start_mark)))
+        return tuple(step.text for step in spec_in(dataclasses.replace(self.document, root=commands)).build)
 
     def _scoring(self, node: yaml.Node) -> Scoring:
         nodes = self.keys(node, ("pattern", "require", "best"), needed="pattern")

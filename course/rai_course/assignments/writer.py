@@ -10,7 +10,7 @@ from rai_course.assignments.cases import cases_document
 from rai_course.assignments.deadlines import moment_text
 from rai_course.assignments.rules import rules_document
 from rai_shared.models.audit import Values
-from rai_shared.models.course import Assignment
+from rai_shared.models.course import Assignment, Grading
 
 _GRADER_FOLDER = "grader"  # its name is not stored
 
@@ -42,12 +42,17 @@ def _document(assignment: Assignment, grader_folder: str) -> dict[str, Any]:
         "counts": assignment.counts,
         "teams": assignment.teams,
         "spec": assignment.spec and yaml.safe_load(assignment.spec),
-        "grade": grading
-        and _given({"files": grading.source and grader_folder, "run": list(grading.run), "image": grading.image}),
+        "grade": grading and _given(_grade(grading, grader_folder)),
         "score": scoring and _given(scoring.model_dump()),
         **cases_document(assignment),
     }
     return _given(document)
+
+
+def _grade(grading: Grading, folder: str) -> dict[str, Any]:
+    if grading.gradescope:
+        return {"gradescope": folder, "image": grading.image, "points": grading.gradescope.points}
+    return {"files": grading.source and folder, "run": list(grading.run), "image": grading.image}
 
 
 def _given(values: dict[str, Any]) -> dict[str, Any]:

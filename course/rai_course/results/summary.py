@@ -36,7 +36,8 @@ def facts_of(standings: Standings) -> dict[str, str]:
         "require": ", ".join(assignment.require),
         "counts": f"the {assignment.counts} submission of each {'team' if assignment.teams else 'student'}",
         "spec": "\n" + textwrap.indent(assignment.spec.rstrip(), "  ") if assignment.spec else "the student's",
-        "grade": grade and "; ".join(grade.run) + f" (files {grade.digest[:12]})" * bool(grade.source),
+        "grade": grade
+        and ("; ".join(grade.run) or "a Gradescope autograder") + f" (files {grade.digest[:12]})" * bool(grade.source),
         "score": score and f"{score.best} sum of {score.pattern}" + f", given {score.require}" * bool(score.require),
         "tests": "".join(f"\n  {test.name}: {test.points:g}, {test.visibility}" for test in assignment.tests),
         "contest": contest and f"the median of {counted(contest.runs, 'run')} of {contest.test}",

@@ -22,8 +22,8 @@ def read_spec(name: str, content: bytes, *, needs_commands: bool = True) -> Spec
     return _Reader(parse(name, content)).read(needs_commands=needs_commands)
 
 
-def spec_in(document: Document) -> Spec:
-    return _Reader(document).read(needs_commands=True)
+def spec_in(document: Document, *, needs_commands: bool = True) -> Spec:
+    return _Reader(document).read(needs_commands=needs_commands)
 
 
 class _Reader:

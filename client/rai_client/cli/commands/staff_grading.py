@@ -10,10 +10,12 @@ from pathlib import Path
 from rai_client import formatting
 from rai_client.api import Json
 from rai_client.api.client import Client
+from rai_client.api.job import Job
 from rai_client.api.staff import Staff
 from rai_client.cli.commands.staff import DRY_RUN, print_lines
 from rai_client.cli.console import Console, is_terminal
 from rai_client.cli.handlers import with_client
+from rai_client.cli.job_output import show_output
 from rai_client.cli.report_text import report_text, score_text
 from rai_client.errors import Failure
 from rai_client.project.folder import Project
@@ -35,7 +37,10 @@ def assignment(client: Client, arguments: Namespace, console: Console) -> int:
         return print_lines(arguments, done | {"forecast": forecast}, [f"{staff.course}: {done['summary']}", DRY_RUN])
     done = staff.publish(sent, dry_run=False)
     lines = [f"{staff.course}: {done['summary']}"] + [f"Students run `rai --submit {done['name']}`."] * done["created"]
-    return print_lines(arguments, done | {"forecast": forecast}, lines)
+    print_lines(arguments, done | {"forecast": forecast}, lines)
+    if done.get("setup_job"):
+        _follow_setup(client.job(done["setup_job"]), console)
+    return 0
 
 
 @with_client
@@ -50,6 +55,15 @@ def regrade(client: Client, arguments: Namespace, console: Console) -> int:
     done = staff.regrade(name, drop_kept_scores=only_drops)
     lines = [done["summary"], f"`rai staff show {name}` tells how it goes."]
     return print_lines(arguments, done | {"forecast": forecast}, lines)
+
+
+def _follow_setup(job: Job, console: Console) -> None:
+    console.say(f"Job {job.id} runs the autograder's setup.sh. It goes on if you leave with Ctrl-C.")
+    show_output(job, console, sys.stderr, follow=True)
+    if job.state != "succeeded":
+        cause = formatting.printable(job.record["reason"].removeprefix("in its setup, "))
+        raise Failure(f"The autograder is not ready: {cause}\nNobody gets a new grade until you publish one that is.")
+    console.say("The autograder is ready.")
 
 
 def _foreseen(trial: Callable[[], Json], arguments: Namespace, console: Console) -> Json | None:

@@ -85,6 +85,7 @@ class Publication(Summarised):
     regrading: bool
     retried: int = about("Runs whose grader or job had failed.")
     warnings: list[str]
+    setup_job: str | None = about("The job that now runs a Gradescope autograder's setup.sh.")
 
 
 class TriedSolution(BaseModel):
@@ -135,12 +136,19 @@ class Cause(BaseModel):
     job: str = about("One to look at.")
 
 
+class Setup(BaseModel):
+    job: str
+    state: str = about("Of that job.")
+    failure: str | None
+
+
 class AssignmentSummary(BaseModel):
     name: str
     zone: str
     deadline: Instant | None
     due: str | None = about("The same, in that zone.")
     facts: dict[str, str] = about("All of it by label, for a person to read.")
+    setup: Setup | None = about("The latest run of a Gradescope autograder's setup.sh.")
     grades_published: bool
     extensions: list[GivenExtension]
     overrides: list[GivenOverride]

@@ -11,6 +11,7 @@ from rai_course.assignments.deadlines import moment_text
 from rai_course.assignments.publishing import Folder, Publication, needed_places, publish
 from rai_course.assignments.reader import needs_of, read_assignment
 from rai_course.assignments.writer import file_text, fingerprint_of
+from rai_course.grading.gradescope.setup import latest_setup, setup_facts, setup_failure
 from rai_course.grading.regrading import REGRADING, retrying_text
 from rai_course.results.summary import Cause, facts_of, failures_in, unscored_in
 from rai_gateway.api.responses import staff as responses
@@ -87,6 +88,7 @@ class PublishingRoutes(StaffRoutes):
             regrading=done.needs_a_regrade,
             retried=done.retried,
             warnings=done.warnings,
+            setup_job=done.setup and done.setup.id,
             summary=done.preview if body.dry_run else " ".join(filter(None, outcome)),
         )
 
@@ -103,12 +105,14 @@ class PublishingRoutes(StaffRoutes):
         """What was published, and how far the class has come."""
         standings = await self._actor(call).standings(call["name"])
         assignment, results = standings.assignment, standings.results
+        setup = await latest_setup(self._store, assignment)
         return responses.AssignmentSummary(
             name=assignment.name,
             zone=assignment.zone,
             deadline=assignment.deadline,
             due=_due(assignment, assignment.deadline),
-            facts=facts_of(standings),
+            facts=facts_of(standings) | setup_facts(setup),
+            setup=setup and responses.Setup(job=setup.id, state=setup.state, failure=setup_failure(setup)),
             grades_published=assignment.grades_published,
             extensions=[
                 responses.GivenExtension(
@@ -136,7 +140,7 @@ async def publish_sent(
         if not source or source.owner != _owner_of_attachments(actor.course):
             raise Refusal(422, f"This course has no attachment {attachment}. Upload the folder again.")
         found = await archiver.examine(source.id, places)
-        return Folder(source, found.digest, found.missing)
+        return Folder(source, found.digest, found.missing, found.autograder_scripts)
 
     people = await actor.people()
     described = await asyncio.to_thread(read_assignment, sent.file.name, sent.file.content, sent.files, people)

@@ -14,7 +14,7 @@ import { DropKeptScores, PublishGrades, Regrade, Rerun } from "./grading.js";
 import { Submissions } from "./submissions.js";
 import { FailureRates } from "./tests.js";
 
-const every = ({ pending }) => (pending ? 3 : 30); // a summary reads each submission
+const every = ({ pending, setup }) => (pending || ["queued", "running"].includes(setup?.state) ? 3 : 30); // a summary reads each submission
 
 export function StaffAssignment({ course, query, name }) {
   rememberAssignment(course, name);
@@ -51,12 +51,17 @@ export function StaffAssignment({ course, query, name }) {
 }
 
 function Troubles(props) {
-  const { failed, no_score, kept_scores } = props.summary;
+  const { setup, failed, no_score, kept_scores } = props.summary;
   const notice = (tone, what) => ({ reason, count, job }) =>
     html`<${Notice} tone=${tone}>
       <strong>${counted(count, "submission")} ${what}.</strong> ${sentence(reason)} ${job && html`<${JobLink} id=${job} />`}
     <//>`;
   return [
+    setup &&
+      setup.state !== "succeeded" &&
+      html`<${Notice} tone=${setup.failure ? "bad" : "busy"}>
+        <strong>The autograder is ${setup.failure ? "not ready" : "being set up"}.</strong> ${setup.failure} <${JobLink} id=${setup.job} />
+      <//>`,
     failed.map(notice("bad", "could not be graded")),
     no_score.map(notice("warn", "got no score")),
     kept_scores > 0 &&
