@@ -16,7 +16,7 @@ _BATCHES = [
     r"([\[-](cluster|mongodb|rabbitmq|s3)[\]-]|_mongodb$|two_gateways|test_(fleet|deploy|released_programs)\.py)",
     r"^tests/faults/",  # a broker and a database of their own
     r"^tests/install/",
-    r"e2e/test_(sandbox|condor|debugging|first_steps|running_job|training_example)\.py",  # one Debian image
+    r"e2e/test_(sandbox|condor|debugging|first_steps|gradescope|running_job|training_example)\.py",  # one Debian image
     r"e2e/test_requests\.py",
     r"e2e/test_page\.py",
     r"e2e/test_page_job\.py",
