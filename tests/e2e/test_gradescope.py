@@ -55,7 +55,7 @@ def instructor(service):
 def published_by(instructor, name, archive, more=""):
     (instructor.home / "autograder.zip").write_bytes(archive)
     (instructor.home / "lab.yml").write_text(f"name: {name}\ngrade: {{gradescope: autograder.zip, {more}}}")
-    return instructor.rai("staff", "assignment", "lab.yml")
+    return instructor.rai("staff", "assignment", "lab.yml", "--now")
 
 
 def failure_of(instructor, receipt):

@@ -38,9 +38,7 @@ def assignment(client: Client, arguments: Namespace, console: Console) -> int:
     done = staff.publish(sent, dry_run=False)
     lines = [f"{staff.course}: {done['summary']}"] + [f"Students run `rai --submit {done['name']}`."] * done["created"]
     print_lines(arguments, done | {"forecast": forecast}, lines)
-    if done.get("setup_job"):
-        _follow_setup(client.job(done["setup_job"]), console)
-    return 0
+    return _follow_setup(client.job(done["setup_job"]), console) if done.get("setup_job") else 0
 
 
 @with_client
@@ -57,13 +55,15 @@ def regrade(client: Client, arguments: Namespace, console: Console) -> int:
     return print_lines(arguments, done | {"forecast": forecast}, lines)
 
 
-def _follow_setup(job: Job, console: Console) -> None:
+def _follow_setup(job: Job, console: Console) -> int:
     console.say(f"Job {job.id} runs the autograder's setup.sh. It goes on if you leave with Ctrl-C.")
     show_output(job, console, sys.stderr, follow=True)
-    if job.state != "succeeded":
-        cause = formatting.printable(job.record["reason"].removeprefix("in its setup, "))
-        raise Failure(f"The autograder is not ready: {cause}\nNobody gets a new grade until you publish one that is.")
-    console.say("The autograder is ready.")
+    if job.state == "succeeded":
+        console.say("The autograder is ready.")
+        return 0
+    cause = formatting.printable(job.record["reason"].removeprefix("in its setup, "))
+    console.error(f"Nobody gets a new grade until you publish again, since the autograder is not ready: {cause}")
+    return 1
 
 
 def _foreseen(trial: Callable[[], Json], arguments: Namespace, console: Console) -> Json | None:
