@@ -75,7 +75,7 @@ def test_a_careless_zip_is_set_up_once_and_its_faults_are_shown_to_staff(service
     assert cause in failure_of(instructor, first := graded(student, {"answer.sh": "echo 41"}))
 
     mended = published_by(instructor, "lab1", zipped_carelessly(PLAIN | MARKING_SETUP), image)
-    assert (mended.returncode, "Marked" in mended.stderr) == (0, True), mended.stderr
+    assert (mended.returncode, "is ready" in mended.stderr) == (0, True), mended.stderr
     second = graded(student, {"answer.sh": "echo 42"})
     assert (marked(student, first["id"])["score"], second["score"]) == (0, 5)
     outputs = outputs_for(student, second)

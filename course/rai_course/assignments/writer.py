@@ -12,12 +12,13 @@ from rai_course.assignments.rules import rules_document
 from rai_shared.models.audit import Values
 from rai_shared.models.course import Assignment, Grading
 
-_GRADER_FOLDER = "grader"  # its name is not stored
+_GRADER_FOLDER, _AUTOGRADER = "grader", "autograder.zip"  # their names are not stored
 
 
 def file_text(assignment: Assignment) -> str:
     """Reading it gives the same assignment. Extensions are left out, since publishing keeps them."""
-    return yaml.safe_dump(_document(assignment, _GRADER_FOLDER), sort_keys=False, allow_unicode=True, width=math.inf)
+    document = _document(assignment, _AUTOGRADER if assignment.autograder else _GRADER_FOLDER)
+    return yaml.safe_dump(document, sort_keys=False, allow_unicode=True, width=math.inf)
 
 
 def rules_of(assignment: Assignment) -> Values:
