@@ -23,6 +23,7 @@ def test_an_assignment_of_one_name_is_handed_in_and_graded_in_each_course(servic
     assert "your limit is 20m" in student.rai("-p", project, "--submit", "both", "--course", "north").stderr
     south = json.loads(student.rai("-p", project, "--submit", "both", "--json", env={"RAI_COURSE": "south"}).stdout)
     handed_in = student.rai("--course", "north", "-p", student.project("true"), "--submit", "both", "--detach")
+    assert ["course:", "north"] in map(str.split, handed_in.stderr.splitlines())
     north = marked(student, handed_in.stdout.strip())
 
     assert (north["score"], south["submission"]["score"]) == (1, 2)
