@@ -51,7 +51,7 @@ def test_an_array_is_one_upload_and_one_submission_with_a_folder_for_each_index(
     assert [job["exit_code"] for job in json.loads(again.stdout)] == [0, 0, 0, 3]
     assert (student.home / "again/5/index").read_text() == "5\n"
     assert "3 succeeded" in student.rai("status", 1).stdout
-    assert "no group" in service.student().rai("status", 1).stderr
+    assert "no group '1'. `rai results`" in service.student().rai("status", 1).stderr
 
 
 @pytest.mark.both_sizes
