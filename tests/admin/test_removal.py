@@ -13,6 +13,7 @@ from rai_admin.bootstrap.adapters import open_blobs
 from rai_admin.commands.users import add_user, new_user
 from rai_archiver.sources.storage import Sources
 from rai_course import audit
+from rai_course.grading.reports import record_grade
 from rai_course.lookup import standings_of
 from rai_course.results.tallies import Tallies
 from rai_shared import volumes
@@ -26,6 +27,7 @@ from rai_shared.models.fleet import FleetSnapshot
 from rai_shared.models.job_metrics import JobMetrics
 from rai_shared.models.jobs import Group, Labels, State
 from rai_shared.models.output import Batch
+from rai_shared.models.reports import Report
 from rai_shared.models.secrets import Secret
 from rai_shared.models.users import REMOVED, STAFF, Membership
 from rai_shared.models.volumes import AttemptsVolume, EarlierVersion, Pack, Share, VolumeMount
@@ -98,6 +100,7 @@ class Lab:
         await self.job(f"{job_id}rerun", STAFF, source, content)
         for each in submission, submission.but(id=f"{job_id}rerun", rerun_of=job_id):
             await self.store.submissions.add(each)
+            await record_grade(self.store, each, each.grade, Report(score=9, output=content))
 
     async def job(self, job_id, owner, source, content, **fields):
         await self.store.jobs.add(records.job(owner, id=job_id, source=source, **{"state": State.SUCCEEDED} | fields))
@@ -161,6 +164,10 @@ async def test_nothing_of_a_person_is_left_in_any_table_or_blob(lab, store, sett
     await lab.check_that_only_she_is_gone(raid, tmp_path / "export")
     await raid("backup", tmp_path / "backup.tar")
     assert b'"id":"teamjob","owner":"+removed"' in (tmp_path / "backup.tar").read_bytes()
+    reports = await store.reports.find()
+    await store.reports.delete()
+    await raid("restore", tmp_path / "backup.tar")
+    assert await store.reports.find() == reports != []
 
     await raid("user", "add", NAME)
     namesake, key = await store.users.get(name=NAME), bytes(32)

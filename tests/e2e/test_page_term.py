@@ -125,7 +125,7 @@ class Instructor:
 
     def reads_a_submission(self):
         rows(self.page).filter(has_text="Counts").get_by_role("link").click()
-        self._follow("report.txt")
+        self.page.get_by_role("link", name="report.txt").click()
         expect(self.main.locator("pre").last).to_have_text(MARKUP)
         self._look()
         self._follow("Changes")

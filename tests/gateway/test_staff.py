@@ -9,6 +9,7 @@ import random
 import shutil
 import subprocess
 import tarfile
+import time
 from pathlib import Path
 
 import aiohttp
@@ -19,18 +20,22 @@ from rai_admin.bootstrap.adapters import open_blobs, open_store
 from rai_admin.commands.parser import new_parser
 from rai_archiver.service import Archiver
 from rai_archiver.sources.storage import Sources
+from rai_archiver.sources.upload_index import entries_of
 from rai_client.cli import parser
 from rai_client.cli.console import Console
 from rai_client.errors import Failure
+from rai_course.courses import terms
 from rai_course.sources import diff
 from rai_gateway.service import Gateway
 from rai_shared.bus.memory import MemoryBus
 from rai_shared.crypto.links import Signer
 from rai_shared.models.course import Grade, Submission
 from rai_shared.models.courses import Course
+from rai_shared.models.fleet import ExecutorRow, FleetSnapshot
 from rai_shared.models.sources import manifest_key
 from rai_shared.models.users import Membership
 from rai_shared.settings import Settings
+from rai_shared.units import DAY
 from tests.harness import records
 from tests.harness.clients import basic
 
@@ -256,6 +261,36 @@ async def test_an_assignment_is_published_with_its_files_and_changed_from_its_te
     shutil.rmtree("grader")
     with pytest.raises(Failure, match="grader is not a folder"):
         await term.rai("prof", "assignment", file)
+
+
+async def test_the_files_of_tests_are_gathered_kept_and_copied_and_an_old_fleet_is_refused(term):
+    for name in "1.in", "labs/1.out", "labs/unnamed.out", "maps/points.csv":
+        write(name, name)
+    tests = "tests: [{run: ./sum, stdin: ../1.in, expect: 1.out, files: ../maps}]"
+    file = write("labs/lab1.yml", f"name: lab1\nspec: {{commands: {{build: [make]}}}}\n{tests}")
+    await term.rai("prof", "assignment", file)
+    published = await term.lab1()
+    entries = await asyncio.to_thread(list, entries_of(open_blobs(term.settings), published.test_files.source))
+    paths = {entry.path for entry in entries if entry.kind == "file"}
+    assert paths == {"_parent/1.in", "1.out", "_parent/maps/points.csv"}
+    assert await term.store.expiry.end_of(manifest_key(published.test_files.source)) > time.time() + 3650 * DAY
+    assert "Changed: nothing" in await term.raid("assignment", "update", file)
+
+    text = (await term.http("prof", "/assignments/lab1/file"))[1]["text"]
+    assert (await term.publish(text + "  points: 2"))[1]["changed"] == ["tests"]
+    assert "The tests need 2.out" in (await term.publish(text.replace("1.out", "2.out")))[1]["detail"]
+    assert "allowed 5m" in (await term.publish(text + "  time: 2m\ncontest: {test: test 1}"))[1]["detail"]
+    write("labs/1.out", "another answer")
+    assert (await term.rai("prof", "assignment", file, "--json"))["changed"] == ["tests", "files of tests"]
+    await asyncio.to_thread(Path("1.in").unlink)
+    with pytest.raises(Failure, match=r"1\.in is not there"):
+        await term.rai("prof", "assignment", file)
+
+    old = ExecutorRow(name="old", status="ready", seen_at=1, machine=records.machine())
+    await term.store.deployment.post_snapshot(FleetSnapshot(executors=(old,)))
+    assert "too old for tests" in (await term.publish(text + "  points: 3"))[1]["detail"]
+    [copied] = await terms.copy(term.store, await term.store.courses.get(name="cs1"), "cs2", "", 7, "prof")
+    assert (copied.tests, copied.test_files) == (published.tests, (await term.lab1()).test_files)
 
 
 async def test_staff_at_once_lose_no_change_and_the_log_has_what_each_one_replaced(term):
