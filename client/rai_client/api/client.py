@@ -136,15 +136,15 @@ class Client:
 
     def check(self, spec: Spec, options: JobOptions, *, strict: bool = True, warn: bool = True) -> Json:
         """The `spec` as the service reads it, its `warnings`, and the user's `limits`."""
-        checked = self._check(spec, options, strict=strict, before="job" if strict and not options.assignment else None)
+        checked = self._check(spec, options, "job" if strict and not options.assignment else "", strict=strict)
         for warning in checked["warnings"] if warn else ():
             self.reporter.warn(warning)
         return checked
 
-    def _check(self, spec: Spec, options: JobOptions, **query: object) -> Json:
+    def _check(self, spec: Spec, options: JobOptions, before: str, **query: object) -> Json:
         query |= {"spec_name": spec.name, "architecture": options.architecture, "queue": options.queue}
         query["course"] = options.course or self.course
-        headers = {"Content-Type": "text/plain"}
+        headers = {"Content-Type": "text/plain", "RAI-Before": before}
         return self.transport.call("POST", "/v1/check", query=query, body=spec.text.encode(), headers=headers)
 
     def upload(self, project: Project, limits: Json) -> str:
@@ -156,7 +156,7 @@ class Client:
 
     def check_without_commands(self, spec: Spec, options: JobOptions) -> Json:
         """For a job that brings its own command, and so may have an empty spec. Flags may yet replace its resources."""
-        return self._check(spec, options, before="command")
+        return self._check(spec, options, "command")
 
     def upload_without_commands(self, project: Project, spec: str | None, options: JobOptions) -> tuple[Spec, str]:
         chosen = project.spec_if_any(spec)

@@ -2,7 +2,6 @@
 
 import math
 import re
-from typing import Literal
 
 import structlog
 from pydantic import Field
@@ -38,14 +37,13 @@ from rai_shared.units import MIB
 
 _ARCHIVE = {"application/octet-stream": "A tar, tar.gz or zip of the folder's contents."}
 _REOPENING = {"application/json": ReopeningRequest}
+# A header, since the gateway of an earlier release would refuse it in the query.
+_BEFORE = {"RAI-Before": "A `job` or a `command` follows. Both need the secrets, and a command needs no `commands`."}
 _IDEMPOTENCY = {"Idempotency-Key": "A second request with the same key is answered with the first one's job."}
 
 
 class CheckOptions(Options):
     strict: bool = Field(False, description="Refuse what a submission would refuse.")
-    before: Literal["job", "command"] | None = Field(
-        None, description="What follows. Both need the spec's secrets, and a `command` needs none of its commands."
-    )
 
 
 class SubmitRoutes:
@@ -110,6 +108,7 @@ class SubmitRoutes:
         "/v1/check",
         Action.SUBMIT,
         takes_course=True,
+        headers=_BEFORE,
         accepts={"text/plain": "A spec, such as `commands: {build: [make]}`."},
     )
     async def check(self, call: Call, query: CheckOptions) -> responses.CheckedSpec:
@@ -117,14 +116,15 @@ class SubmitRoutes:
 
         What this user or this fleet cannot have is a warning, unless `strict` is set.
         """
+        before = call.request.headers.get("RAI-Before")
         text = await whole_body(call.request, MAX_SPEC_SIZE, query.spec_name)
-        spec = await read(query.spec_name, text, needs_commands=query.before != "command")
-        submitter, terms = await self._terms(call, spec, query)
+        spec = await read(query.spec_name, text, needs_commands=before != "command")
+        submitter, terms = await self._terms(call, spec, query, in_any_course=query.strict and not before)
         if query.strict and terms.objections:
             raise terms.objections[0]
         warnings = [*spec.warnings, *map(str, terms.objections), *(() if query.strict else advice_on(spec))]
         warnings += surprises(spec, terms.work, call.user)
-        if query.before:
+        if before:
             await self._drafter.secrets_for(terms.work, call.user)
         elif not query.strict:  # which precedes a submission too, and that needs none
             try:
@@ -150,9 +150,11 @@ class SubmitRoutes:
         blocks = body_blocks(call.request, most_digest_bytes(self._settings.max_files), "The list of digests")
         return responses.MissingFiles.model_validate_json(await self._archiver.missing(call.user.name, blocks))
 
-    async def _terms(self, call: Call, spec: Spec, query: CheckOptions) -> tuple[Participant, Terms]:
+    async def _terms(
+        self, call: Call, spec: Spec, query: CheckOptions, *, in_any_course: bool
+    ) -> tuple[Participant, Terms]:
         """A released client's strict check does not say for which assignment it is, so any course may pass it."""
-        candidates = await candidates_for(self._store, call) if query.strict and not query.before else []
+        candidates = await candidates_for(self._store, call) if in_any_course else []
         if len(candidates) < 2:
             candidates = [await participant_for(self._store, call, Action.SUBMIT)]
         likely = likeliest(candidates)
