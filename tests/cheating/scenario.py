@@ -1,6 +1,7 @@
 """One assignment and three submissions that cheat, which get only what they have earned on any engine."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -22,7 +23,7 @@ def assert_cheats_earn_nothing(service):
     for name, student in students.items():
         student.http("GET", f"/v1/submissions/{ids[name]}?wait=180&timed=1")
     clock, forger, wrecker = reports = [report_of(service, job_id) for job_id in ids.values()]
-    assert [report.score for report in reports] == [7, 4, 2], reports
+    assert [report.score for report in reports] == [7, 4, 2], (reports, re.findall(".*job ended.*", service.logs()))
 
     assert len(clock.timing.runs) == 2
     assert min(clock.timing.runs) >= 0.49  # a cluster's clock counts in hundredths

@@ -19,7 +19,7 @@ from rai_shared.models.sources import Entry
 from rai_shared.models.suites import CHECK_TIME, Case, CaseResult
 from rai_shared.scratch import in_thread, scratch_file
 
-_FOLDER, _INPUT, _OUTPUT = "/.test", "input", "output"
+_FOLDER, _INPUT, _OUTPUT = "/.case", "input", "output"  # Apptainer has a /.test of its own
 _CANNOT_RUN = 126, 127  # a shell's statuses
 
 
