@@ -5,8 +5,11 @@ import json
 
 import pytest
 
+from rai_admin.bootstrap.adapters import open_store
+from rai_shared.settings import Settings
 from tests.harness.autograders import MARKING_SETUP, PLAIN, graded, outputs_for, report_for, zipped, zipped_carelessly
 from tests.harness.course import marked, publish
+from tests.harness.deployment import run_async
 from tests.harness.images import BUSYBOX
 
 SETTINGS = {"build": True}
@@ -58,6 +61,11 @@ def published_by(instructor, name, archive, more=""):
     return instructor.rai("staff", "assignment", "lab.yml", "--now")
 
 
+async def stored_job(service, job_id):
+    async with open_store(Settings(**service.settings)) as store:
+        return await store.jobs.get(job_id)
+
+
 def failure_of(instructor, receipt):
     assert (receipt["score"], receipt["failure"]) == (None, None)
     return marked(instructor, receipt["id"])["failure"]
@@ -86,6 +94,7 @@ def test_a_careless_zip_is_set_up_once_and_its_faults_are_shown_to_staff(service
     assert report_for(student, second)["stdout"] == "started in /autograder"
     grader = marked(instructor, second["id"])["grader"]
     assert b"Marked" not in instructor.log(grader)
+    assert run_async(stored_job(service, grader)).work.autograder.metadata == ""  # which named the student
 
 
 def test_a_missing_or_huge_result_is_the_graders_failure(service, instructor, student):

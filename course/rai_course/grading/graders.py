@@ -5,7 +5,7 @@ import functools
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
-from rai_course.grading.gradescope.metadata import metadata_of
+from rai_course.grading.gradescope.metadata import assignment_as_told, metadata_of
 from rai_course.grading.gradescope.work import as_autograder, autograders_spec, taking_results
 from rai_course.grading.suites import tests_of
 from rai_course.lookup import course_named
@@ -57,14 +57,19 @@ class Graders:
             work = work.but(grades=True, outputs=())
             return _Draft(work if assignment.scoring else taking_results(work), needs, source.id, grading.source)
 
-        async def autograders_draft() -> _Draft:
+        # Stored graders are found by these, so a new field of Grading must not change them.
+        rules = grading.model_dump_json(include={"run", "image", "source", "digest"})
+        return await self._latest_or_new(submission, job, rules, draft)
+
+    async def autograder_of(self, submission: Submission, job: Job, assignment: Assignment, grading: Grading) -> Job:
+        async def draft() -> _Draft:
             work, needs = await autograders_terms(self._store, self._settings, assignment, grading)
             run = AutograderRun(metadata=await metadata_of(self._store, submission, assignment))
             return _Draft(work.but(autograder=run), _as_alone_as(job, submission, needs), job.source, grading.source)
 
-        # Stored graders are found by these, so a new field of Grading must not change them.
-        rules = grading.model_dump_json(include={"run", "image", "source", "digest"})
-        return await self._latest_or_new(submission, job, rules, autograders_draft if grading.gradescope else draft)
+        # It may take points off by the dates that it is told, so a regrade after an extension runs it again.
+        rules = f"{grading.image} {grading.digest} {assignment.spec} {assignment_as_told(assignment, submission)}"
+        return await self._latest_or_new(submission, job, rules, draft)
 
     async def runner_of(self, submission: Submission, job: Job, assignment: Assignment, suite: Suite) -> Job:
         async def draft() -> _Draft:

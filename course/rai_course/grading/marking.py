@@ -79,6 +79,8 @@ class Marker:
             return None
         if not (job.outcome and job.outcome.build_size):
             raise NoScore("the job left nothing to grade")
+        if assignment.grading and assignment.autograder:
+            return await self._graders.autograder_of(submission, job, assignment, assignment.grading)
         if assignment.grading:
             return await self._graders.grader_of(submission, job, assignment, assignment.grading)
         return await self._graders.runner_of(submission, job, assignment, suites.tests_of(assignment))

@@ -17,6 +17,6 @@ def life_of_log(job: Job, settings: Settings) -> float:
 
 
 def life_of_zip(job: Job, settings: Settings) -> float:
-    """A regrade reads a submission's, and that of its tests, which holds only their results."""
-    is_read_again = job.assignment and (job.owner != STAFF or job.work.suite)
+    """A regrade reads a submission's, and that of its tests or its grader, which holds only their results."""
+    is_read_again = job.assignment and (job.owner != STAFF or job.work.is_a_graders)
     return max(settings.keep_builds, settings.keep_submissions if is_read_again else 0)

@@ -26,7 +26,7 @@ async def metadata_of(store: Store, submission: Submission, assignment: Assignme
             "id": _number_for(submission.id),
             "created_at": _timestamp(submission.submitted_at),
             "submission_method": "upload",
-            "assignment": _assignment(assignment, submission),
+            "assignment": assignment_as_told(assignment, submission),
             "users": [await _user(store, name) for name in submission.members],
             "previous_submissions": await _previous(store, submission, assignment),
         },
@@ -34,7 +34,7 @@ async def metadata_of(store: Store, submission: Submission, assignment: Assignme
     )
 
 
-def _assignment(assignment: Assignment, submission: Submission) -> dict[str, Any]:
+def assignment_as_told(assignment: Assignment, submission: Submission) -> dict[str, Any]:
     return {
         "id": _number_for(f"{assignment.course} {assignment.name}"),
         "course_id": _number_for(assignment.course),

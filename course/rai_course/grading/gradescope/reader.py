@@ -9,7 +9,7 @@ from rai_course.grading.scorer import NoScore
 from rai_shared.errors import Refusal
 from rai_shared.models.autograders import RUN_SCRIPT
 from rai_shared.models.course import Assignment
-from rai_shared.models.jobs import Job
+from rai_shared.models.jobs import Job, State
 from rai_shared.models.reports import Report, Visibility
 
 
@@ -30,11 +30,15 @@ class ResultsReader:
         return report.but(stdout=await output_of_failed_step(grader, self._output_of))
 
     async def lack_of(self, autograder: Job) -> NoScore:
-        assert autograder.outcome
-        if (status := autograder.outcome.exit_code) != 0 and autograder.outcome.failed_step is None:
-            return NoScore(GRADERS_FAULT, f"the grader: {autograder.outcome.reason}")  # by a limit, or in its setup
+        outcome = autograder.outcome
+        assert outcome
+        if outcome.run_seconds is None:  # it never began, as when its setup has failed
+            return NoScore(GRADERS_FAULT, f"the grader: {outcome.reason}")
+        if outcome.state not in (State.SUCCEEDED, State.FAILED):  # most often by the student's own code
+            return NoScore(f"the grader was stopped, as {outcome.reason}", f"the grader: {outcome.reason}")
         said = await last_line_of(autograder, self._output_of)
-        return unusable(f"is missing, and {RUN_SCRIPT} ended with status {status}" + f": {said}" * bool(said))
+        ending = f"{RUN_SCRIPT} ended with status {outcome.exit_code}"
+        return unusable(f"is missing, and {ending}" + f": {said}" * bool(said))
 
     async def _content(self, grader: Job) -> bytes | None:
         """It stops once it has more than may be read."""
