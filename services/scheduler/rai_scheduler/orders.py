@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from rai_scheduler.state.reports import attempt_of
 from rai_shared.crypto.links import Signer
 from rai_shared.crypto.sealing import open_for_user, seal_for_executor
+from rai_shared.models.autograders import AutograderRun
 from rai_shared.models.fleet import SharedImage
 from rai_shared.models.jobs import Job, Login, Needs, SealedSecrets, Work
 from rai_shared.models.messages import AttemptId, Heartbeat, ImageOrder, Orders, Report, StartOrder
@@ -89,7 +90,8 @@ class OrderBuilder:
 
 
 def _setup_alone(work: Work) -> Work:
-    return Work(**work.model_dump(include={"image", "image_is_own", "namespace", "limits", "setup"}), steps=())
+    shared = work.model_dump(include={"image", "image_is_own", "namespace", "limits", "setup"})
+    return Work(**shared, steps=(), autograder=work.autograder and AutograderRun())
 
 
 def _as_many_as_fit(orders: Iterable[StartOrder]) -> Iterator[StartOrder]:
