@@ -266,6 +266,7 @@ class Instructor:
     def _look(self, picture=None):
         """At what is on the screen, which must also fit a phone."""
         if picture and (folder := os.environ.get("RAI_TEST_PICTURES")):
+            expect(self.page.locator("#news")).to_be_empty(timeout=20_000)
             (self.dialog if self.dialog.count() else self.main).screenshot(path=Path(folder, f"{picture}.png"))
         self.page.set_viewport_size(PHONE)
         assert not self.visitor.scrolls_sideways(), self.page.url

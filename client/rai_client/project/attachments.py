@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import stat
+import zipfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -48,6 +49,8 @@ def attached_folder(assignment: Path, path: str, max_files: int, reporter: Repor
     """Or a zip of one. A folder is sent as a project is, so that .raiignore and scripts from Windows work here too."""
     folder = _beside(assignment, path)
     if folder.suffix.lower() == ".zip" and folder.is_file():
+        if not zipfile.is_zipfile(folder):
+            raise Failure(f"{assignment.name}: {folder} is not a whole zip. Zip it again, or name the folder itself.")
         return Tree([scanner.Item(folder.name, str(folder), folder.stat())], is_packed=True)
     if not folder.is_dir():
         raise _not_there(assignment, path, "is not a folder or a zip")
