@@ -39,8 +39,11 @@ def test_the_example_lab_is_tried_published_graded_and_graded_again(service):
     lab.write_text(lab.read_text().replace("expect: tests/edges.out", "check: sh judge.sh"))
     forecast = prof.rai("staff", "assignment", lab, "--dry-run").stdout
     assert [line.split() for line in forecast.splitlines()[1:3]] == [["student1", "5", "4"], ["student2", "5", "4"]]
-    assert report(prof, right)["score"] == 5
-    assert "2 grades would change" in prof.rai("staff", "assignment", lab).stdout
+    with prof.terminal("staff", "assignment", lab) as terminal:
+        terminal.expect("Go on")
+        assert report(prof, right)["score"] == 5
+        terminal.type("y\n")
+        terminal.expect("Changed: tests, files of tests")
     regraded = eventually(lambda: (found := report(prof, right))["score"] == 4 and found)
     assert regraded["contest"] is None
     assert regraded["tests"][1]["remarks"].endswith("It has 5 lines.")
