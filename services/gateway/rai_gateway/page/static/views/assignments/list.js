@@ -22,7 +22,7 @@ const COLUMNS = {
         `
       : html`<${Quiet}>None<//>`,
   Submissions: ({ standing }) => standing.submissions || null,
-  Score: ({ standing }) => standing.score !== null && html`<strong>${number(standing.score)}</strong> <${Quiet}>${standing.partial && "so far"}<//>`,
+  Score: ({ standing }) => standing.score !== null && html`<strong>${number(standing.score)}</strong><${Quiet}>${standing.partial && " so far"}<//>`,
 };
 
 const dueAt = ({ deadline }) => (deadline ? Date.parse(deadline) : Number.MAX_VALUE);
