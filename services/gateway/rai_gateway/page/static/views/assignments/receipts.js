@@ -37,7 +37,7 @@ export function Receipts({ receipts, format, explained }) {
 function Score({ state, score, partial, note, counts, best, format }) {
   const outcome =
     score !== null
-      ? html`<strong class="numeric">${format(score)}</strong> <${Quiet}>${partial && "so far"}<//>`
+      ? html`<strong class="numeric">${format(score)}</strong><${Quiet}>${partial && " so far"}<//>`
       : state === "pending"
         ? html`<${Badge} tone="busy">Being graded<//>`
         : html`<${Badge} tone=${note ? "bad" : "good"}>${note ? "No score" : "Handed in"}<//>`;
