@@ -5,8 +5,8 @@ from typing import NamedTuple
 from rai_course import audit
 from rai_course.lookup import assignment_named, participants_of, standings_of
 from rai_course.results.standings import Standings
+from rai_shared.models.assignments import Assignment
 from rai_shared.models.audit import OPERATOR, Values
-from rai_shared.models.course import Assignment
 from rai_shared.models.courses import Course, Participant
 from rai_shared.settings import Settings
 from rai_shared.store import Store

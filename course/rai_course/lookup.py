@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from rai_course.results.disclosure import Disclosure
 from rai_course.results.standings import Standings
 from rai_shared.errors import Refusal
-from rai_shared.models.course import NAME_PATTERN, Assignment, Submission
+from rai_shared.models.assignments import NAME_PATTERN, Assignment, Submission
 from rai_shared.models.courses import COURSE_NAME, Course, Participant
 from rai_shared.store import Store
 

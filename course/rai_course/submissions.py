@@ -13,7 +13,7 @@ from rai_course.results.lateness import Lateness, lateness_of
 from rai_shared.admission import settings_for
 from rai_shared.errors import Refusal
 from rai_shared.http.rate_limits import wait_needed
-from rai_shared.models.course import Assignment, Submission
+from rai_shared.models.assignments import Assignment, Submission
 from rai_shared.models.courses import Participant
 from rai_shared.models.jobs import Job, State
 from rai_shared.settings import Settings

@@ -20,8 +20,8 @@ from rai_shared import volumes
 from rai_shared.blobs import Blobs
 from rai_shared.crypto.sealing import open_for_user, seal_for_user
 from rai_shared.errors import Misconfigured
+from rai_shared.models.assignments import Assignment, Extension, Grade, Override, Submission
 from rai_shared.models.blob_keys import build_key, kept_key, log_key, part_key, setup_key
-from rai_shared.models.course import Assignment, Extension, Grade, Override, Submission
 from rai_shared.models.credentials import Credential
 from rai_shared.models.fleet import FleetSnapshot
 from rai_shared.models.job_metrics import JobMetrics

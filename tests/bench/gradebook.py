@@ -4,7 +4,7 @@ import asyncio
 import random
 
 from rai_admin.bootstrap.adapters import open_store
-from rai_shared.models.course import Assignment, Grade, Scoring, Submission
+from rai_shared.models.assignments import Assignment, Grade, Scoring, Submission
 from rai_shared.models.courses import Course
 from rai_shared.models.users import Membership, Role
 from rai_shared.settings import Settings

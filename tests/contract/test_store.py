@@ -3,7 +3,7 @@
 import asyncio
 
 from rai_admin.bootstrap.adapters import open_store
-from rai_shared.models.course import Assignment, Grade, Submission
+from rai_shared.models.assignments import Assignment, Grade, Submission
 from rai_shared.models.fleet import Address, Drain, ExecutorRow, FleetSnapshot, Sample, SharedImage
 from rai_shared.models.job_metrics import JobMetrics
 from rai_shared.models.jobs import Group, Outcome, State

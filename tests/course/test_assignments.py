@@ -9,7 +9,7 @@ from rai_course.assignments.reader import read_assignment
 from rai_course.assignments.writer import file_text
 from rai_course.grading import scorer
 from rai_course.grading.scorer import NoScore, Scorer
-from rai_shared.models.course import Scoring
+from rai_shared.models.assignments import Scoring
 from rai_shared.models.output import CUT_NOTICE, Chunk, Kind
 from rai_shared.spec import SpecError, read_spec
 from tests.harness import records

@@ -8,7 +8,7 @@ import pytest
 from rai_course.results.canvas import Gradebook
 from rai_course.results.standings import Standings
 from rai_shared.errors import Refusal
-from rai_shared.models.course import Assignment, Override
+from rai_shared.models.assignments import Assignment, Override
 from rai_shared.models.courses import Course, Participant
 from rai_shared.models.users import Membership
 from tests.harness import records

@@ -10,7 +10,7 @@ from rai_course.assignments.ceilings import held_to_ceilings
 from rai_course.assignments.deadlines import moment_text, parse_moment
 from rai_shared import volumes
 from rai_shared.errors import Misconfigured, Refusal
-from rai_shared.models.course import Assignment, Extension, Grading
+from rai_shared.models.assignments import Assignment, Extension, Grading
 from rai_shared.models.courses import Course
 from rai_shared.models.sources import Source
 from rai_shared.models.users import Grants, Membership, Role, User

@@ -4,7 +4,7 @@ import pytest
 
 from rai_course.results.disclosure import Disclosure
 from rai_course.results.plain_text import plain_line, plain_text
-from rai_shared.models.course import Assignment, Contest, Extension, LateRule
+from rai_shared.models.assignments import Assignment, Contest, Extension, LateRule
 from rai_shared.models.reports import Report, ReportedTest, Timing, Visibility
 
 REPORT = Report(

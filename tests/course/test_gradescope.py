@@ -15,8 +15,8 @@ from rai_course.grading.gradescope import results
 from rai_course.grading.gradescope.metadata import metadata_of
 from rai_course.grading.reports import record_grade
 from rai_course.grading.scorer import NoScore
+from rai_shared.models.assignments import Assignment, Extension, Grade, Submission
 from rai_shared.models.autograders import autograder_in
-from rai_shared.models.course import Assignment, Extension, Grade, Submission
 from rai_shared.models.reports import Column
 from rai_shared.models.sources import Entry
 from rai_shared.settings import Settings

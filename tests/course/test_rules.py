@@ -8,7 +8,7 @@ from rai_course.assignments.writer import file_text
 from rai_course.results.ranking import ranking
 from rai_course.results.reasons import why
 from rai_course.results.standings import Standings
-from rai_shared.models.course import Contest, Extension, Grade, LateRule, Submission
+from rai_shared.models.assignments import Contest, Extension, Grade, LateRule, Submission
 from rai_shared.models.reports import Column, Timing
 from rai_shared.spec import SpecError
 

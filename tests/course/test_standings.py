@@ -3,7 +3,7 @@
 import pytest
 
 from rai_course.results.standings import Standings
-from rai_shared.models.course import Assignment, Grade, Scoring, Submission
+from rai_shared.models.assignments import Assignment, Grade, Scoring, Submission
 
 PASSED, FAILED = Grade(state="succeeded"), Grade(state="failed", note="the job did not succeed")
 UNGRADED = Grade(state="succeeded", note="the grader did not succeed", failure="the grader: it failed")

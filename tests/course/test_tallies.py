@@ -12,7 +12,7 @@ from rai_course.results.standings import Standings
 from rai_course.results.tallies import Tallies, forget_tallies
 from rai_shared.errors import Unavailable
 from rai_shared.loops import alongside
-from rai_shared.models.course import Assignment, Extension, Grade, LateRule, Override, Scoring, Submission
+from rai_shared.models.assignments import Assignment, Extension, Grade, LateRule, Override, Scoring, Submission
 from rai_shared.models.reports import Timing
 
 PEOPLE, TEAMS = ["ada", "bo", "c.y", "di"], [None, "red", "$blue.2"]

@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from rai_admin.bootstrap.adapters import open_store
-from rai_shared.models.course import Assignment, Grade
+from rai_shared.models.assignments import Assignment, Grade
 from rai_shared.models.courses import Course
 from rai_shared.models.users import Membership
 from rai_shared.settings import Settings

@@ -13,7 +13,7 @@ from rai_gateway.service import Gateway
 from rai_shared.bus.memory import MemoryBus
 from rai_shared.crypto.links import Signer
 from rai_shared.errors import Refusal
-from rai_shared.models.course import Assignment, Submission
+from rai_shared.models.assignments import Assignment, Submission
 from rai_shared.models.jobs import Group
 from rai_shared.models.users import STAFF, User, hash_secret
 from rai_shared.settings import Settings

@@ -19,7 +19,7 @@ from rai_scheduler.leader import SchedulerLoop
 from rai_shared.bus.memory import MemoryBus
 from rai_shared.crypto.links import Signer
 from rai_shared.loops import alongside
-from rai_shared.models.course import Assignment, Grading, Submission
+from rai_shared.models.assignments import Assignment, Grading, Submission
 from rai_shared.models.features import Feature
 from rai_shared.models.fleet import Shape, SharedImage
 from rai_shared.models.jobs import Outcome, State

@@ -7,7 +7,7 @@ import pytest
 
 from rai_client.cli.report_text import report_text, score_text
 from rai_course.grading.reports import record_grade
-from rai_shared.models.course import Grade, LateRule
+from rai_shared.models.assignments import Grade, LateRule
 from rai_shared.models.jobs import Outcome, State
 from rai_shared.models.messages import JobChanged
 from rai_shared.models.reports import Report, ReportedTest

@@ -12,7 +12,7 @@ from rai_admin.bootstrap.adapters import open_store
 from rai_gateway.auth import devices
 from rai_gateway.jobs.group_request import member_id
 from rai_shared import volumes
-from rai_shared.models.course import Assignment, Grade, Submission
+from rai_shared.models.assignments import Assignment, Grade, Submission
 from rai_shared.models.courses import Course
 from rai_shared.models.credentials import Credential
 from rai_shared.models.jobs import Group, Outcome, State

@@ -21,7 +21,7 @@ from rai_course.grading.reports import record_grade
 from rai_gateway.service import Gateway
 from rai_shared.bus.memory import MemoryBus
 from rai_shared.crypto.links import Signer
-from rai_shared.models.course import Contest, Grade, ScoredCase
+from rai_shared.models.assignments import Contest, Grade, ScoredCase
 from rai_shared.models.reports import Report, ReportedTest, Timing
 from rai_shared.models.users import Membership
 from rai_shared.settings import Settings

@@ -29,7 +29,7 @@ from rai_course.sources import diff
 from rai_gateway.service import Gateway
 from rai_shared.bus.memory import MemoryBus
 from rai_shared.crypto.links import Signer
-from rai_shared.models.course import Grade, Submission
+from rai_shared.models.assignments import Grade, Submission
 from rai_shared.models.courses import Course
 from rai_shared.models.fleet import ExecutorRow, FleetSnapshot
 from rai_shared.models.sources import manifest_key

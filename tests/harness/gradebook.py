@@ -1,6 +1,6 @@
 """A small class with one of everything that a gradebook shows. Each person's secret key is `secret`."""
 
-from rai_shared.models.course import Assignment, Extension, Grade, Override, Scoring, Submission, entrant_named
+from rai_shared.models.assignments import Assignment, Extension, Grade, Override, Scoring, Submission, entrant_named
 from rai_shared.models.courses import Course
 from rai_shared.models.users import DEFAULT_COURSE, Membership, Role
 from tests.harness import records

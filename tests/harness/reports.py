@@ -1,7 +1,7 @@
 """A lab with tests of each visibility, graded without running anything. Each person's secret key is `secret`."""
 
 from rai_course.grading.reports import record_grade
-from rai_shared.models.course import Assignment, Grade, LateRule, ScoredCase
+from rai_shared.models.assignments import Assignment, Grade, LateRule, ScoredCase
 from rai_shared.models.reports import Report, ReportedTest, Visibility
 from tests.harness.gradebook import FUTURE, PAST, submission
 

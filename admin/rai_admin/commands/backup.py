@@ -26,9 +26,9 @@ from rai_admin.commands.declaration import Commands, add_command, on_store
 from rai_course.grading.reports import reports_named_by
 from rai_shared.blobs import Blobs, MissingBlob
 from rai_shared.errors import Misconfigured
+from rai_shared.models.assignments import Assignment, Submission
 from rai_shared.models.audit import AuditEntry
 from rai_shared.models.blob_keys import subject_of
-from rai_shared.models.course import Assignment, Submission
 from rai_shared.models.courses import Course
 from rai_shared.models.credentials import Credential
 from rai_shared.models.fleet import SharedImage

@@ -9,7 +9,7 @@ from rai_client import formatting
 from rai_course.actor import Actor
 from rai_course.grading import regrading
 from rai_course.results.standings import Result
-from rai_shared.models.course import name_of
+from rai_shared.models.assignments import name_of
 from rai_shared.models.users import STAFF
 from rai_shared.units import counted
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from rai_course.grading.graders import SUBMISSION, SUBMITTED_BY
-from rai_shared.models.course import Submission
+from rai_shared.models.assignments import Submission
 from rai_shared.models.jobs import Group, Job
 from rai_shared.models.users import REMOVED, STAFF, User
 from rai_shared.models.volumes import Volume

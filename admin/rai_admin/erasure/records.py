@@ -6,7 +6,7 @@ from functools import partial
 from rai_admin.erasure.belongings import Belongings
 from rai_course.grading.graders import SUBMITTED_BY
 from rai_course.results.tallies import forget_tallies
-from rai_shared.models.course import Assignment, Submission, entrant_named
+from rai_shared.models.assignments import Assignment, Submission, entrant_named
 from rai_shared.models.jobs import Job, Labels
 from rai_shared.models.users import REMOVED, STAFF
 from rai_shared.models.volumes import Volume

@@ -6,8 +6,8 @@ import yaml
 
 from rai_course.assignments.nodes import Nodes
 from rai_shared.errors import Refusal
+from rai_shared.models.assignments import Gradescope, Grading
 from rai_shared.models.autograders import RUN_SCRIPT, SETUP_SCRIPT
-from rai_shared.models.course import Gradescope, Grading
 from rai_shared.models.jobs import Step
 from rai_shared.spec import Spec
 

@@ -11,7 +11,7 @@ import yaml
 
 from rai_course.assignments.nodes import Nodes
 from rai_course.grading.suites import place_of
-from rai_shared.models.course import Assignment, Contest, ScoredCase
+from rai_shared.models.assignments import Assignment, Contest, ScoredCase
 from rai_shared.models.reports import Visibility
 from rai_shared.units import HOUR, duration_text, parse_duration
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from rai_shared.admission import Options, settings_for, terms_for
 from rai_shared.errors import Refusal
-from rai_shared.models.course import Assignment
+from rai_shared.models.assignments import Assignment
 from rai_shared.models.courses import Course, Participant
 from rai_shared.settings import Settings
 from rai_shared.spec import SPEC_NAME, Spec, read_spec

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from rai_shared.models.course import Assignment
+from rai_shared.models.assignments import Assignment
 from rai_shared.store import Store
 
 

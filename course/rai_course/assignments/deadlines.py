@@ -6,7 +6,7 @@ import re
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo, available_timezones
 
-from rai_shared.models.course import Assignment
+from rai_shared.models.assignments import Assignment
 
 _EXAMPLE = "2027-02-01 23:59 America/Chicago"
 _DATE = r"[0-9]{4}[-/.][0-9]{1,2}[-/.][0-9]{1,2}"

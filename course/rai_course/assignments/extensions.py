@@ -5,7 +5,7 @@ from rai_course.assignments.changes import Revision, revise
 from rai_course.assignments.deadlines import due_text, moment_text, parse_extension
 from rai_course.assignments.reader import entrant_for
 from rai_shared.errors import Refusal
-from rai_shared.models.course import Assignment, Extension, user_of
+from rai_shared.models.assignments import Assignment, Extension, user_of
 
 
 async def extend(actor: Actor, name: str, kind: str, whom: str, until: str | None) -> str:

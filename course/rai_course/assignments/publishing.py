@@ -17,7 +17,7 @@ from rai_course.grading.graders import require_able_executor
 from rai_course.grading.gradescope.setup import start_setup
 from rai_course.grading.reruns import retry_failures
 from rai_shared.errors import Refusal
-from rai_shared.models.course import Assignment, StaffFiles
+from rai_shared.models.assignments import Assignment, StaffFiles
 from rai_shared.models.jobs import Job
 from rai_shared.models.sources import Source
 from rai_shared.units import DAY

@@ -14,7 +14,7 @@ from rai_course.assignments.cases import CASE_KEYS, NamedPath, contest_in, doubt
 from rai_course.assignments.deadlines import parse_moment
 from rai_course.assignments.nodes import Nodes
 from rai_course.assignments.rules import RULE_KEYS, with_rules
-from rai_shared.models.course import NAME_PATTERN, Assignment, Extension, Grading, Scoring, entrant_named
+from rai_shared.models.assignments import NAME_PATTERN, Assignment, Extension, Grading, Scoring, entrant_named
 from rai_shared.models.courses import Participant
 from rai_shared.models.images import image_named
 from rai_shared.spec import Spec, SpecError

@@ -8,7 +8,7 @@ import yaml
 
 from rai_course.assignments.deadlines import moment_text, parse_moment
 from rai_course.assignments.nodes import Nodes
-from rai_shared.models.course import Assignment, LateRule
+from rai_shared.models.assignments import Assignment, LateRule
 
 RULE_KEYS = "opens", "late", "submissions_per_day", "leaderboard"
 _MOST_A_DAY = 1000

@@ -9,8 +9,8 @@ import yaml
 from rai_course.assignments.cases import cases_document
 from rai_course.assignments.deadlines import moment_text
 from rai_course.assignments.rules import rules_document
+from rai_shared.models.assignments import Assignment, Grading
 from rai_shared.models.audit import Values
-from rai_shared.models.course import Assignment, Grading
 
 _GRADER_FOLDER, _AUTOGRADER = "grader", "autograder.zip"  # their names are not stored
 

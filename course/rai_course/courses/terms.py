@@ -9,7 +9,7 @@ from rai_course.assignments.deadlines import days_later
 from rai_course.courses.changes import facts_of
 from rai_course.lookup import participants_of
 from rai_shared.errors import Refusal
-from rai_shared.models.course import Assignment
+from rai_shared.models.assignments import Assignment
 from rai_shared.models.courses import COURSE_NAME, COURSE_NAME_RULE, Course
 from rai_shared.models.users import Membership, Role, User
 from rai_shared.store import Store

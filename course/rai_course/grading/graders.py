@@ -13,8 +13,8 @@ from rai_shared.admission import Options, fleet_objection, settings_for, terms_f
 from rai_shared.bus import Bus
 from rai_shared.errors import Refusal
 from rai_shared.job_factory import job_id_from, new_job, noting_publication
+from rai_shared.models.assignments import Assignment, Grading, Submission
 from rai_shared.models.autograders import AutograderRun
-from rai_shared.models.course import Assignment, Grading, Submission
 from rai_shared.models.courses import Participant
 from rai_shared.models.features import features_for
 from rai_shared.models.jobs import Base, Job, Needs, State, Step, Work

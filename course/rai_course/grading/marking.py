@@ -12,8 +12,8 @@ from rai_course.grading.graders import Graders
 from rai_course.grading.gradescope.reader import ResultsReader
 from rai_course.grading.scorer import NoScore, Scorer
 from rai_shared.errors import Refusal, Unavailable
+from rai_shared.models.assignments import Assignment, Grade, Scoring, Submission
 from rai_shared.models.autograders import RESULTS_FILE
-from rai_shared.models.course import Assignment, Grade, Scoring, Submission
 from rai_shared.models.jobs import Job, State
 from rai_shared.models.output import Chunk
 from rai_shared.models.reports import Report

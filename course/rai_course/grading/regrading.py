@@ -5,7 +5,7 @@ from typing import NamedTuple
 from rai_course.actor import Actor
 from rai_course.grading.reruns import rerun_alone, retry_failures
 from rai_shared.errors import Refusal
-from rai_shared.models.course import name_of, user_of
+from rai_shared.models.assignments import name_of, user_of
 from rai_shared.units import counted
 
 MOST_RERUNS = 100  # of one submission, in one order

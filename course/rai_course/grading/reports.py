@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 
-from rai_shared.models.course import Grade, Submission
+from rai_shared.models.assignments import Grade, Submission
 from rai_shared.models.reports import Report
 from rai_shared.store import Store
 

@@ -7,7 +7,7 @@ from rai_course.results.standings import Standings
 from rai_shared.admission import fleet_objection
 from rai_shared.errors import Refusal
 from rai_shared.job_factory import job_id_from, new_job, noting_publication
-from rai_shared.models.course import Assignment, Submission
+from rai_shared.models.assignments import Assignment, Submission
 from rai_shared.models.features import features_for
 from rai_shared.models.jobs import Job, State
 from rai_shared.models.users import STAFF

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 import regex
 
 from rai_course.grading.numbers import IRREGULAR, whole_number_at
-from rai_shared.models.course import Scoring
+from rai_shared.models.assignments import Scoring
 from rai_shared.models.output import CUT_NOTICE, Chunk, Kind
 from rai_shared.units import MIB
 

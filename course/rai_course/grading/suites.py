@@ -3,7 +3,7 @@
 import math
 import posixpath
 
-from rai_shared.models.course import Assignment, ScoredCase
+from rai_shared.models.assignments import Assignment, ScoredCase
 from rai_shared.models.jobs import Job
 from rai_shared.models.reports import Report, ReportedTest, Timing, Visibility
 from rai_shared.models.suites import Case, CaseResult, Suite, SuiteResult, TimedCase

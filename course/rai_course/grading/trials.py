@@ -13,7 +13,7 @@ from rai_course.grading.marking import Marker, Marking
 from rai_course.results.overrides import score_of
 from rai_course.results.standings import Standings
 from rai_shared.errors import Refusal
-from rai_shared.models.course import Assignment, Submission
+from rai_shared.models.assignments import Assignment, Submission
 from rai_shared.store import Store
 from rai_shared.units import counted
 

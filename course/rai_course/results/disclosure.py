@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple, Self
 
-from rai_shared.models.course import Assignment, Grade, Submission
+from rai_shared.models.assignments import Assignment, Grade, Submission
 from rai_shared.models.reports import Report, ReportedTest, Subtotal, Visibility, sum_of
 
 _CONTEST_SECRET = "The contest is timed with this test, so what it printed is never shown."

@@ -16,8 +16,8 @@ from rai_course.sources.reader import BlobReader, File, SourceReader
 from rai_shared.blobs import MissingBlob
 from rai_shared.errors import Refusal
 from rai_shared.models import output
+from rai_shared.models.assignments import Submission, name_of
 from rai_shared.models.blob_keys import log_key
-from rai_shared.models.course import Submission, name_of
 from rai_shared.models.courses import Participant
 from rai_shared.models.jobs import Job
 from rai_shared.models.output import Kind

@@ -5,7 +5,7 @@ import time
 from rai_course.actor import Actor
 from rai_course.assignments.changes import revise
 from rai_course.assignments.deadlines import moment_text
-from rai_shared.models.course import Assignment
+from rai_shared.models.assignments import Assignment
 
 
 async def publish_grades(actor: Actor, name: str, *, published: bool) -> str:

@@ -5,7 +5,7 @@ from operator import itemgetter
 from typing import Literal, NamedTuple
 
 from rai_course.results.tallies import Tallied
-from rai_shared.models.course import Assignment, Override
+from rai_shared.models.assignments import Assignment, Override
 from rai_shared.models.courses import Participant
 from rai_shared.models.tallies import Line, Progress
 

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from rai_course.assignments.deadlines import days_begun
-from rai_shared.models.course import Assignment
+from rai_shared.models.assignments import Assignment
 from rai_shared.units import counted
 
 

@@ -6,8 +6,8 @@ from rai_course.actor import Actor
 from rai_course.assignments.changes import revise
 from rai_course.results.standings import Standings
 from rai_shared.errors import Refusal
+from rai_shared.models.assignments import Assignment, Override
 from rai_shared.models.audit import Values
-from rai_shared.models.course import Assignment, Override
 
 MAX_REASON = 500  # characters
 

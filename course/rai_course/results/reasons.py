@@ -1,7 +1,7 @@
 """Why a submission counts or does not, in words for its author. `standings.py` has decided it."""
 
 from rai_course.results.standings import Choice, Result
-from rai_shared.models.course import Assignment
+from rai_shared.models.assignments import Assignment
 
 _LATE_RULE = "A late submission never replaces one that was on time."
 

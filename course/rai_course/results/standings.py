@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from rai_course.results.lateness import Lateness, lateness_of
-from rai_shared.models.course import Assignment, Grade, Submission
+from rai_shared.models.assignments import Assignment, Grade, Submission
 from rai_shared.models.jobs import State
 from rai_shared.models.tallies import Entry, Line, Pick, Progress
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from rai_course.assignments.deadlines import moment_text
 from rai_course.assignments.rules import rules_document
 from rai_course.results.standings import Result, Standings
-from rai_shared.models.course import Assignment
+from rai_shared.models.assignments import Assignment
 from rai_shared.units import counted
 
 _MOST_REASONS = 5

@@ -14,7 +14,7 @@ from typing import Literal, NoReturn
 from rai_course.results.standings import RULES_VERSION, Choice, Standings
 from rai_shared.batch_loader import BatchLoader
 from rai_shared.loops import every
-from rai_shared.models.course import Assignment
+from rai_shared.models.assignments import Assignment
 from rai_shared.models.tallies import Line, Tally, Untallied
 from rai_shared.store import Store
 from rai_shared.units import MIB, MINUTE

@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import AsyncIterator
 from typing import Any, Self
 
+from rai_shared.models.assignments import Assignment
 from rai_shared.models.audit import AuditEntry
-from rai_shared.models.course import Assignment
 from rai_shared.models.courses import Course
 from rai_shared.models.credentials import Credential, DeviceRequest
 from rai_shared.models.fleet import Drain, Sample, SharedImage

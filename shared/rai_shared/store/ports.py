@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol
 
-from rai_shared.models.course import Assignment, PendingSubmission, Submission
+from rai_shared.models.assignments import Assignment, PendingSubmission, Submission
 from rai_shared.models.fleet import Address, FleetSnapshot
 from rai_shared.models.jobs import Group, Job, Member, State
 from rai_shared.models.output import Batch

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from rai_course.grading.reports import report_of
-from rai_shared.models.course import Assignment, Submission
+from rai_shared.models.assignments import Assignment, Submission
 from rai_shared.models.jobs import State
 from rai_shared.models.reports import Report, ReportedTest
 from rai_shared.store import Store

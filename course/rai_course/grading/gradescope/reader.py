@@ -7,8 +7,8 @@ from rai_course.grading.excerpts import OutputOf, last_line_of, output_of_failed
 from rai_course.grading.gradescope.results import GRADERS_FAULT, MAX_SIZE, report_from, unusable
 from rai_course.grading.scorer import NoScore
 from rai_shared.errors import Refusal
+from rai_shared.models.assignments import Assignment
 from rai_shared.models.autograders import RUN_SCRIPT
-from rai_shared.models.course import Assignment
 from rai_shared.models.jobs import Job, State
 from rai_shared.models.reports import Report, Visibility
 

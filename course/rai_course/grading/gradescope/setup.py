@@ -5,7 +5,7 @@ It only makes the image. A grader that finds none, as after it has expired, runs
 
 from rai_course.grading.graders import autograders_terms
 from rai_shared.job_factory import job_id_from, new_job
-from rai_shared.models.course import Assignment
+from rai_shared.models.assignments import Assignment
 from rai_shared.models.jobs import Job, Needs, State
 from rai_shared.models.users import STAFF
 from rai_shared.settings import Settings

@@ -8,7 +8,7 @@ from rai_gateway.api.route import Call
 from rai_gateway.auth.policy import Action
 from rai_shared.courses import participations_of, the_one_meant
 from rai_shared.errors import Refusal
-from rai_shared.models.course import Assignment
+from rai_shared.models.assignments import Assignment
 from rai_shared.models.courses import Participant
 from rai_shared.store import Store
 

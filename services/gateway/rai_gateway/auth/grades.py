@@ -7,7 +7,7 @@ from rai_course.results.disclosure import Disclosure
 from rai_gateway.api.route import Call
 from rai_gateway.auth.policy import Action
 from rai_shared.errors import Refusal
-from rai_shared.models.course import Assignment, Submission
+from rai_shared.models.assignments import Assignment, Submission
 from rai_shared.models.courses import Course
 from rai_shared.store import Store
 

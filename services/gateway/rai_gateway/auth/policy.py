@@ -5,7 +5,7 @@ from enum import Enum, auto
 from typing import Literal, NamedTuple
 
 from rai_shared.errors import Refusal
-from rai_shared.models.course import Submission
+from rai_shared.models.assignments import Submission
 from rai_shared.models.courses import Course
 from rai_shared.models.credentials import BrowserScope, Credential
 from rai_shared.models.jobs import Group, Job

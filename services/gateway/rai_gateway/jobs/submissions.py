@@ -11,7 +11,7 @@ from rai_gateway.jobs.intake import Intake
 from rai_gateway.jobs.job_request import JobRequest
 from rai_shared.errors import Refusal
 from rai_shared.job_factory import job_id_from
-from rai_shared.models.course import Assignment
+from rai_shared.models.assignments import Assignment
 from rai_shared.models.courses import Participant
 from rai_shared.models.jobs import Job
 from rai_shared.models.sources import Source

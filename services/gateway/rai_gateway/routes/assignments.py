@@ -16,7 +16,7 @@ from rai_gateway.auth.courses import assignment_for, candidates_for
 from rai_gateway.auth.grades import disclosure_for
 from rai_gateway.auth.policy import Action
 from rai_shared.courses import likeliest
-from rai_shared.models.course import Assignment
+from rai_shared.models.assignments import Assignment
 from rai_shared.models.courses import Participant
 from rai_shared.store import Store
 

@@ -19,7 +19,7 @@ from rai_gateway.api.route import Call, route
 from rai_gateway.auth.courses import assignment_for
 from rai_gateway.auth.policy import Action
 from rai_shared.errors import Refusal
-from rai_shared.models.course import Assignment, name_of
+from rai_shared.models.assignments import Assignment, name_of
 from rai_shared.models.users import DEFAULT_COURSE
 from rai_shared.store import Store
 

@@ -16,7 +16,7 @@ from rai_gateway.auth.courses import assignment_for, candidates_for
 from rai_gateway.auth.grades import disclosure_for, no_such_submission, submission_named
 from rai_gateway.auth.policy import Action
 from rai_gateway.streaming.watcher import Watcher
-from rai_shared.models.course import Assignment, Submission, name_of
+from rai_shared.models.assignments import Assignment, Submission, name_of
 from rai_shared.store import Store
 from rai_shared.units import HOUR
 

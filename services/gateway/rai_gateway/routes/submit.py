@@ -26,7 +26,7 @@ from rai_shared.http.parameters import json_of, query_of
 from rai_shared.http.rate_limits import RateLimit
 from rai_shared.http.server import body_blocks, whole_body
 from rai_shared.job_factory import job_id_from
-from rai_shared.models.course import Assignment
+from rai_shared.models.assignments import Assignment
 from rai_shared.models.courses import Participant
 from rai_shared.models.jobs import Job
 from rai_shared.models.sources import Digests, Source, manifest_key, most_digest_bytes, pack_key

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from rai_shared.models.course import Assignment, PendingSubmission, Submission
+from rai_shared.models.assignments import Assignment, PendingSubmission, Submission
 from rai_shared.models.tallies import Untallied
 from rai_shared.models.users import DEFAULT_COURSE
 from rai_shared.store.mongodb.calls import Document, MotorDatabase, found, sent

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable
 
-from rai_shared.models.course import Assignment, PendingSubmission, Submission
+from rai_shared.models.assignments import Assignment, PendingSubmission, Submission
 from rai_shared.models.tallies import Untallied
 from rai_shared.store.ports import SUBMISSIONS
 from rai_shared.store.sqlite.collection import REVISION, Table

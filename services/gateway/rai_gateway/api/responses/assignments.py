@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from rai_course.results.gradebook import Status
 from rai_gateway.api.responses.base import Instant, about
-from rai_shared.models.course import Leaderboard
+from rai_shared.models.assignments import Leaderboard
 
 
 class GivenScore(BaseModel):

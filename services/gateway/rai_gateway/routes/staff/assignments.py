@@ -22,7 +22,7 @@ from rai_gateway.routes.staff.requests import ASSIGNMENT, COURSE, SentFile, Staf
 from rai_shared.errors import Refusal
 from rai_shared.http.rate_limits import RateLimit
 from rai_shared.http.server import body_blocks
-from rai_shared.models.course import Assignment
+from rai_shared.models.assignments import Assignment
 from rai_shared.models.courses import Course
 from rai_shared.models.users import STAFF
 from rai_shared.settings import Settings

@@ -20,7 +20,7 @@ from rai_gateway.streaming.zip import send_zip
 from rai_shared.blobs import MissingBlob
 from rai_shared.errors import Refusal
 from rai_shared.http.server import stream
-from rai_shared.models.course import Submission, name_of
+from rai_shared.models.assignments import Submission, name_of
 from rai_shared.models.sources import Entry
 from rai_shared.settings import Settings
 from rai_shared.store import Store

@@ -19,7 +19,7 @@ from rai_gateway.jobs.submissions import SubmissionIntake
 from rai_gateway.routes.reports import shown_report
 from rai_gateway.routes.staff.assignments import SentAssignment, SourceId, publish_sent
 from rai_gateway.routes.staff.requests import ASSIGNMENT, COURSE, StaffRoutes
-from rai_shared.models.course import Assignment, Submission, entrant_named
+from rai_shared.models.assignments import Assignment, Submission, entrant_named
 from rai_shared.models.jobs import Job
 from rai_shared.settings import Settings
 from rai_shared.store import Store
