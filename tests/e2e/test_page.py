@@ -83,7 +83,7 @@ def test_the_link_of_rai_web_signs_in_once_and_new_keys_end_the_session(service,
     assert "ticket" not in page.url
 
     service.raid("user", "rotate", student.name)
-    page.get_by_role("link", name="Queue").click()
+    page.evaluate("location.hash = '#/queue'")  # by no link, since the page may have noticed already
     expect(page.get_by_role("alert")).to_contain_text("sign-in has expired")
     expect(title(page)).to_have_text("Sign in")
 
