@@ -122,7 +122,8 @@ class VolumeRoutes:
             chosen = AttemptsVolume(
                 job=job.id, attempt=job.attempt, index=index, volume=volume.id, mounted=volume.current, kept_until=until
             )
-            await self._store.attempts_volumes.add(chosen)
+            if await self._store.attempts_volumes.add(chosen):
+                return job, chosen
         return job, used
 
     async def _mountable(self, job: Job, mount: VolumeMount) -> Volume:
@@ -130,7 +131,8 @@ class VolumeRoutes:
         if not (user := await self._store.users.get(name=job.owner)):
             raise Refusal(403, f"The user {job.owner} has been removed.")
         volume = await volumes.mountable(self._store, self._settings, user, mount)
-        return await volumes.create(self._store, user.name, mount.name) if mount.owner == user.name else volume
+        may_be_new = mount.write and mount.owner == user.name
+        return await volumes.create(self._store, user.name, mount.name) if may_be_new else volume
 
     async def _send_of(self, volume_id: str, request: web.Request, key: str) -> web.StreamResponse:
         if volume_id_in(key) != volume_id:
