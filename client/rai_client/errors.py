@@ -19,6 +19,10 @@ class Refused(Failure):
         self.status = status
 
 
+class Unreachable(Failure):
+    """The service has stayed away for too long."""
+
+
 class WrongType(Failure, TypeError):
     """Of an argument to the library."""
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import secrets
 import time
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -10,17 +11,47 @@ from rai_course.assignments.deadlines import moment_text
 from rai_course.lookup import participants_of
 from rai_course.results.free_days import free_days_of
 from rai_course.results.lateness import Lateness, lateness_of
+from rai_course.stamps import unused
 from rai_shared.admission import settings_for
 from rai_shared.errors import Refusal
 from rai_shared.http.rate_limits import wait_needed
 from rai_shared.models.assignments import Assignment, Submission
 from rai_shared.models.courses import Participant
 from rai_shared.models.jobs import Job, State
+from rai_shared.models.stamps import Stamp
 from rai_shared.settings import Settings
 from rai_shared.store import Store
 from rai_shared.units import DAY, MINUTE, counted
 
 _CLAIMED_FOR = 10  # seconds; a gateway that dies with a claim holds the team up for so long
+_NEXT_TRY = 0.05
+
+
+class _Earlier(NamedTuple):
+    """The team's stamps and submissions. A person's own are among those, so a change of teams starts no count anew."""
+
+    submissions: list[Submission]
+    stamps: list[Stamp]
+
+    @classmethod
+    async def of(cls, store: Store, assignment: Assignment, person: Participant) -> "_Earlier":
+        entrant = _entrant(assignment, person)
+        stamps = await store.stamps.find(entrant=entrant, course=assignment.course, assignment=assignment.name)
+        found = await store.submissions.concerning(assignment, [entrant], [person.name])
+        return cls([each for each in found if not each.rerun_of], stamps)
+
+    @property
+    def unused_stamps(self) -> list[Stamp]:
+        return unused(self.stamps, self.submissions)
+
+    def times_of(self, owner: str) -> list[float]:
+        own = [each.submitted_at for each in self.submissions if each.owner == owner]
+        return sorted(own + [each.at for each in self.unused_stamps if each.owner == owner])
+
+    def graded_in_the_last_day(self) -> list[float]:
+        """When they came, in order. Those that still wait for their files or for a grade are among them."""
+        times, since = [each.submitted_at for each in self.submissions if not _is_spared(each)], time.time() - DAY
+        return sorted(at for at in times + [each.at for each in self.unused_stamps] if at > since)
 
 
 class HandIn(NamedTuple):
@@ -31,16 +62,46 @@ class HandIn(NamedTuple):
     assignment: Assignment
     submitter: Participant
     at: float
+    stamp_id: str | None = None  # the one whose place it takes
+
+    async def stamp(self, digest: str, extras: str) -> Stamp:
+        """Asking again gives the same one."""
+        assignment, submitter = self.assignment, self.submitter
+        while True:
+            for stamp in await self.unused_stamps():
+                if (stamp.digest, stamp.extras) == (digest, extras) and self.at < stamp.holds_until:
+                    return await self._renewed(stamp)
+            if await self._claim(self._place(await self.check())):
+                break
+            await asyncio.sleep(_NEXT_TRY)
+        stamp = Stamp(
+            id=secrets.token_hex(8),
+            course=assignment.course,
+            assignment=assignment.name,
+            owner=submitter.name,
+            entrant=_entrant(assignment, submitter),
+            digest=digest,
+            extras=extras,
+            at=self.at,
+        )
+        await self.store.stamps.add(stamp)
+        return stamp
+
+    async def unused_stamps(self) -> list[Stamp]:
+        """The submitter's own."""
+        earlier = await _Earlier.of(self.store, self.assignment, self.submitter)
+        return [each for each in earlier.unused_stamps if each.owner == self.submitter.name]
 
     async def check(self) -> int:
-        """Returns how many the team has made. Only submissions count, so no other job can keep one out."""
-        earlier = await _earlier_submissions(self.store, self.assignment, self.submitter)
+        """Returns how many submissions and stamps the team has made. No other job counts, or could keep one out."""
+        earlier = await _Earlier.of(self.store, self.assignment, self.submitter)
+        others = earlier._replace(stamps=[each for each in earlier.stamps if each.id != self.stamp_id])
         if not self.submitter.role.is_staff:
             _check_dates(self.assignment, self.submitter, self.at)
-            _check_daily_limit(self.assignment, earlier)
-        own = [each.submitted_at for each in earlier if each.owner == self.submitter.name]
-        _check_quota(self.assignment, settings_for(self.submitter, self.settings), sorted(own))
-        return sum(each.entrant == _entrant(self.assignment, self.submitter) for each in earlier)
+            _check_daily_limit(self.assignment, others.graded_in_the_last_day())
+        _check_quota(self.assignment, settings_for(self.submitter, self.settings), others.times_of(self.submitter.name))
+        entrant = _entrant(self.assignment, self.submitter)
+        return len(earlier.stamps) + sum(each.entrant == entrant for each in earlier.submissions)
 
     async def claim(self, members: Sequence[str]) -> Lateness:
         """Only one gateway gets to write a team's n-th submission, or to use a person's n-th free day.
@@ -49,15 +110,14 @@ class HandIn(NamedTuple):
         """
         held: set[str] = set()
         while True:
-            place = f"submission {self.assignment.name} {_entrant(self.assignment, self.submitter)}"
             number, (lateness, free_days) = await self.check(), await self.lateness(members)
-            for name in f"{place} {number}", *free_days:
+            for name in self._place(number), *free_days:
                 if name not in held and not await self._claim(name):
                     break
                 held.add(name)
             else:
                 return lateness
-            await asyncio.sleep(0.05)
+            await asyncio.sleep(_NEXT_TRY)
 
     async def members(self) -> tuple[str, ...]:
         """Who gets the credit."""
@@ -98,6 +158,15 @@ class HandIn(NamedTuple):
         )
         await self.store.submissions.add(submission)
 
+    async def _renewed(self, stamp: Stamp) -> Stamp:
+        """Before the deadline that costs nothing, and the upload has all its time again."""
+        if self.at <= (self.assignment.deadline_for(self.submitter.name, _team_of(self.submitter)) or 0):
+            await self.store.stamps.put(stamp := stamp.but(at=self.at))
+        return stamp
+
+    def _place(self, number: int) -> str:
+        return f"submission {self.assignment.name} {_entrant(self.assignment, self.submitter)} {number}"
+
     async def _claim(self, name: str) -> bool:
         """By a digest, so that no person's name outlasts their removal."""
         digest = hashlib.sha256(f"{self.assignment.course} {name}".encode()).hexdigest()
@@ -108,14 +177,8 @@ async def submissions_left(store: Store, assignment: Assignment, student: Partic
     """Of those that a day allows. None if there is no such limit."""
     if not assignment.submissions_per_day or student.role.is_staff:
         return None
-    used = _graded_in_the_last_day(await _earlier_submissions(store, assignment, student))
+    used = (await _Earlier.of(store, assignment, student)).graded_in_the_last_day()
     return max(assignment.submissions_per_day - len(used), 0)
-
-
-async def _earlier_submissions(store: Store, assignment: Assignment, person: Participant) -> list[Submission]:
-    """Their team's and their own, so that a change of teams starts no count anew."""
-    found = await store.submissions.concerning(assignment, [_entrant(assignment, person)], [person.name])
-    return [each for each in found if not each.rerun_of]
 
 
 def _team_of(person: Participant) -> str | None:
@@ -134,17 +197,11 @@ def _check_dates(assignment: Assignment, student: Participant, at: float) -> Non
         raise Refusal(403, f"{name} closed {moment_text(end, zone)}. Its staff can give you an extension.")
 
 
-def _check_daily_limit(assignment: Assignment, earlier: Sequence[Submission]) -> None:
-    if (most := assignment.submissions_per_day) and len(times := _graded_in_the_last_day(earlier)) >= most:
+def _check_daily_limit(assignment: Assignment, times: Sequence[float]) -> None:
+    if (most := assignment.submissions_per_day) and len(times) >= most:
         cause = f"{assignment.name} grades {counted(most, 'submission')} in 24 hours, and none is left."
         next_at = moment_text(times[-most] + DAY + 1, assignment.zone)
         raise Refusal(403, f"{cause} Hand in again from {next_at}. Meanwhile you can run it without --submit.")
-
-
-def _graded_in_the_last_day(submissions: Sequence[Submission]) -> list[float]:
-    """When they came, in order. Those that still wait for a grade are among them."""
-    since = time.time() - DAY
-    return sorted(each.submitted_at for each in submissions if each.submitted_at > since and not _is_spared(each))
 
 
 def _is_spared(submission: Submission) -> bool:

@@ -29,6 +29,7 @@ from rai_shared.models.jobs import Group, Labels, State
 from rai_shared.models.output import Batch
 from rai_shared.models.reports import Report
 from rai_shared.models.secrets import Secret
+from rai_shared.models.stamps import Stamp
 from rai_shared.models.users import REMOVED, STAFF, Membership
 from rai_shared.models.volumes import AttemptsVolume, EarlierVersion, Pack, Share, VolumeMount
 from rai_shared.store.sqlite.connection import Connection
@@ -76,6 +77,8 @@ class Lab:
         await self.hand_in("teamjob", "project", await self.upload(NAME, held={"report": REPORT}), "ours", "bo", NAME)
         await self.hand_in("herjob3", "quiz", draft, PRIVATE, NAME)
         await Tallies(store).save()
+        hers = {"owner": NAME, "entrant": f"user {NAME}"}
+        await store.stamps.add(Stamp(id="1", course="default", assignment="quiz", digest="", extras="", at=1, **hers))
 
     async def fill_volumes(self):
         store = self.store

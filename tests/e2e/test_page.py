@@ -277,7 +277,9 @@ def test_a_student_hands_in_a_folder_and_a_zip_and_learns_what_counts(service, v
     for name, text in (files | {".raiignore": "*.o\r\n", "main.o": "a"}).items():
         (file := tmp_path / "work" / name).parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(text.encode())
-    hand_in(tmp_path / "work", ".raiignore", deep, "run.sh")
+    with page.expect_response("**/stamps?*") as stamp, page.expect_response("**/v1/jobs?*stamp=*") as job:
+        hand_in(tmp_path / "work", ".raiignore", deep, "run.sh")
+    assert job.value.json()["submitted_at"] == stamp.value.json()["at"]
     expect(rows(page)).to_contain_text(["100 Counts"])
 
     hand_in(zipped({"work/run.sh": "echo Score: 30 >scores.txt", "__MACOSX/work/._run.sh": "a"}), "run.sh")

@@ -17,6 +17,7 @@ from rai_shared.models.courses import Course
 from rai_shared.models.credentials import Credential
 from rai_shared.models.jobs import Group, Outcome, State
 from rai_shared.models.secrets import Secret
+from rai_shared.models.stamps import Stamp
 from rai_shared.models.users import Membership
 from rai_shared.settings import Settings
 from tests.harness import records
@@ -124,6 +125,8 @@ ALLOWED = {
     "GET /v1/assignments": USERS,
     "GET /v1/assignments/{name}": MEMBERS,
     "GET /v1/assignments/{name}/ranking": MEMBERS,
+    "POST /v1/assignments/{name}/stamps": MEMBERS,
+    "DELETE /v1/stamps/{stamp}": OWNER,
     "GET /v1/submissions": USERS,
     "GET /v1/submissions/{job}": OWNER | STAFF,
     "GET /v1/submissions/{job}/report": OWNER | STAFF,
@@ -174,6 +177,7 @@ QUERIES = {  # by a part of the route
 BODIES = {
     "/extensions": {"user": "owner", "deadline": None},
     "/overrides": {"user": "owner", "score": None},
+    "/stamps": {"digest": "0" * 64},
     "/regrade": {},
     "/rerun": {},
     "/publication": {},
@@ -192,6 +196,7 @@ IN_PATHS |= {
     "secret": "TOKEN",
     "wheel": "a.whl",
     "credential": "key",
+    "stamp": "first",
     "code": "BBBB-BBBB",
 }
 
@@ -207,6 +212,7 @@ async def fill(store):
     await store.submissions.add(
         Submission(id=HANDED_IN.id, course="cs1", assignment="lab", digest="", submitted_at=1, **credit)
     )
+    await store.stamps.add(Stamp(id="first", course="cs1", assignment="lab", digest="", extras="", at=1, **credit))
     request, _ = await devices.request_key(store, "laptop", "")
     await store.device_requests.put(request.but(code=IN_PATHS["code"], access_key="asked"))
     await restore(store)

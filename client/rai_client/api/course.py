@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 import time
 from pathlib import Path
@@ -9,12 +10,16 @@ from pathlib import Path
 from rai_client.api import Json
 from rai_client.api.client import Client
 from rai_client.api.job import Job
-from rai_client.api.job_request import JobOptions
-from rai_client.api.upload import send_project
+from rai_client.api.job_request import JobOptions, name_and_variables
+from rai_client.api.stamp import stamped
+from rai_client.api.upload import check_size, send_project
 from rai_client.errors import Failure
+from rai_client.project.digests import exact_digest_of
 from rai_client.project.folder import Project, Spec
 from rai_client.project.required_files import missing_from
+from rai_client.project.scanner import Item, too_many
 
+_USUAL_FILES, _USUAL_BYTES = 200_000, 1 << 30
 _HELD_FOR = 15  # seconds; less than the silence after which a connection counts as broken
 _EMPTY_REPORT: Json = {"tests": [], "withheld": [], "columns": {}, "partial": False, "being_timed": False}
 _EMPTY_REPORT |= dict.fromkeys(("max_score", "output", "stdout", "lateness", "contest"))
@@ -33,7 +38,44 @@ class Course:
     def ranking(self, name: str) -> Json:
         return self._get(f"{_path_of(name)}/ranking")
 
-    def hand_in(self, assignment: Json, project: Project, spec_path: str | Path | None, options: JobOptions) -> Job:
+    def hand_in(
+        self, name: str, project: Project, spec_path: str | Path | None, options: JobOptions
+    ) -> tuple[Json, Job]:
+        """Returns the assignment too."""
+        client, path = self._client, _path_of(name)
+        items = self._items_of(project)
+        announced: Json = {
+            "digest": exact_digest_of(items, str(project.folder), self._reporter),
+            "image": options.image,
+        }
+        with contextlib.suppress(Failure):  # under the staff's spec, the project needs none
+            announced["spec"] = project.spec(spec_path).text
+        with stamped(self._transport, path, client.course, announced | name_and_variables(options)) as stamp:
+            assignment = self.assignment(name)
+            return assignment, self._send(assignment, project, items, spec_path, options, stamp)
+
+    def _items_of(self, project: Project) -> list[Item]:
+        """Only for a very large project is the service asked for its limits first, so that no home folder is read."""
+        client = self._client
+        try:
+            items = project.scan(client.profile, _USUAL_FILES, self._reporter)
+        except Failure:
+            if (most := client.whoami()["limits"]["max_files"]) <= _USUAL_FILES:
+                raise
+            items = project.scan(client.profile, most, self._reporter)
+        if sum(item.size for item in items) > _USUAL_BYTES:
+            check_size(items, client.whoami()["limits"])
+        return items
+
+    def _send(
+        self,
+        assignment: Json,
+        project: Project,
+        items: list[Item],
+        spec_path: str | Path | None,
+        options: JobOptions,
+        stamp: Json,
+    ) -> Job:
         client, name = self._client, assignment["name"]
         options = options._replace(course=assignment.get("course"))  # an earlier release has no courses
         if assignment["spec"]:
@@ -41,11 +83,12 @@ class Course:
             spec, checked = Spec("rai_build.yml", assignment["spec"]), client.whoami()
         else:
             checked = client.check(spec := project.spec(spec_path), options)
-        items = project.scan(client.profile, checked["limits"]["max_files"], self._reporter)
+        if len(items) > (most := checked["limits"]["max_files"]):
+            raise too_many(items, most)
         if missing := missing_from(project.folder, items, assignment["require"]):
             raise Failure(f"Nothing was sent: {name} needs {', '.join(missing)}. Add that to the project.")
         source = send_project(self._transport, project, items, checked["limits"])
-        job = client.start(source, spec, options._replace(assignment=name))
+        job = client.start(source, spec, options._replace(assignment=name), **stamp)
         for warning in job.record["warnings"]:
             if warning not in checked.get("warnings", ()):
                 self._reporter.warn(warning)

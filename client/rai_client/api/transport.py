@@ -16,7 +16,7 @@ from typing import Callable, Optional, Union
 from urllib.parse import urlencode, urlsplit
 
 from rai_client.api import Json
-from rai_client.errors import Failure, Refused
+from rai_client.errors import Failure, Refused, Unreachable
 from rai_client.profile import Profile
 from rai_client.reporter import Reporter
 from rai_client.version import __version__
@@ -53,7 +53,7 @@ class Outage:
         patience = transport.patience if transport.has_answered else min(transport.patience, _FIRST_CONTACT)
         if now - self._since > patience:
             cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
-            raise Failure(f"The service at {transport.url} is not answering ({cause.rstrip('.')}). {self._advice}")
+            raise Unreachable(f"The service at {transport.url} is not answering ({cause.rstrip('.')}). {self._advice}")
         if now - self._since > 1 and transport.has_answered and not self._announced:
             self._announced = True
             transport.reporter.warn(f"the connection to the service is lost; trying again for {patience:g}s")

@@ -23,9 +23,8 @@ def send_project(transport: Transport, project: Project, items: list[Item], limi
 
 def send_tree(transport: Transport, items: list[Item], limits: Json, *, name: str, origin: str) -> str:
     """Returns the source's id. `origin` tells this tree from others that the user sends."""
+    check_size(items, limits)
     total = sum(item.size for item in items)
-    if total > (most := min(limits["max_unpacked"], limits["max_disk"])):
-        raise scanner.too_large(items, most)
     held = _held(transport, items, origin) if total >= _SENT_WHOLE else {}
     try:
         source = _send(transport, items, held, limits)
@@ -37,6 +36,11 @@ def send_tree(transport: Transport, items: list[Item], limits: Json, *, name: st
     new = f"; {formatting.size(sum(item.size for item in items if item.name not in held))} new" if held else ""
     transport.reporter.say(f"Uploaded {name} ({amount}{new}).")
     return str(source["id"])
+
+
+def check_size(items: list[Item], limits: Json) -> None:
+    if sum(item.size for item in items) > (most := min(limits["max_unpacked"], limits["max_disk"])):
+        raise scanner.too_large(items, most)
 
 
 def _held(transport: Transport, items: list[Item], origin: str) -> dict[str, str]:

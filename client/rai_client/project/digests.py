@@ -3,13 +3,32 @@
 from __future__ import annotations
 
 import hashlib
+import stat
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from rai_client.cache import name_for, recall, remember
 from rai_client.project.scanner import Item
-from rai_client.project.tarball import content
+from rai_client.project.tarball import content, link_target
 from rai_client.reporter import Reporter
+
+_LATEST_MTIME = 2**32 - 1
+
+
+def exact_digest_of(items: Sequence[Item], project: str, reporter: Reporter) -> str:
+    """Of the whole tree, as the service will hold it. It must agree with the service's function of this name."""
+    files = digests_of((item for item in items if stat.S_ISREG(item.status.st_mode)), project, reporter)
+
+    def described(item: Item) -> str:
+        mtime = min(max(int(item.status.st_mtime), 0), _LATEST_MTIME)
+        if item.name in files:
+            return f"file {item.mode | 0o600:o} {mtime} {files[item.name]}"
+        if stat.S_ISLNK(item.status.st_mode):
+            return f"link 777 {mtime} {link_target(item)}"
+        return f"folder {item.mode | 0o700:o} {mtime} "
+
+    texts = (f"{described(item)}\0{item.name}".encode(errors="surrogateescape") for item in items)
+    return hashlib.sha256("".join(sorted(hashlib.sha256(text).hexdigest() for text in texts)).encode()).hexdigest()
 
 
 def digests_of(files: Iterable[Item], project: str, reporter: Reporter) -> dict[str, str]:

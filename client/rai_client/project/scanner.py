@@ -69,9 +69,7 @@ def scan(folder: Path, left_out: Collection[Path], max_files: int, reporter: Rep
     for item in walk(folder, left_out, reporter):
         items.append(item)
         if len(items) > max_files:
-            counts = Counter(_top(item) for item in items).most_common(5)
-            most = ", ".join(f"{name} ({count:,})" for name, count in counts)
-            raise _too_large(f"more than {max_files:,} files and folders. Most are in: {most}")
+            raise too_many(items, max_files)
     items = by_content(items, reporter)
     own = [item for item in items if item.name != REUSE_SCRIPT]
     _say_repaired([item.name for item in own if item.repair.dropped_bytes], "with Unix line ends (LF)", reporter)
@@ -108,6 +106,11 @@ def _say_repaired(names: list[str], how: str, reporter: Reporter) -> None:
 
 def some_of(names: list[str], most: int) -> str:
     return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+
+
+def too_many(items: list[Item], limit: int) -> Failure:
+    most = ", ".join(f"{name} ({count:,})" for name, count in Counter(map(_top, items)).most_common(5))
+    return _too_large(f"more than {limit:,} files and folders. Most are in: {most}")
 
 
 def too_large(items: list[Item], limit: int) -> Failure:

@@ -74,11 +74,11 @@ def _header(item: Item) -> tarfile.TarInfo:
     if stat.S_ISDIR(item.status.st_mode):
         info.type = tarfile.DIRTYPE
     elif stat.S_ISLNK(item.status.st_mode):
-        info.type, info.linkname = tarfile.SYMTYPE, _link_target(item)
+        info.type, info.linkname = tarfile.SYMTYPE, link_target(item)
     return info
 
 
-def _link_target(item: Item) -> str:
+def link_target(item: Item) -> str:
     """An absolute link into the project must still lead there once the project is /src."""
     with _reading(item):
         target, root = os.readlink(item.path), item.path[: -len(item.name)]

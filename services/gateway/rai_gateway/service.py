@@ -11,6 +11,7 @@ from rai_course.grading.graders import Graders
 from rai_course.grading.loop import GradingLoop
 from rai_course.grading.marking import Marker
 from rai_course.results.tallies import Tallies
+from rai_course.stamps import forget_old_stamps
 from rai_gateway import page
 from rai_gateway.api.openapi import openapi_of
 from rai_gateway.api.presenter import Presenter
@@ -45,6 +46,7 @@ from rai_gateway.routes.staff.grades import GradeRoutes
 from rai_gateway.routes.staff.roster import RosterRoutes
 from rai_gateway.routes.staff.sources import SourceRoutes
 from rai_gateway.routes.staff.trials import TrialRoutes
+from rai_gateway.routes.stamps import StampRoutes
 from rai_gateway.routes.submit import SubmitRoutes
 from rai_gateway.routes.tunnels import TunnelRoutes
 from rai_gateway.routes.volumes import VolumeRoutes
@@ -55,10 +57,11 @@ from rai_gateway.streaming.watcher import Watcher
 from rai_shared.bus import Bus
 from rai_shared.crypto.links import Signer
 from rai_shared.http.server import HealthCheck, application_without_routes
-from rai_shared.loops import alongside
+from rai_shared.loops import alongside, every
 from rai_shared.models.messages import ForGateways
 from rai_shared.settings import Settings
 from rai_shared.store import Store
+from rai_shared.units import HOUR
 
 RESPONSES = Counter("rai_http_responses", "The gateway's answers", ["route", "status"])
 
@@ -93,6 +96,7 @@ class Gateway:
         routes: list[Route] = [
             *routes_of(
                 SubmitRoutes(settings, store, drafter, intake, archiver, show),
+                StampRoutes(settings, store),
                 JobRoutes(store, bus, archiver, watcher, show),
                 TunnelRoutes(settings, store, watcher, self._relay),
                 DownloadRoutes(archiver),
@@ -135,8 +139,11 @@ class Gateway:
             self._watcher.receive(message)
             grading.receive(message)
 
+        async def forget_stamps() -> None:
+            await forget_old_stamps(self._store)
+
         grading = GradingLoop(self._store, self._bus, self._marker)
-        loops = grading.run(), self._tallies.run(), self._changes.run()
+        loops = grading.run(), self._tallies.run(), self._changes.run(), every(HOUR, forget_stamps)
         async with self._bus.as_gateway(receive), alongside(*loops):
             await self._watcher.run()
 

@@ -52,6 +52,7 @@ class Source(Record):
     key_files: tuple[str, ...] = ()  # the first few that were left out
     created_at: float
     kept_until: float
+    storing_seconds: float = 0  # from the upload's last byte until it was stored
 
     @property
     def blob_keys(self) -> list[str]:
@@ -66,6 +67,7 @@ class Examination(Record):
     """Of a source, against the paths and patterns that an assignment requires."""
 
     digest: str
+    exact_digest: str = ""
     missing: tuple[str, ...] = ()
     empty: tuple[str, ...] = ()  # met only by files of no bytes
     autograder_scripts: tuple[str, ...] = ()  # those of Gradescope's two that it has
@@ -88,6 +90,18 @@ def digest_of(entries: Iterable[Entry]) -> str:
     """SHA-256 of a line `DIGEST  PATH` for each file, in the order of the paths' bytes."""
     files = sorted((each.path.encode(errors="surrogateescape"), each.digest) for each in entries if each.kind == "file")
     return hashlib.sha256(b"".join(b"%s  %s\n" % (digest.encode(), path) for path, digest in files)).hexdigest()
+
+
+def exact_digest_of(entries: Iterable[Entry]) -> str:
+    """Of all that a job can see of a tree, since a link's target or a file's time could carry late work too.
+
+    The client and the page work it out before they send the tree. `docs/api.md` says how.
+    """
+    texts = (
+        f"{each.kind} {each.mode:o} {each.mtime:.17g} {each.digest or each.target}\0{each.path}" for each in entries
+    )
+    digests = sorted(hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest() for text in texts)
+    return hashlib.sha256("".join(digests).encode()).hexdigest()
 
 
 def write_manifest(entries: Iterable[Entry], file: IO[bytes]) -> None:

@@ -15,6 +15,7 @@ from rai_shared.models.record import Record
 from rai_shared.models.reports import Report
 from rai_shared.models.secrets import Secret
 from rai_shared.models.sources import Source
+from rai_shared.models.stamps import Stamp
 from rai_shared.models.tallies import Tally
 from rai_shared.models.users import DEFAULT_COURSE, User
 from rai_shared.models.volumes import AttemptsVolume, EarlierVersion, Share, Volume
@@ -44,6 +45,9 @@ class Store:
         self.assignments = collection(Schema("assignments", Assignment, key=("course", "name")))
         self.reports = collection(
             Schema("reports", Report, key=("id",), indexes=(("submission",), ("course", "assignment")))
+        )
+        self.stamps = collection(
+            Schema("stamps", Stamp, key=("id",), order="at", indexes=(("entrant", "course", "assignment"), ("owner",)))
         )
         self.tallies = collection(Schema("tallies", Tally, key=("course", "assignment"), order="revision"))
         self.sources = collection(

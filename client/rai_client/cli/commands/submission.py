@@ -20,9 +20,8 @@ from rai_client.project.folder import Project
 
 def hand_in(client: Client, options: JobOptions, arguments: Namespace, console: Console) -> int:
     refuse_flags(arguments, "--submit, since a submission is one job", "--array", "--sweep")
-    course = Course(client)
-    assignment = course.assignment(arguments.submit)
-    job = course.hand_in(assignment, Project(arguments.path, arguments.output), arguments.spec, options)
+    course, project = Course(client), Project(arguments.path, arguments.output)
+    assignment, job = course.hand_in(arguments.submit, project, arguments.spec, options)
     receipt = course.receipt(job.id)
     console.say(_receipt_text(receipt, assignment), YELLOW if receipt["late"] else GREEN)
     if arguments.detach:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Mapping
 
 from rai_shared.models.autograders import autograder_scripts_in
-from rai_shared.models.sources import Entry, Examination, digest_of
+from rai_shared.models.sources import Entry, Examination, digest_of, exact_digest_of
 
 # What systems and editors leave beside a person's files. The client has the same two rules, to spare the upload.
 _CLUTTER = re.compile(
@@ -22,6 +22,7 @@ def examine(source: Iterable[Entry], required: Iterable[str]) -> Examination:
     largest = {wanted: _largest_match(wanted, entries) for wanted in required}
     return Examination(
         digest=digest_of(entries.values()),
+        exact_digest=exact_digest_of(entries.values()),
         missing=tuple(wanted for wanted, size in largest.items() if size is None),
         empty=tuple(wanted for wanted, size in largest.items() if size == 0),
         autograder_scripts=autograder_scripts_in(entries.values()),

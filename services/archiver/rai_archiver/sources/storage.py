@@ -51,12 +51,13 @@ class Sources:
     async def _store_files(self, owner: str, blocks: AsyncIterable[bytes]) -> Source:
         space = self._space
         async with space.spooled(blocks) as upload, space.scratch_file() as pack, space.scratch_file() as manifest:
+            received_at = time.monotonic()
             async with self._large_uploads if upload.tell() > _LARGE_UPLOAD else contextlib.nullcontext():
                 source = await self._pack(owner, upload, pack, manifest)
             await self._store.expiry.keep(source.blob_keys, source.kept_until)
             files = {manifest_key(source.id): manifest, pack_key(source.id): pack}
             await asyncio.gather(*(self._blobs.put(key, files[key]) for key in files.keys() & source.blob_keys))
-        return source
+        return source.but(storing_seconds=time.monotonic() - received_at)
 
     async def _pack(self, owner: str, upload: IO[bytes], pack: IO[bytes], manifest: IO[bytes]) -> Source:
         source_id = secrets.token_hex(16)

@@ -31,6 +31,7 @@ _PATH_SCHEMAS = {
     "pack": {"type": "string", "pattern": "^[a-f0-9]+$"},
     "secret": {"type": "string", "pattern": f"^{VARIABLE_NAME}$"},
     "credential": {"type": "string", "pattern": "^[a-z0-9]+$"},
+    "stamp": {"type": "string", "pattern": "^[a-z0-9]+$"},
     "code": {"type": "string", "pattern": "^[A-Z]{4}-[A-Z]{4}$"},
     "wheel": {"type": "string", "pattern": r"^[\w.-]+\.whl$"},
     "group": {"type": "integer", "minimum": 1, "maximum": 999_999_999},

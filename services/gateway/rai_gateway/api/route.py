@@ -6,6 +6,7 @@ the policy asked about it, before the method runs.
 """
 
 import inspect
+import time
 import typing
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -27,6 +28,8 @@ from rai_shared.store import Store
 Handler = Callable[..., Awaitable[BaseModel | web.StreamResponse]]
 H = TypeVar("H", bound=Handler)
 Content = Mapping[str, type[BaseModel] | str]  # by media type: its model, or a description of its bytes
+
+_RECEIVED_AT = web.RequestKey("received_at", float)
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,11 @@ class Call:
     @property
     def course(self) -> Course:
         return self.participant.course
+
+    @property
+    def received_at(self) -> float:
+        """When the request's last byte came, however long we have taken since."""
+        return self.request.get(_RECEIVED_AT) or time.time()
 
     def __getitem__(self, path_parameter: str) -> str:
         return self.request.match_info[path_parameter]
@@ -90,6 +98,7 @@ class Route:
         query, body = self.annotations.get("query"), self.annotations.get("body")
 
         async def serve(request: web.Request) -> web.StreamResponse:
+            request.content.on_eof(lambda: request.__setitem__(_RECEIVED_AT, time.time()))
             call = Call(request, None if self.action is Action.VISIT else await authenticator.caller_of(request))
             if call.caller and (name := self._course_named_by(request)):
                 call = await _in_course(call, name, store)

@@ -1,5 +1,7 @@
 """What a request says of a job, beside its spec. No I/O."""
 
+import hashlib
+import json
 import shlex
 from typing import Annotated, Self
 
@@ -100,6 +102,23 @@ class SubmitOptions(RunOptions):
     assignment: str | None = Field(
         None, min_length=1, description="Makes the job a submission to it. Its receipt is at `/v1/submissions/{job}`."
     )
+    stamp: str | None = Field(None, max_length=64, description="The id of the stamp whose time it is to have.")
+
+
+class StampRequest(BaseModel):
+    """What a submission will bring. The fields beside `digest` are as its own request will have them."""
+
+    digest: str = Field(pattern="^[0-9a-f]{64}$", description="The exact digest of its source.")
+    spec: str | None = None
+    environment: Variables = {}
+    image: ImageName | None = None
+
+
+def extras_of(request: StampRequest | JobRequest) -> str:
+    """A digest of what could bring work into a job, beside its source."""
+    return hashlib.sha256(
+        json.dumps([request.spec, request.environment, request.image], sort_keys=True).encode()
+    ).hexdigest()
 
 
 class ShellRequest(BaseModel):

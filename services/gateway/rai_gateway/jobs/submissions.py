@@ -4,17 +4,18 @@ import time
 
 from rai_course.assignments.ceilings import check_ceilings
 from rai_course.lookup import assignment_named
+from rai_course.stamps import why_void, withdraw
 from rai_course.submissions import HandIn
 from rai_gateway.archiver_client import ArchiverClient
 from rai_gateway.jobs.drafting import Drafter
 from rai_gateway.jobs.intake import Intake
-from rai_gateway.jobs.job_request import JobRequest
+from rai_gateway.jobs.job_request import JobRequest, SingleJobRequest, extras_of
 from rai_shared.errors import Refusal
 from rai_shared.job_factory import job_id_from
 from rai_shared.models.assignments import Assignment
 from rai_shared.models.courses import Participant
 from rai_shared.models.jobs import Job
-from rai_shared.models.sources import Source
+from rai_shared.models.sources import Examination, Source
 from rai_shared.settings import Settings
 from rai_shared.store import Store
 
@@ -27,17 +28,25 @@ class SubmissionIntake:
         self._drafter, self._intake = drafter, intake
 
     async def accept(
-        self, job_id: str, assignment: Assignment, source: Source, asked: JobRequest, submitter: Participant
+        self,
+        job_id: str,
+        assignment: Assignment,
+        source: Source,
+        asked: SingleJobRequest,
+        submitter: Participant,
+        received_at: float,
     ) -> Job:
+        """Its time is that of its stamp, or else `received_at`."""
         if asked.after or asked.inputs or asked.resume:
             raise Refusal(422, "A submission runs at once, on its own files. Leave out --after, --input and --resume.")
         settings, store, now = self._settings, self._store, time.time()
         if assignment.under_ceilings:  # which may have been lowered since it was published
             check_ceilings(assignment, submitter.course, settings)
-        hand_in = HandIn(store, settings, assignment, submitter, now)
+        found = await self._archiver.examine(source.id, assignment.require)
+        hand_in, notes = await self._stamped(HandIn(store, settings, assignment, submitter, received_at), asked, found)
         await hand_in.check()  # to spare the work below; it is checked again
-        job, digest = await self._drafted(job_id, assignment, source, asked, submitter)
-        job = job.but(assignment=assignment.name, submitted_at=now)
+        job = await self._drafted(job_id, assignment, source, found, asked, submitter)
+        job = job.but(assignment=assignment.name, submitted_at=hand_in.at, warnings=(*job.warnings, *notes))
         await store.expiry.keep(source.blob_keys, now + settings.keep_submissions)
         await self._intake.provide(source, [job])
         members = await hand_in.members()
@@ -49,7 +58,7 @@ class SubmissionIntake:
             if lateness.share or lateness.free_days:
                 job = job.but(warnings=(*job.warnings, f"this is {lateness.text}"))
             job = await self._intake.record(job)
-            await hand_in.record(job, digest, members, lateness)
+            await hand_in.record(job, found.digest, members, lateness)
         return job
 
     async def complete(self, job: Job, name: str, submitter: Participant) -> None:
@@ -66,15 +75,31 @@ class SubmissionIntake:
         job_id = job_id_from(staff.user.identity, f"solution {source.id} {assignment.require} {assignment.spec}")
         if job := await self._store.jobs.get(job_id):
             return job
-        job, _ = await self._drafted(job_id, assignment, source, JobRequest(source=source.id), staff)
+        found = await self._archiver.examine(source.id, assignment.require)
+        job = await self._drafted(job_id, assignment, source, found, JobRequest(source=source.id), staff)
         await self._intake.provide(source, [job])
         return await self._intake.accept(job, staff)
 
+    async def _stamped(self, hand_in: HandIn, asked: SingleJobRequest, found: Examination) -> tuple[HandIn, list[str]]:
+        """With the time of the stamp that it names, or with a warning. A stamp that does not fit costs nothing more."""
+        stamps = await hand_in.unused_stamps() if asked.stamp else []
+        if not (stamp := next((each for each in stamps if each.id == asked.stamp), None)):
+            return hand_in, []
+        extras = None if hand_in.assignment.spec else extras_of(asked)
+        if why := why_void(stamp, found.exact_digest, extras, hand_in.at):
+            await withdraw(self._store, stamp)
+            return hand_in, [f"its time is that of its last byte, since {why}"]
+        return hand_in._replace(at=stamp.at, stamp_id=stamp.id), []
+
     async def _drafted(
-        self, job_id: str, assignment: Assignment, source: Source, asked: JobRequest, submitter: Participant
-    ) -> tuple[Job, str]:
-        """With the digest of its files."""
-        found = await self._archiver.examine(source.id, assignment.require)
+        self,
+        job_id: str,
+        assignment: Assignment,
+        source: Source,
+        found: Examination,
+        asked: JobRequest,
+        submitter: Participant,
+    ) -> Job:
         if found.missing:
             detail = "Add that to the project. An empty folder or a link that leads out of it does not count."
             raise Refusal(422, f"{assignment.name} needs {', '.join(found.missing)}. {detail}")
@@ -86,4 +111,4 @@ class SubmissionIntake:
         if job.work.volumes:  # it could not be run again as it was
             raise Refusal(422, "A submission runs on its own files alone. Take `volumes` out of the spec.")
         empty = [f"{path} is empty; if it should not be, fill it and submit again" for path in found.empty]
-        return job.but(warnings=(*job.warnings, *empty)), found.digest
+        return job.but(warnings=(*job.warnings, *empty))

@@ -176,6 +176,7 @@ class SubmitRoutes:
             asked = (await json_of(request, SingleJobRequest)).sent_from(query_of(request, Origin))
             submitter, assignment = await self._submitter_and_assignment(call, asked)
             source = await self._drafter.usable_source(asked.source, call.caller)
+            received_at = call.received_at - source.storing_seconds  # for which we have kept this request waiting
         else:
             submitter, assignment = await self._submitter_and_assignment(
                 call, options := query_of(request, SubmitOptions)
@@ -183,9 +184,9 @@ class SubmitRoutes:
             if (request.content_length or math.inf) > MIB and not assignment:
                 await self._intake.quotas.check_one_more(submitter)  # before the upload, to spare it
             source = await self._upload(call)
-            asked = SingleJobRequest(source=source.id, **dict(options))
+            asked, received_at = SingleJobRequest(source=source.id, **dict(options)), call.received_at
         if assignment:
-            return await self._submissions.accept(job_id, assignment, source, asked, submitter)
+            return await self._submissions.accept(job_id, assignment, source, asked, submitter, received_at)
         job = await self._drafter.draft(job_id, source, asked, submitter)
         await self._intake.provide(source, [job])
         return await self._intake.accept(await self._drafter.after_last_run(job, asked), submitter)

@@ -19,5 +19,5 @@ from rai_gateway.api.responses.fleet import Executor, Load, Queue, QueueSummary,
 from rai_gateway.api.responses.groups import Group, Groups, GroupSummary, Result, Results
 from rai_gateway.api.responses.jobs import File, Files, Job, Jobs, JobsVolume, Link
 from rai_gateway.api.responses.secrets import Secret, Secrets
-from rai_gateway.api.responses.submitting import CheckedSpec, Limits, MissingFiles, Sealed, Source
+from rai_gateway.api.responses.submitting import CheckedSpec, Limits, MissingFiles, Sealed, Source, Stamp
 from rai_gateway.api.responses.volumes import Received, Share, Version, Volume, VolumeHistory, Volumes

@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from rai_gateway.api.responses.base import about
+from rai_gateway.api.responses.base import Instant, about
 
 
 class Limits(BaseModel):
@@ -37,6 +37,12 @@ class Source(BaseModel):
     id: str
     files: int
     size: int
+
+
+class Stamp(BaseModel):
+    id: str
+    at: Instant
+    holds_until: Instant = about("The submission's last byte must have come by then.")
 
 
 class MissingFiles(BaseModel):

@@ -3,13 +3,15 @@
 import { counted, number, size } from "../format.js";
 import { withoutTopFolder } from "../parts/file-drop.js";
 import { tarOf } from "../tar.js";
+import { exactDigestOf } from "./digest.js";
 import { NEVER_SENT } from "./never-sent.js";
 import { ignoredAmong } from "./raiignore.js";
 import { filesOfZip } from "./zip.js";
 
 const LARGEST_REPAIR = 16 * 2 ** 20;
 
-/** The project's `name`, its `files`, those that were `ignored`, and the `archive`. It throws what the user must mend. */
+/** The project's `name`, its `files`, those that were `ignored`, the `archive` and its `digest`.
+ * It throws what the user must mend. */
 export async function pack(dropped, folder, { require }, limits) {
   const check = (count, bytes) => checkSize(count, bytes, limits);
   const isZip = !folder && dropped.length === 1 && /\.zip$/i.test(dropped[0].path) && !require.includes(dropped[0].path);
@@ -21,9 +23,11 @@ export async function pack(dropped, folder, { require }, limits) {
   if (!files.length) throw new Error("Its .raiignore leaves out every file.");
   check(files.length, files.reduce((sum, { file }) => sum + file.size, 0));
 
-  const archive = await gzipped(tarOf(await Promise.all(files.map(asLinuxNeedsIt))));
+  const [members, mtime] = [await Promise.all(files.map(asLinuxNeedsIt)), Math.floor(Date.now() / 1000)];
+  const archive = await gzipped(tarOf(members, mtime));
   if (archive.size > limits.max_upload) throw tooMuch(`${size(archive.size)} when packed`, size(limits.max_upload));
-  return { name: isZip ? dropped[0].path : folder, files, ignored: all.filter(({ path }) => isIgnored(path)), archive };
+  const digest = await exactDigestOf(members, mtime);
+  return { name: isZip ? dropped[0].path : folder, files, ignored: all.filter(({ path }) => isIgnored(path)), archive, digest };
 }
 
 async function unzipped(zip, check) {

@@ -1,7 +1,7 @@
 // Handing in a folder or a zip: it is packed, shown, and sent once the student agrees.
 
 import { notify } from "../../alerts.js";
-import { call, coursePath } from "../../api.js";
+import { call, coursePath, send } from "../../api.js";
 import { counted, size, someOf } from "../../format.js";
 import { html, useState } from "../../html.js";
 import { fetchModule } from "../../lazy.js";
@@ -31,10 +31,8 @@ export function HandIn({ user, course, assignment, onSent }) {
     }
   }
 
-  async function send() {
-    const query = new URLSearchParams({ course: course.name, assignment: assignment.name });
-    const options = { method: "POST", body: project.archive, headers: { "Idempotency-Key": project.key }, signal: null };
-    const job = await call(`v1/jobs?${query}`, options);
+  async function handIn() {
+    const job = await sendStamped(project, course, assignment);
     notify(`Handed in as job ${job.id}.`);
     onSent(job);
   }
@@ -50,13 +48,31 @@ export function HandIn({ user, course, assignment, onSent }) {
     <//>
     ${project &&
     html`
-      <${FormDialog} title="Hand in for ${assignment.name}?" submit="Hand in" onSubmit=${send} onClose=${() => setProject(null)}>
+      <${FormDialog} title="Hand in for ${assignment.name}?" submit="Hand in" onSubmit=${handIn} onClose=${() => setProject(null)}>
         <${Contents} ...${project} />
         ${isPastDue(assignment) &&
         html`<${Notice}>Your deadline has passed. ${lateWarning(assignment)}<//>`}
       <//>
     `}
   `;
+}
+
+/** The stamp fixes the time before the upload. It counts as a submission, so it is given up after a refusal. */
+async function sendStamped(project, course, { name }) {
+  const { archive, digest, key } = project;
+  const stampPath = `v1/assignments/${name}/stamps?course=${course.name}`;
+  project.stamp ??= digest && (await send("POST", stampPath, { digest })).id; // a second try keeps the first one's
+  const { stamp } = project;
+  const query = new URLSearchParams({ course: course.name, assignment: name, ...(stamp && { stamp }) });
+  try {
+    return await call(`v1/jobs?${query}`, { method: "POST", body: archive, headers: { "Idempotency-Key": key }, signal: null });
+  } catch (problem) {
+    if (stamp && !problem.mayPass) {
+      project.stamp = null;
+      await send("DELETE", `v1/stamps/${stamp}`).catch(() => {}); // the refusal is what the student must read
+    }
+    throw problem;
+  }
 }
 
 function Contents({ name, files, ignored }) {
