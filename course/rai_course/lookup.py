@@ -17,9 +17,9 @@ async def course_named(store: Store, name: str) -> Course:
     raise Refusal(404, f"There is no course {name[:64]!r}. `raid course list` shows those that there are.")
 
 
-async def participants_of(store: Store, course: Course) -> list[Participant]:
-    """By name."""
-    memberships = ((user, user.membership_in(course.name)) for user in await store.users.find())
+async def participants_of(store: Store, course: Course, team: str | None = None) -> list[Participant]:
+    """By name: all of them, or one team's."""
+    memberships = ((user, user.membership_in(course.name)) for user in await store.users.in_course(course.name, team))
     return [Participant(user, course, membership) for user, membership in memberships if membership]
 
 

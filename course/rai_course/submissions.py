@@ -122,8 +122,8 @@ class HandIn(NamedTuple):
     async def members(self) -> tuple[str, ...]:
         """Who gets the credit."""
         team = _team_of(self.submitter) if self.assignment.teams else None
-        classmates = await participants_of(self.store, self.submitter.course) if team else []
-        return tuple(sorted({self.submitter.name, *(each.name for each in classmates if each.team == team)}))
+        teammates = await participants_of(self.store, self.submitter.course, team) if team else []
+        return tuple(sorted({self.submitter.name, *(each.name for each in teammates if each.team == team)}))
 
     async def lateness(self, members: Sequence[str]) -> tuple[Lateness, list[str]]:
         """With the free days that all members have, and a name for the next one of each member who needs more."""

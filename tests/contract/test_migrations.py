@@ -2,9 +2,11 @@
 
 import asyncio
 import contextlib
+import json
 import secrets
 import sqlite3
 
+import pymongo
 import pytest
 
 from rai_admin.bootstrap.adapters import open_store
@@ -28,6 +30,22 @@ async def test_several_services_may_open_a_new_store_at_once(request, tmp_path, 
             return await store.submissions.pending()
 
     assert await asyncio.gather(*(open_it() for _ in range(6))) == [[]] * 6
+
+
+@pytest.mark.parametrize("database", ["sqlite", "mongodb"])
+async def test_a_user_from_before_courses_is_found_in_their_team(request, tmp_path, database):
+    ada, mongo_url = {"name": "ada", "access_key": "key", "secret_hash": "", "team": "red"}, None
+    if database == "mongodb":
+        mongo_url = f"{request.getfixturevalue('mongo_url')}/rai-{secrets.token_hex(4)}"
+        with pymongo.MongoClient(mongo_url) as client:
+            client.get_default_database().users.insert_one(ada | {"_id": "ada"})
+    else:
+        with contextlib.closing(sqlite3.connect(tmp_path / "rai.sqlite")) as connection, connection:
+            connection.executescript(f"{sqlite_migrations.MIGRATIONS[0]} PRAGMA user_version = 1")
+            connection.execute("INSERT INTO users VALUES ('ada', 'key', ?)", [json.dumps(ada)])
+    async with open_store(Settings(data=tmp_path, mongo_url=mongo_url)) as store:
+        places = ["default"], ["default", "red"], ["default", "blue"], ["other"]
+        assert [len(await store.users.in_course(*each)) for each in places] == [1, 1, 0, 0]
 
 
 async def test_a_step_that_breaks_off_leaves_sqlite_in_the_format_before(tmp_path, monkeypatch):

@@ -10,7 +10,7 @@ from rai_shared.models.jobs import Group, Outcome, State
 from rai_shared.models.output import Batch
 from rai_shared.models.record import Revised
 from rai_shared.models.sources import Source
-from rai_shared.models.users import Grants, User
+from rai_shared.models.users import Grants, Membership, User
 from rai_shared.store import Store
 from rai_shared.store.collection import Schema
 from tests.harness import gradebook, records
@@ -37,6 +37,29 @@ async def test_users_are_found_by_name_and_by_their_current_key(store):
     assert await store.users.get(access_key="k1") is None
     assert await store.users.get(name="nobody") is None
     assert [each.name for each in await store.users.find()] == ["ada", "bo"]
+
+
+async def test_the_people_of_a_course_or_of_one_team_follow_each_write(store):
+    async def names(*where):
+        return [each.name for each in await store.users.in_course(*where)]
+
+    red, blue = Membership(course="cs1", team="red"), Membership(course="cs1", team="blue")
+    people = {
+        "bo": [red],
+        "ada": [red, Membership(course="cs2", team="blue")],
+        "cy": [Membership(course="cs1")],
+        "di": [],
+    }
+    for name, memberships in people.items():
+        await store.users.add(records.user(name, *memberships))
+    assert not await store.users.add(records.user("bo", blue))
+    assert [await names("cs1"), await names("cs1", "red")] == [["ada", "bo", "cy"], ["ada", "bo"]]
+    assert await names("cs1", "blue") == await names("default") == []
+
+    await store.users.update(lambda each: each.with_membership(blue), name="bo")
+    await store.users.put(records.user("cy", blue))
+    await store.users.delete(name="ada")
+    assert [await names("cs1", "blue"), await names("cs1", "red"), await names("cs2")] == [["bo", "cy"], [], []]
 
 
 async def test_a_job_comes_back_whole_from_another_connection(store, settings):

@@ -5,6 +5,7 @@ that untallied submissions touch worked out anew; under other rules, with all of
 question, whichever process wrote last and wherever one died. Saving only keeps that remainder short.
 """
 
+import asyncio
 import hashlib
 import time
 from collections.abc import Collection, Mapping
@@ -14,7 +15,7 @@ from typing import Literal, NoReturn
 from rai_course.results.standings import RULES_VERSION, Choice, Standings
 from rai_shared.batch_loader import BatchLoader
 from rai_shared.loops import every
-from rai_shared.models.assignments import Assignment
+from rai_shared.models.assignments import Assignment, Submission
 from rai_shared.models.tallies import Line, Tally, Untallied
 from rai_shared.store import Store
 from rai_shared.units import MIB, MINUTE
@@ -97,8 +98,8 @@ async def _caught_up(store: Store, last: Tallied) -> Tallied:
     assignment, tally = await store.assignments.get(course=course, name=name) or assignment, last.tally
 
     if tally.rules != (rules := _fingerprint(assignment)):
-        standings = Standings(assignment, await store.submissions.find(course=course, assignment=name))
-        tally = _redone(_empty(assignment), standings, standings.teams, standings.people)
+        submissions = await store.submissions.find(course=course, assignment=name)
+        tally = await asyncio.to_thread(_whole, assignment, submissions)  # a large class takes most of a second
         tally = tally.but(rules=rules, revision=last.tally.revision)
     elif news := untallied - last.includes:
         entrants, members = {each.entrant for each in news}, {member for each in news for member in each.members}
@@ -107,6 +108,11 @@ async def _caught_up(store: Store, last: Tallied) -> Tallied:
     elif assignment == last.assignment:
         return last
     return Tallied(assignment, tally, untallied, is_saved=last.is_saved and tally is last.tally)
+
+
+def _whole(assignment: Assignment, submissions: list[Submission]) -> Tally:
+    standings = Standings(assignment, submissions)
+    return _redone(_empty(assignment), standings, standings.teams, standings.people)
 
 
 def _redone(tally: Tally, standings: Standings, entrants: Collection[str], members: Collection[str]) -> Tally:

@@ -17,7 +17,7 @@ from rai_shared.models.secrets import Secret
 from rai_shared.models.sources import Source
 from rai_shared.models.stamps import Stamp
 from rai_shared.models.tallies import Tally
-from rai_shared.models.users import DEFAULT_COURSE, User
+from rai_shared.models.users import DEFAULT_COURSE
 from rai_shared.models.volumes import AttemptsVolume, EarlierVersion, Share, Volume
 from rai_shared.store.collection import Collection, Schema
 from rai_shared.store.ports import Database
@@ -34,11 +34,10 @@ class Store:
     def __init__(self, database: Database) -> None:
         self.check, self.drop_journal = database.check, database.drop_journal
         self.jobs, self.submissions, self.output = database.jobs, database.submissions, database.output
-        self.expiry, self.deployment = database.expiry, database.deployment
+        self.users, self.expiry, self.deployment = database.users, database.expiry, database.deployment
 
         # A new kind of record is one more line here.
         collection = database.collection
-        self.users = collection(Schema("users", User, key=("name",), unique=("access_key",)))
         self.courses = collection(Schema("courses", Course, key=("name",)))
         self.groups = collection(Schema("groups", Group, key=("owner", "number")))
         self.job_metrics = collection(Schema("job_metrics", JobMetrics, key=("id",), indexes=(("owner",),)))

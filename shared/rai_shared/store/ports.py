@@ -1,5 +1,6 @@
 """What an adapter provides: collections, and the few parts of the store that need queries of their own."""
 
+from abc import abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol
 
@@ -9,9 +10,16 @@ from rai_shared.models.jobs import Group, Job, Member, State
 from rai_shared.models.output import Batch
 from rai_shared.models.tallies import Untallied
 from rai_shared.models.usage import JobUsage, Period
+from rai_shared.models.users import User
 from rai_shared.store.collection import Collection, R, Schema
 
 ALL = 2**31 - 1  # as a limit
+
+
+class Users(Collection[User]):
+    @abstractmethod
+    async def in_course(self, course: str, team: str | None = None) -> list[User]:
+        """By name: all its people, or one team's. It reads no others."""
 
 
 class JobStore(Protocol):
@@ -188,6 +196,7 @@ class DeploymentStore(Protocol):
 
 
 class Database(Protocol):
+    users: Users
     jobs: JobStore
     submissions: SubmissionStore
     output: OutputStore
@@ -202,4 +211,5 @@ class Database(Protocol):
         """Where that is ours to do. It still holds records that have been deleted."""
 
 
+USERS = Schema("users", User, key=("name",), unique=("access_key",))
 SUBMISSIONS = Schema("submissions", Submission, key=("id",), indexes=(("assignment", "course"),))

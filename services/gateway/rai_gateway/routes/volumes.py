@@ -150,8 +150,8 @@ class VolumeRoutes:
             return Recipient.user(query.user)
         if not query.team:  # a name that a whole class sees could catch what their jobs read, so students may not
             return Recipient.course((await participant_for(self._store, call, Action.SUPERVISE)).course.name)
-        teams = {(each.course, each.team) for user in await self._store.users.find() for each in user.memberships}
-        fitting = [each for each in await candidates_for(self._store, call) if (each.course.name, query.team) in teams]
+        candidates = await candidates_for(self._store, call)
+        fitting = [each for each in candidates if await self._store.users.in_course(each.course.name, query.team)]
         if not fitting:
             raise Refusal(404, f"Nobody is in a team named {query.team!r}. `rai whoami` shows a user's team.")
         return Recipient.team(the_one_meant(fitting, f"There is a team {query.team!r}").course.name, query.team)

@@ -19,6 +19,7 @@ from rai_shared.store.mongodb.jobs import MongoJobs
 from rai_shared.store.mongodb.migrations import migrate
 from rai_shared.store.mongodb.results import MongoExpiry, MongoOutput
 from rai_shared.store.mongodb.submissions import MongoSubmissions
+from rai_shared.store.mongodb.users import MongoUsers
 from rai_shared.store.ports import Database
 
 
@@ -40,7 +41,7 @@ class _Mongo(Database):
         self._database = database
         self.jobs, self.submissions = MongoJobs(database.jobs), MongoSubmissions(database)
         self.output, self.expiry = MongoOutput(database.output), MongoExpiry(database.blobs)
-        self.deployment = MongoDeployment(database.facts)
+        self.users, self.deployment = MongoUsers(database), MongoDeployment(database.facts)
 
     def collection(self, schema: Schema[R]) -> Collection[R]:
         return MongoCollection(self._database, schema)

@@ -48,6 +48,7 @@ async def _admit_volumes_and_courses(database: MotorDatabase) -> None:
     An assignment's key is no longer its `_id`. Other records with no course are read as those of `default`.
     """
     await database.jobs.create_index(JOBS_BY_END)
+    await database.users.create_index(["memberships.course", "memberships.team"])
     async for each in database.assignments.find({"course": {"$exists": False}}, projection=["_id"]):
         await database.assignments.update_one(each, {"$set": {"course": "default", "name": each["_id"]}})
     by_entrant, by_time = ["course", "assignment", "entrant"], ["course", "assignment", "submitted_at", "_id"]

@@ -19,6 +19,7 @@ from rai_shared.store.sqlite.jobs import SqliteJobs
 from rai_shared.store.sqlite.migrations import migrate
 from rai_shared.store.sqlite.results import SqliteExpiry, SqliteOutput
 from rai_shared.store.sqlite.submissions import SqliteSubmissions
+from rai_shared.store.sqlite.users import SqliteUsers
 
 _BUSY_TIMEOUT = 10  # seconds
 
@@ -36,7 +37,7 @@ class _Sqlite(Database):
     def __init__(self, sql: Connection) -> None:
         self._sql = sql
         self.jobs, self.submissions, self.output = SqliteJobs(sql), SqliteSubmissions(sql), SqliteOutput(sql)
-        self.expiry, self.deployment = SqliteExpiry(sql), SqliteDeployment(sql)
+        self.users, self.expiry, self.deployment = SqliteUsers(sql), SqliteExpiry(sql), SqliteDeployment(sql)
 
     def collection(self, schema: Schema[R]) -> Collection[R]:
         return Table(self._sql, schema)

@@ -75,6 +75,25 @@ MIGRATIONS = (
     CREATE INDEX submissions_by_entrant ON submissions (course, assignment, json_extract(record, '$.entrant'));
     CREATE INDEX receipts ON submissions (course, assignment, json_extract(record, '$.submitted_at'), id)
         WHERE json_extract(record, '$.rerun_of') IS NULL;
+    CREATE TABLE memberships (name TEXT, course TEXT, team TEXT, PRIMARY KEY (name, course));
+    CREATE INDEX memberships_by_team ON memberships (course, team);
+    CREATE VIEW recorded_memberships AS
+        SELECT name, json_extract(value, '$.course') AS course, json_extract(value, '$.team') AS team
+        FROM users, json_each(coalesce(
+            json_extract(record, '$.memberships'),
+            json_array(json_object('course', 'default', 'team', json_extract(record, '$.team')))));
+    INSERT INTO memberships SELECT * FROM recorded_memberships;
+    CREATE TRIGGER enrol AFTER INSERT ON users BEGIN
+        DELETE FROM memberships WHERE name = new.name;
+        INSERT INTO memberships SELECT * FROM recorded_memberships WHERE name = new.name;
+    END;
+    CREATE TRIGGER enrol_anew AFTER UPDATE ON users BEGIN
+        DELETE FROM memberships WHERE name = old.name;
+        INSERT INTO memberships SELECT * FROM recorded_memberships WHERE name = new.name;
+    END;
+    CREATE TRIGGER unenrol AFTER DELETE ON users BEGIN
+        DELETE FROM memberships WHERE name = old.name;
+    END;
     """,
 )
 
