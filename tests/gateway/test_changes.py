@@ -1,6 +1,8 @@
 """The stream of changes. The gateway and the scheduler are real, and no message of the bus reaches the gateway."""
 
+import contextlib
 import json
+from collections import Counter
 from types import SimpleNamespace
 
 import aiohttp
@@ -9,14 +11,17 @@ from aiohttp import web
 from aiohttp.test_utils import TestClient, TestServer
 
 from rai_admin.bootstrap.adapters import open_store
+from rai_course.results.tallies import Tallies
 from rai_gateway.service import Gateway
+from rai_gateway.streaming.courses import STUDENTS_TOLD_A_SECOND, CourseFeed, Interest
 from rai_shared.bus.memory import MemoryBus
 from rai_shared.crypto.links import Signer
 from rai_shared.errors import Unavailable
 from rai_shared.loops import alongside
+from rai_shared.models.assignments import Assignment
 from rai_shared.models.users import User, hash_secret
 from rai_shared.settings import Settings
-from tests.harness import records
+from tests.harness import gradebook, records
 from tests.harness.clients import basic
 from tests.harness.rounds import World
 
@@ -33,6 +38,7 @@ async def site(tmp_path):
             await world.round(term := await world.new_term())
             gateway = Gateway(settings, store, MemoryBus(), Signer("key"), session, client=None)
             async with alongside(gateway.run()), TestClient(TestServer(gateway.app())) as client:
+                await (watcher := gateway._watcher).snapshot_read.until(lambda: watcher.snapshot.leading_since)
                 yield SimpleNamespace(world=world, term=term, store=store, client=client)
 
 
@@ -94,3 +100,37 @@ async def test_streams_count_against_the_limit_and_are_cut_when_the_store_is_awa
         with pytest.raises(aiohttp.ClientPayloadError):
             await stream.read()
     assert (await changes(site, "ada")).status == 503
+
+
+async def test_a_stream_tells_of_the_course_that_it_names(site, monkeypatch):
+    monkeypatch.setattr("rai_gateway.streaming.courses._BETWEEN_TELLINGS", 0)
+    assert (await changes(site, "ada", "?course=other")).status == 404
+    await events_until(stream := await changes(site, "ada", "?course=default"), "course")
+    await site.store.assignments.add(Assignment(name="lab"))
+    assert (await events_until(stream, "course"))["course"] == {}
+
+
+async def test_a_student_hears_of_their_own_grade_at_once_and_a_class_of_the_leaderboard_in_turn(tmp_path, monkeypatch):
+    async def told_by_a_look():
+        told.clear()
+        await feed.look()
+        return set(told)
+
+    monkeypatch.setattr("rai_gateway.streaming.courses._BETWEEN_TELLINGS", 0)
+    onlookers, told = {f"onlooker{number}" for number in range(STUDENTS_TOLD_A_SECOND + 5)}, Counter()
+    async with open_store(Settings(data=tmp_path)) as store, contextlib.AsyncExitStack() as stack:
+        await store.assignments.add(Assignment(name="lab"))
+        feed = CourseFeed(store, Tallies(store))
+        for name in "ada", "bo", "ta", *onlookers:
+            interest = Interest("default", name, is_staff=name == "ta", in_standings=name not in ("ada", "bo"))
+            stack.enter_context(feed.telling(interest, lambda name=name: told.update([name])))
+        await feed.look()
+        assert await told_by_a_look() == set()
+
+        await store.submissions.add(gradebook.submission("first", "lab", ["ada"], score=1))
+        first, second = await told_by_a_look(), await told_by_a_look()
+        assert (first - onlookers, len(second), (first | second) >= onlookers) == ({"ada", "ta"}, 5, True)
+        assert await told_by_a_look() == set()
+
+        await store.assignments.update(lambda lab: lab.but(grades_published=True), course="default", name="lab")
+        assert await told_by_a_look() | await told_by_a_look() == {"ada", "bo", "ta", *onlookers}

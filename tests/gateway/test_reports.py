@@ -105,13 +105,21 @@ async def test_staff_see_which_tests_the_submissions_that_count_fail_most(campus
     assert (rates[1]["reason"], rates[1]["example"]) == ("its output differs at line 1", "dis")
 
 
-async def test_a_receipt_is_held_until_the_grade_is_announced(campus, store):
+@pytest.mark.parametrize("is_announced", [True, False])
+async def test_a_receipt_is_held_until_it_is_graded_and_not_read_meanwhile(campus, store, monkeypatch, is_announced):
     ended = {"state": State.SUCCEEDED, "outcome": Outcome(state=State.SUCCEEDED, reason=""), "ended_at": 2}
     await store.jobs.add_many([job := records.job("ed", assignment="sums", **ended)])
     await store.submissions.add(waiting := gradebook.submission(job.id, "sums", ["ed"]))
     held = asyncio.ensure_future(campus.ask("ed", "GET", f"/v1/submissions/{job.id}?wait=3600"))
     assert (await campus.ask("ed", "GET", f"/v1/submissions/{job.id}?wait=0.2"))["state"] == "pending"
+    with monkeypatch.context() as patch:
+        patch.setattr(store.submissions, "get", None)
+        await (grades := campus.gateway._grades).wake_the_overlooked()
+        await campus.ask("ed", "GET", "/v1/whoami")
     assert not held.done()
     await record_grade(store, waiting, Grade(state="succeeded"), report())
-    campus.gateway._watcher.receive(JobChanged(job=job.id))
+    if is_announced:
+        grades.receive(JobChanged(job=job.id, is_graded=True))
+    else:
+        await grades.wake_the_overlooked()
     assert (await held)["score"] == 7

@@ -131,4 +131,4 @@ class GradingLoop:
             return
         if await record_grade(self._store, submission, grade, report):
             log.info("submission graded", assignment=submission.assignment, has_score=report.score is not None)
-            await self._bus.tell_gateways(JobChanged(job=job_id))
+            await self._bus.tell_gateways(JobChanged(job=job_id, is_graded=True))

@@ -51,6 +51,8 @@ from rai_gateway.routes.submit import SubmitRoutes
 from rai_gateway.routes.tunnels import TunnelRoutes
 from rai_gateway.routes.volumes import VolumeRoutes
 from rai_gateway.streaming.changes import ChangeFeed
+from rai_gateway.streaming.courses import CourseFeed
+from rai_gateway.streaming.grades import GradeWatcher
 from rai_gateway.streaming.job_events import JobEvents
 from rai_gateway.streaming.relay import Relay
 from rai_gateway.streaming.watcher import Watcher
@@ -82,7 +84,8 @@ class Gateway:
         self._settings, self._store, self._bus, self._signer = settings, store, bus, signer
         self._watcher = Watcher(store, settings.max_streams)
         self._tallies = Tallies(store)
-        self._changes = ChangeFeed(self._watcher)
+        self._grades, self._courses = GradeWatcher(store), CourseFeed(store, self._tallies)
+        self._changes = ChangeFeed(self._watcher, self._courses)
         self._archiver = ArchiverClient(session, settings.archiver_url, signer)
         graders = Graders(settings, store, bus, self._archiver.source_from_zip_of)
         output_of = JobEvents(store, self._archiver, self._watcher).stored_output
@@ -112,7 +115,7 @@ class Gateway:
                 ExportRoutes(settings, store, archiver),
                 AuditRoutes(settings, store),
                 AssignmentRoutes(store, self._tallies),
-                ReceiptRoutes(store, self._tallies, watcher),
+                ReceiptRoutes(store, self._tallies, watcher, self._grades),
                 ReportRoutes(store, self._tallies),
                 LeaderboardRoutes(store, self._tallies, key),
                 GradebookRoutes(store, self._tallies),
@@ -137,14 +140,16 @@ class Gateway:
     async def run(self) -> NoReturn:
         def receive(message: ForGateways) -> None:
             self._watcher.receive(message)
+            self._grades.receive(message)
             grading.receive(message)
 
         async def forget_stamps() -> None:
             await forget_old_stamps(self._store)
 
         grading = GradingLoop(self._store, self._bus, self._marker)
-        loops = grading.run(), self._tallies.run(), self._changes.run(), every(HOUR, forget_stamps)
-        async with self._bus.as_gateway(receive), alongside(*loops):
+        loops = grading.run(), self._tallies.run(), every(HOUR, forget_stamps)
+        feeds = self._changes.run(), self._courses.run(), self._grades.run()
+        async with self._bus.as_gateway(receive), alongside(*loops, *feeds):
             await self._watcher.run()
 
 

@@ -25,6 +25,7 @@ class JobChanged(Message):
 
     kind: Literal["job_changed"] = "job_changed"
     job: str
+    is_graded: bool = False  # what has changed is its submission's grade
 
 
 class JobsChanged(Message):

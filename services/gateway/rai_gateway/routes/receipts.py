@@ -15,6 +15,8 @@ from rai_gateway.api.route import Call, route
 from rai_gateway.auth.courses import assignment_for, candidates_for
 from rai_gateway.auth.grades import disclosure_for, no_such_submission, submission_named
 from rai_gateway.auth.policy import Action
+from rai_gateway.streaming.grades import GradeWatcher
+from rai_gateway.streaming.job_events import KEEP_ALIVE
 from rai_gateway.streaming.watcher import Watcher
 from rai_shared.models.assignments import Assignment, Submission, name_of
 from rai_shared.store import Store
@@ -38,8 +40,8 @@ class Wait(BaseModel):
 
 
 class ReceiptRoutes:
-    def __init__(self, store: Store, tallies: Tallies, watcher: Watcher) -> None:
-        self._store, self._tallies, self._watcher = store, tallies, watcher
+    def __init__(self, store: Store, tallies: Tallies, watcher: Watcher, grades: GradeWatcher) -> None:
+        self._store, self._tallies, self._watcher, self._grades = store, tallies, watcher, grades
 
     @route("GET", "/v1/assignments/{name}/submissions", Action.SUPERVISE, takes_course=True)
     async def all_submissions(self, call: Call, query: Page) -> responses.PageOfSubmissions:
@@ -69,7 +71,7 @@ class ReceiptRoutes:
         assignment = await assignment_named(self._store, found.course, found.assignment)
         disclosure = disclosure_for(call, assignment, found)
         if query.wait and not query.is_over_for(disclosure.submission(found)):
-            await self._hold(call, found.id, query, disclosure)
+            await self._hold(call, found, query, disclosure)
         if call.user.name in found.members:
             receipts = await self._own(assignment, call, disclosure)
         else:
@@ -79,16 +81,12 @@ class ReceiptRoutes:
                 return receipt
         raise no_such_submission(found.id)
 
-    async def _hold(self, call: Call, job_id: str, query: Wait, disclosure: Disclosure) -> None:
-        """Whoever grades a submission wakes those who watch its job."""
-        if not (job := await self._store.jobs.get(job_id)):
-            return
+    async def _hold(self, call: Call, submission: Submission, query: Wait, disclosure: Disclosure) -> None:
         deadline = time.monotonic() + min(query.wait, HOUR)
-        with self._watcher.watch(job, call.user.name) as watch:
+        with self._watcher.stream_of(call.user.name), self._grades.watch(submission) as watch:
             while call.request.transport and (left := deadline - time.monotonic()) > 0:
-                await watch.wait(left)
-                latest = await self._store.submissions.get(id=job_id)
-                if not latest or query.is_over_for(disclosure.submission(latest)):
+                await watch.wait(min(left, KEEP_ALIVE))  # to see whether the reader is still there
+                if not watch.submission or query.is_over_for(disclosure.submission(watch.submission)):
                     return
 
     async def _own(self, assignment: Assignment, call: Call, disclosure: Disclosure) -> list[responses.Submission]:

@@ -1,16 +1,18 @@
-"""Tells open pages that a user's jobs or the queue have changed.
+"""Tells open pages that a user's jobs, the queue or a course have changed.
 
-All of it comes from the snapshot, which a gateway reads each second anyway. So a page costs no read of the store, it is
-told at most as often as the snapshot changes, and a lost message on the bus costs a second.
+The first two come from the snapshot, which a gateway reads each second anyway. So a page costs no read of the store, it
+is told at most as often as the snapshot changes, and a lost message on the bus costs a second.
 """
 
 import asyncio
+import contextlib
 import random
 import time
 from collections.abc import AsyncGenerator, Iterator
 from typing import NamedTuple, NoReturn
 
 from rai_gateway.api.queue import summary_of
+from rai_gateway.streaming.courses import CourseFeed, Interest
 from rai_gateway.streaming.formats import ALIVE, framed
 from rai_gateway.streaming.job_events import KEEP_ALIVE
 from rai_gateway.streaming.watcher import Watcher
@@ -28,13 +30,15 @@ _Places = dict[str, dict[str, object]]  # by job id
 class Topics(NamedTuple):
     queue: bool = False
     fleet: bool = False
+    course: Interest | None = None
 
 
 class _News(NamedTuple):
     """What one reader should know. A stream sends the parts that differ from what it last sent."""
 
     queue: bytes | None = None
-    fleet: int | None = None  # versions, as is the next
+    course: int | None = None  # versions, as are the next two
+    fleet: int | None = None
     jobs: tuple[float | None, float | None] | None = None
     places: _Places | None = None
 
@@ -42,13 +46,17 @@ class _News(NamedTuple):
 class _Reader:
     def __init__(self, user: str, topics: Topics) -> None:
         self.user, self.topics = user, topics
-        self.news = _News()
+        self.news = _News(course=0 if topics.course else None)
         self.woken = asyncio.Event()
+
+    def tell_of_course(self) -> None:
+        self.news = self.news._replace(course=(self.news.course or 0) + 1)
+        self.woken.set()
 
 
 class ChangeFeed:
-    def __init__(self, watcher: Watcher) -> None:
-        self._watcher = watcher
+    def __init__(self, watcher: Watcher, courses: CourseFeed) -> None:
+        self._watcher, self._courses = watcher, courses
         self._readers: set[_Reader] = set()
         self._snapshot, self._fleet_version = FleetSnapshot(), 0
         self._take(self._snapshot)
@@ -65,7 +73,8 @@ class ChangeFeed:
         """The first is empty, so that a refusal comes before any byte is sent."""
         reader, told = _Reader(user, topics), _News()
         ends_at = time.monotonic() + _LIFETIME * random.uniform(0.8, 1.2)  # or a class would come back all at once
-        with self._watcher.stream_of(user):
+        told_of_course = topics.course and self._courses.telling(topics.course, reader.tell_of_course)
+        with self._watcher.stream_of(user), told_of_course or contextlib.nullcontext():
             self._readers.add(reader)
             try:
                 reader.news = self._news_for(reader)
@@ -107,6 +116,7 @@ class ChangeFeed:
         _, known_change = reader.news.jobs or (None, None)  # the scheduler forgets a change, and that is none
         return _News(
             queue=self._queue_event if reader.topics.queue else None,
+            course=reader.news.course,
             fleet=self._fleet_version if reader.topics.fleet else None,
             jobs=(self._snapshot.leading_since, self._changed_at.get(reader.user, known_change)),
             places=self._places.get(reader.user, {}),
@@ -118,6 +128,8 @@ def _events_between(earlier: _News, news: _News) -> Iterator[bytes]:
         yield news.queue
     if news.places != earlier.places:
         yield framed("places", news.places or {})
+    if news.course != earlier.course:
+        yield framed("course", {})
     if news.fleet != earlier.fleet:
         yield framed("fleet", {})
     if news.jobs != earlier.jobs:

@@ -47,6 +47,27 @@ export function useWatched(topics, load, handlers, inputs = []) {
   return value;
 }
 
+/** As `useLoaded`, and loaded again when the service says that the course has changed: its assignments, the user's
+ * standing, or with `standings` anyone's. */
+export function useCourse(course, load, { standings = false, inputs = [] } = {}) {
+  const [value, setValue] = useContent();
+  const [round, setRound] = useState(0);
+  const loads = useRef({ begun: 0, shown: 0 }).current;
+  async function refresh({ signal }) {
+    const number = ++loads.begun;
+    const loaded = await load();
+    if (signal.aborted || number < loads.shown) return; // a later one has overtaken it
+    loads.shown = number;
+    setValue(loaded);
+  }
+  useTask((task) => {
+    const step = () => refresh(task);
+    return watch(task, { course: course.name, standings }, step, { course: step });
+  }, inputs);
+  useTask((task) => round && repeat(task, () => refresh(task)), [round]);
+  return [value, () => setRound((last) => last + 1)];
+}
+
 /** State that fills a view. When it comes, someone who has gone back to the view is put where they were. */
 export function useContent() {
   const [value, setValue] = useState();

@@ -17,7 +17,7 @@ export const rememberAssignment = (course, name) => lastSeen.set(course.name, na
 /** Draws `view` with the chosen `assignment` of those that `only` lets through, or `none` if there are none. */
 export function AssignmentChoice({ view, none, only = () => true }) {
   const { course, query } = useView();
-  const [listing] = useLoaded(() => call(`v1/assignments?course=${course.name}`), [], { every: 60 });
+  const [listing] = useLoaded(() => call(`v1/assignments?course=${course.name}`));
   if (!listing) return html`<${Loading} />`;
   const assignments = listing.assignments.filter(only);
   if (!assignments.length) return none;

@@ -3,7 +3,7 @@
 import { call } from "../api.js";
 import { counted, number, scoreFormat } from "../format.js";
 import { html } from "../html.js";
-import { useLoaded } from "../loading.js";
+import { useCourse } from "../loading.js";
 import { Empty, Facts, Loading, Notice, Section } from "../parts/layout.js";
 import { Tabs } from "../parts/links.js";
 import { Table } from "../parts/table.js";
@@ -26,7 +26,7 @@ function Choice(props) {
 
 function Rankings({ course, query, assignment }) {
   const { name, contest, leaderboard } = assignment;
-  const [loaded] = useLoaded(() => load(course, name), [], { every: 10 });
+  const [loaded] = useCourse(course, () => load(course, name), { standings: true });
   if (!loaded) return html`<${Loading} />`;
   const { ranking, frozen_at, withheld, standing } = loaded;
   if (withheld) return html`<${Empty} title="Not ranked yet">That waits until the hidden tests are shown, or the grades published.<//>`;

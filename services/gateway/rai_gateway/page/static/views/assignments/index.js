@@ -3,7 +3,7 @@
 import { call } from "../../api.js";
 import { scoreFormat, sentence } from "../../format.js";
 import { html, useState } from "../../html.js";
-import { useEachSecond, useLoaded } from "../../loading.js";
+import { useCourse, useEachSecond } from "../../loading.js";
 import { Facts, Loading, Notice, Section, Tools } from "../../parts/layout.js";
 import { JobLink, Message, Time } from "../../parts/text.js";
 import { rememberAssignment } from "../assignment-choice.js";
@@ -14,7 +14,7 @@ import { refusalOf, rulesOf } from "./rules.js";
 import { Status, timeLeft } from "./terms.js";
 
 export function MyAssignment({ user, course, name, query }) {
-  const [loaded, reload] = useLoaded(() => load(course, name), [], { every: 15 });
+  const [loaded, reload] = useCourse(course, () => load(course, name));
   useGrading(loaded?.receipts ?? [], reload);
   const [warnings, setWarnings] = useState([]);
   if (!loaded) return html`<${Loading} />`;

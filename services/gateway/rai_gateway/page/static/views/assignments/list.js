@@ -4,11 +4,11 @@ import { call } from "../../api.js";
 import { now } from "../../clock.js";
 import { number } from "../../format.js";
 import { html } from "../../html.js";
-import { useEachSecond, useLoaded } from "../../loading.js";
+import { useCourse, useEachSecond } from "../../loading.js";
 import { Empty, Loading } from "../../parts/layout.js";
 import { Table } from "../../parts/table.js";
 import { Badge, Quiet, Time } from "../../parts/text.js";
-import { secondsToReload, Status, timeLeft } from "./terms.js";
+import { Status, timeLeft } from "./terms.js";
 
 const COLUMNS = {
   Assignment: ({ name }) => html`<a href="#/assignments/${name}"><strong>${name}</strong></a>`,
@@ -26,10 +26,9 @@ const COLUMNS = {
 };
 
 const dueAt = ({ deadline }) => (deadline ? Date.parse(deadline) : Number.MAX_VALUE);
-const every = ({ assignments }) => secondsToReload(assignments.some(({ standing }) => standing.status === "pending"));
 
 export function MyAssignments({ course }) {
-  const [listing] = useLoaded(() => call(`v1/assignments?course=${course.name}`), [], { every });
+  const [listing] = useCourse(course, () => call(`v1/assignments?course=${course.name}`));
   useEachSecond(listing?.assignments.some(timeLeft));
   if (!listing) return html`<${Loading} />`;
   const rows = listing.assignments.toSorted((one, other) => dueAt(one) - dueAt(other));

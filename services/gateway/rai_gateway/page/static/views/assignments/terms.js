@@ -29,6 +29,3 @@ export function Status({ standing }) {
   const [text, tone] = isUnscored ? ["Handed in", "good"] : STATUSES[standing.status];
   return html`<${Badge} tone=${tone}>${text}<//> ${standing.late && html`<${Badge} state="late" />`}`;
 }
-
-/** Soon while a grade is awaited. */
-export const secondsToReload = (isPending) => (isPending ? 2 : 15);

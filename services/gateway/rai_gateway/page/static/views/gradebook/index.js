@@ -3,7 +3,7 @@
 import { call, coursePath } from "../../api.js";
 import { number } from "../../format.js";
 import { html } from "../../html.js";
-import { useLoaded } from "../../loading.js";
+import { useCourse } from "../../loading.js";
 import { Empty, Loading, Section } from "../../parts/layout.js";
 import { PageLink, Tabs } from "../../parts/links.js";
 import { Quiet } from "../../parts/text.js";
@@ -17,7 +17,7 @@ const PAGE = 50;
 export function Gradebook({ course, query }) {
   const start = Math.max(0, parseInt(query.from) || 0);
   const path = `${coursePath(course, "gradebook")}?${parametersOf(query, start)}`;
-  const [book] = useLoaded(() => call(path), [path], { every: 10 });
+  const [book] = useCourse(course, () => call(path), { standings: true, inputs: [path] });
   if (!book) return html`<${Loading} />`;
   if (!book.assignments.length) {
     return html`<${Empty} title="There are no assignments yet"><a href="#/staff/assignments">Publish one</a><//>`;

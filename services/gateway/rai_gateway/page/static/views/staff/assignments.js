@@ -3,7 +3,7 @@
 import { call, coursePath } from "../../api.js";
 import { number } from "../../format.js";
 import { html } from "../../html.js";
-import { useLoaded } from "../../loading.js";
+import { useCourse } from "../../loading.js";
 import { Empty, Loading, Tools } from "../../parts/layout.js";
 import { Table } from "../../parts/table.js";
 import { Meter, Quiet, Time } from "../../parts/text.js";
@@ -11,7 +11,7 @@ import { AssignmentLink } from "./parts.js";
 import { mayTeach } from "./requests.js";
 
 export function StaffAssignments({ course }) {
-  const [gradebook] = useLoaded(() => call(coursePath(course, "gradebook?limit=1")), [], { every: 10 });
+  const [gradebook] = useCourse(course, () => call(coursePath(course, "gradebook?limit=1")), { standings: true });
   if (!gradebook) return html`<${Loading} />`;
   const { assignments, students } = gradebook;
   const columns = {

@@ -3,9 +3,10 @@
 import { call, coursePath } from "../../../api.js";
 import { counted, sentence } from "../../../format.js";
 import { html } from "../../../html.js";
-import { useLoaded } from "../../../loading.js";
+import { useCourse, useLoaded, useTask } from "../../../loading.js";
 import { Facts, Loading, Notice, Tools } from "../../../parts/layout.js";
 import { JobLink, Quiet } from "../../../parts/text.js";
+import { pause } from "../../../polling.js";
 import { rememberAssignment } from "../../assignment-choice.js";
 import { assignmentPath, mayGrade, mayTeach } from "../requests.js";
 import { Extend, Extensions, Override, Overrides } from "./exceptions.js";
@@ -14,11 +15,13 @@ import { DropKeptScores, PublishGrades, Regrade, Rerun } from "./grading.js";
 import { Submissions } from "./submissions.js";
 import { FailureRates } from "./tests.js";
 
-const every = ({ pending, setup }) => (pending || ["queued", "running"].includes(setup?.state) ? 3 : 30); // a summary reads each submission
+/** No standing tells of a setup, or of a regrade that leaves every score as it was. */
+const isUnsettled = ({ pending, setup }) => pending || ["queued", "running"].includes(setup?.state);
 
 export function StaffAssignment({ course, query, name }) {
   rememberAssignment(course, name);
-  const [summary, reload] = useLoaded(() => call(assignmentPath(course, name, "summary")), [], { every });
+  const [summary, reload] = useCourse(course, () => call(assignmentPath(course, name, "summary")), { standings: true });
+  useTask(({ signal }) => summary && isUnsettled(summary) && pause(3).then(() => signal.aborted || reload()), [summary]);
   const [roster] = useLoaded(() => call(coursePath(course, "roster")));
   if (!summary || !roster) return html`<${Loading} />`;
   const students = roster.people.filter(({ role }) => role === "student");
