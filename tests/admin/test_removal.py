@@ -39,7 +39,7 @@ from tests.harness.contents import blobs_of, holding, tables_of
 NAME, PRIVATE = "hopper", "known to her alone"
 TRACES = NAME, PRIVATE, "herjob"
 # A new table goes here only if it can hold nothing of a person. Otherwise `Lab.fill` must put something of hers in it.
-IMPERSONAL = {"courses", "device_requests", "draining", "images", "leader", "samples", "tickets"}
+IMPERSONAL = {"courses", "device_requests", "draining", "images", "leader", "leases", "samples", "tickets"}
 REPORT = "the team's report " * 20_000  # large enough to be uploaded only once
 LATER = time.time() + 10_000
 

@@ -1,17 +1,18 @@
 """Gives each submission its grade once its job, and its grader if it has one, has ended.
 
-Every gateway does this. They arrive at the same grades, and at the same id for a grader's job. The bus tells when an
-awaited job ends, and a look at all that is pending makes up for what it has lost.
+One gateway at a time does this, by a lease. Two that overlap arrive at the same grades, and at the same id for a
+grader's job. The bus tells when an awaited job ends, and a look at all that is pending makes up for what it has lost.
 """
 
 import asyncio
+import contextlib
 import time
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple, NoReturn
 
 import structlog
-from prometheus_client import Gauge
+from prometheus_client import Counter, Gauge
 
 from rai_course.grading.marking import Marker
 from rai_course.grading.reports import record_grade
@@ -20,13 +21,16 @@ from rai_shared.errors import Unavailable
 from rai_shared.loops import both, every
 from rai_shared.models.messages import ForGateways, JobChanged, JobsChanged
 from rai_shared.store import Store
+from rai_shared.store.leases import Lease
 from rai_shared.units import MINUTE
 
 log = structlog.get_logger()
 
 PENDING = Gauge("rai_submissions_pending", "Submissions that wait for their job, their grader or their grade")
+GRADINGS = Counter("rai_gradings", "Grades that this gateway has worked out")
 
 _AT_ONCE = 16
+_LEASE = 8  # seconds for which grades wait after a gateway has died
 
 
 class _Lane(NamedTuple):
@@ -42,8 +46,9 @@ class _Pause(NamedTuple):
 
 
 class GradingLoop:
-    def __init__(self, store: Store, bus: Bus, marker: Marker) -> None:
+    def __init__(self, store: Store, bus: Bus, marker: Marker, gateway: str) -> None:
         self._store, self._bus, self._marker = store, bus, marker
+        self._lease = Lease(store.leases, "grading", gateway, _LEASE)
         self._lanes: dict[str, _Lane] = {}  # of each pending submission
         self._awaited: dict[str, str] = {}  # by submission: its grader
         self._waiting: dict[str, str] = {}  # by job: the submission that waits for it, which may be its own
@@ -74,12 +79,18 @@ class GradingLoop:
         async def grade_the_woken() -> None:
             start(await self._ready_among_the_woken())
 
-        async with asyncio.TaskGroup() as tasks:
-            await both(every(0.5, grade_the_pending), every(0.02, grade_the_woken))
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                await both(every(0.5, grade_the_pending), every(0.02, grade_the_woken))
+        finally:
+            with contextlib.suppress(Unavailable, TimeoutError):
+                async with asyncio.timeout(1):
+                    await self._lease.release()
         raise AssertionError
 
     async def _ready_among_all(self) -> list[str]:
-        pending = {each.id: _Lane(each.entrant, each.is_regrade) for each in await self._store.submissions.pending()}
+        ours = await self._store.submissions.pending() if await self._lease.hold() else []
+        pending = {each.id: _Lane(each.entrant, each.is_regrade) for each in ours}
         PENDING.set(len(pending))
         self._lanes = pending
         self._awaited = {job_id: grader for job_id, grader in self._awaited.items() if job_id in pending}
@@ -117,6 +128,8 @@ class GradingLoop:
         self._busy.remove(lane)
 
     async def _grade(self, job_id: str) -> None:
+        if job_id not in self._lanes:  # another gateway has taken over while it waited for its turn
+            return
         # The submission is read before the rules: a change of those revises it, and our write then fails.
         submission, job = await self._store.submissions.get(id=job_id), await self._store.jobs.get(job_id)
         if not (submission and submission.is_pending and job and job.state.is_final):
@@ -129,6 +142,7 @@ class GradingLoop:
             self._awaited[job_id], self._waiting[awaited] = awaited, job_id
         if not grade or (awaited and submission.grade):  # one that it has stands until all of the new one is in
             return
+        GRADINGS.inc()
         if await record_grade(self._store, submission, grade, report):
             log.info("submission graded", assignment=submission.assignment, has_score=report.score is not None)
             await self._bus.tell_gateways(JobChanged(job=job_id, is_graded=True))

@@ -1,6 +1,7 @@
 """The gateway: its routes, and the loops that keep its waiting requests informed, grade, and save the standings."""
 
 import functools
+import secrets
 from typing import NoReturn
 
 import aiohttp
@@ -146,7 +147,9 @@ class Gateway:
         async def forget_stamps() -> None:
             await forget_old_stamps(self._store)
 
-        grading = GradingLoop(self._store, self._bus, self._marker)
+        # With SQLite there is no second gateway, so a restart need not wait for its own old lease.
+        name = secrets.token_hex(8) if self._settings.mongo_url else "serve"
+        grading = GradingLoop(self._store, self._bus, self._marker, name)
         loops = grading.run(), self._tallies.run(), every(HOUR, forget_stamps)
         feeds = self._changes.run(), self._courses.run(), self._grades.run()
         async with self._bus.as_gateway(receive), alongside(*loops, *feeds):

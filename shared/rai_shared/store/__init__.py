@@ -20,6 +20,7 @@ from rai_shared.models.tallies import Tally
 from rai_shared.models.users import DEFAULT_COURSE
 from rai_shared.models.volumes import AttemptsVolume, EarlierVersion, Share, Volume
 from rai_shared.store.collection import Collection, Schema
+from rai_shared.store.leases import LeaseRecord
 from rai_shared.store.ports import Database
 
 FORMAT = 3  # each adapter has one migration for each
@@ -75,6 +76,7 @@ class Store:
         self.device_requests = collection(
             Schema("device_requests", DeviceRequest, key=("code",), order="expires_at", unique=("access_key",))
         )
+        self.leases = collection(Schema("leases", LeaseRecord, key=("duty",)))
         self._claims = collection(Schema("tickets", _Claim, key=("ticket",), order="until"))
 
     @classmethod
