@@ -16,6 +16,9 @@ class Reporter:
     def debug(self, text: str) -> None:
         """A request and its answer."""
 
+    def request_failed(self, cause: str) -> None:
+        """One try was refused, broke off or timed out. Another may follow."""
+
     def progress(self, text: str) -> None:
         """What is under way, until the next such line."""
 

@@ -8,6 +8,7 @@ import pytest
 
 from rai_client.bench.report import histogram, percentile
 from rai_client.bench.timed_job import PHASES, is_sound_zip, phases
+from tests.harness.course import enrol, enrolled, publish
 from tests.harness.processes import eventually
 
 SETTINGS = {"slots": 2, "max_streams": 3}
@@ -33,6 +34,25 @@ def test_it_runs_real_jobs_so_many_at_a_time_and_times_each_phase(student):
     *earlier, last = jobs_of(student)
     assert last["submitted_at"] >= min(job["ended_at"] for job in earlier)
     assert student.log(last).strip() == b"hello"
+
+
+def test_a_class_with_open_pages_hands_in_and_is_graded(service):
+    enrol(service, [["username", "role"], ["ta", "ta"], ["ada", "student"], ["bo", "student"]])
+    publish(service, "name: lab1\ngrade: {run: [cat out]}\nscore: {pattern: 'Score: (.+)', best: highest}")
+    ta, ada, profiles = enrolled(service, "ta"), enrolled(service, "ada"), service.folder / "profiles"
+    (profiles / "ta.rai_profile").unlink()
+    night = "--submit", "lab1", "--profiles", profiles, "--seconds", 0
+    status, report = bench(ta, "echo Score: 3 > out", *night)
+    assert (status, report["students"], report["graded"], report["wrongly_late"], report["failures"]) == (
+        0,
+        2,
+        2,
+        0,
+        [],
+    )
+    assert all(0 < each["p50"] <= each["p95"] <= each["most"] for each in report["waits"].values())
+    assert report["waits"]["grade_shown"]["most"] < report["waits"]["graded"]["most"]
+    assert [each["score"] for each in ada.http("GET", "/v1/submissions").json["submissions"]] == [3]
 
 
 def test_failures_are_counted_by_reason_and_fail_the_command(student):

@@ -9,7 +9,7 @@ from http.client import HTTPResponse
 from typing import NamedTuple
 
 from rai_client.api import Json
-from rai_client.api.transport import BROKEN, Outage, Transport
+from rai_client.api.transport import BROKEN, Outage, Transport, with_query
 
 
 class Event(NamedTuple):
@@ -41,6 +41,19 @@ def events_of(transport: Transport, path: str, job_id: str, *, follow: bool) -> 
         except BROKEN as error:
             if has_ended:
                 return
+            outage.endure(error)
+
+
+def changes_of(transport: Transport, query: Json) -> Iterator[str]:
+    """The name of each event of `/v1/changes`, for ever. An empty one only says that the stream is alive."""
+    outage = Outage(transport, "Try again later.")
+    while True:
+        try:
+            with transport.open("GET", with_query("/v1/changes", query)) as response:
+                for fields in _messages(response):
+                    outage.over()
+                    yield fields.get("event", "")
+        except BROKEN as error:
             outage.endure(error)
 
 

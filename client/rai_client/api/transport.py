@@ -141,11 +141,16 @@ class Transport:
         self, method: str, target: str, body: Body = None, headers: Headers = None, silence: float = SILENCE
     ) -> Iterator[http.client.HTTPResponse]:
         """One try, whose answer must be read to its end. Raises Refused, or one of BROKEN if another try may help."""
-        with (
-            self._connection(silence) as connection,
-            self._exchange(connection, method, target, body, headers) as answer,
-        ):
-            yield answer
+        try:
+            with (
+                self._connection(silence) as connection,
+                self._exchange(connection, method, target, body, headers) as answer,
+            ):
+                yield answer
+        except (Refused, *BROKEN) as error:
+            if not isinstance(error, ConnectionResetError):  # which is how we learn that an idle connection is closed
+                self.reporter.request_failed(str(error) or type(error).__name__)
+            raise
 
     @contextlib.contextmanager
     def _exchange(

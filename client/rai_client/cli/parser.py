@@ -87,7 +87,7 @@ COMMANDS = {
     "bench": Command(
         "load the service with many runs of the project, and time them",
         lambda: commands.bench.bench,
-        f"--build --keep-going --env {_PLACING}",
+        f"--build --keep-going --env --submit {_PLACING}",
     ),
     "condor": Command("run HTCondor submit files", None),
     "version": Command("print the client's version", lambda: commands.about.version, "--json"),
@@ -347,6 +347,9 @@ def _add_load_flags(parser: argparse.ArgumentParser) -> None:
     count("concurrency", 100, MAX_CONCURRENCY, "jobs at a time, unless --rate is given")
     meaning = "submit N jobs a second, however many are under way"
     parser.add_argument("--rate", type=_between(0.001, 1000, float), metavar="N", help=meaning)
+    parser.add_argument("--profiles", metavar="DIR", help="with --submit: play a deadline night as these students")
+    meaning = "within which they all hand in (default: 60)"
+    parser.add_argument("--seconds", type=_between(0, 3600, float), default=60, metavar="N", help=meaning)
 
 
 def _add_volume_arguments(name: str, parser: argparse.ArgumentParser) -> None:

@@ -11,6 +11,7 @@ from rai_client.api.client import Client
 from rai_client.bench.load import Load
 from rai_client.bench.report import Report
 from rai_client.bench.timed_job import Workload
+from rai_client.cli.commands.bench_night import play_a_night
 from rai_client.cli.console import Console
 from rai_client.cli.handlers import job_options, print_answer, with_client
 from rai_client.cli.interrupts import ECHO
@@ -24,6 +25,8 @@ _LOG_EVERY = 5  # seconds between lines of progress, where stderr is not a termi
 def bench(client: Client, arguments: Namespace, console: Console) -> int:
     if arguments.output or arguments.detach:
         raise Failure("`rai bench` follows each job and keeps no results. Leave out --output and --detach.")
+    if arguments.submit or arguments.profiles:
+        return play_a_night(client, arguments)
     project = Project(arguments.path)
     workload = Workload(project, project.spec(arguments.spec), job_options(client, arguments))
     client.check(workload.spec, workload.options)
