@@ -25,6 +25,7 @@ PARTS = {
         "followers",
         "gradebook",
         "grading",
+        "night",
         "footprint",
     ],
     "kubernetes": ["pods", "in_flight", "grading", "footprint"],

@@ -21,11 +21,11 @@ class Figure(NamedTuple):
 
     @property
     def target(self):
-        return f"≤ {self.at_most:g}" if self.at_most else f"≥ {self.at_least:g}" if self.at_least else ""
+        return f"≤ {self.at_most:g}" if self.at_most is not None else f"≥ {self.at_least:g}" if self.at_least else ""
 
     @property
     def is_met(self):
-        return (self.at_least or self.value) <= self.value <= (self.at_most or self.value)
+        return (self.at_least or self.value) <= self.value <= (self.value if self.at_most is None else self.at_most)
 
     def __str__(self):
         text = f"{self.value:.3g}" if self.is_met else f"**{self.value:.3g}, missed**"

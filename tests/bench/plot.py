@@ -13,7 +13,7 @@ def svg(rows):
     heading = "The line is the target and the green side meets it. A bar stops at twice its target."
     shapes, top = [_text(MARGIN, MARGIN, heading, FAINT)], MARGIN + 1.75 * LINE
     for row in rows:
-        if (first := next(iter(row.values()))).target:
+        if (first := next(iter(row.values()))).at_most or first.at_least:  # a target of 0 has no scale
             shapes.append(_text(MARGIN, top, f"{first.name.replace('`', '')} (target {first.target})", INK))
             shapes += _bars(row, top + LINE + 2)
             top += (len(row) + 1.75) * LINE
