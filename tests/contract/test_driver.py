@@ -305,10 +305,15 @@ async def test_a_kill_ends_it_whatever_it_ignores_and_build_is_kept(sandboxes):
     assert await build_folder_of(sandbox) == ({"so-far": b""}, [])
 
 
-async def test_no_process_outlives_the_script(sandboxes):
+async def test_no_process_outlives_the_script(sandboxes, driver):
     sandbox = await sandboxes.create()
-    await run(sandbox, "setsid sh -c 'for i in $(seq 2000); do echo >> ticks; sleep 0.05; done' & sleep 0.2")
+    output = await start(sandbox, "setsid sh -c 'for i in $(seq 2000); do echo >> ticks; sleep 0.05; done' & sleep 0.2")
+    is_known_early = await sandbox.until_empty()
+    assert is_known_early == (not driver.machine.pool)
+    if not is_known_early:
+        await finish(sandbox, output)
     before = await build_folder_of(sandbox)
+    assert before[0]["ticks"]
     await asyncio.sleep(0.3)
     assert await build_folder_of(sandbox) == before
 

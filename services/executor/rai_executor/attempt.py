@@ -52,6 +52,7 @@ class Attempt:
         self._build = BuildResult()
         self._config: SandboxConfig | None = None
         self._stopping, self._stopping_at_once, self._abandoned = asyncio.Event(), asyncio.Event(), asyncio.Event()
+        self._has_exited = asyncio.Event()  # by the engine's word, and with all of its output read
         self._stopped_for: Outcome | None = None
         self._step_times: list[float] = []
         self._peak_memory = 0
@@ -151,26 +152,31 @@ class Attempt:
         sandbox, began = started
         self._note_pending(None)
         with Results(self._work, self._workspace.source.entries, self._context.directory) as results:
-            try:
-                markers, ending = await self._watch(sandbox, began, results)
-            except (Evicted, JobOver):
-                await self._volumes.save(sandbox)
-                raise
-            if adopted:
-                self._step_times.clear()  # those of its earlier steps were lost with the boot that saw them
-            ended = max(ending.at, began, *self._step_times)
             outcome, (build_size, left_out) = await both(
-                self._judge(sandbox, results, markers, ending, ended - began), self._send_zip(sandbox, results)
+                self._follow(sandbox, began, results, is_adopted=bool(adopted)), self._send_zip(sandbox, results)
             )
+        for note in left_out.notes():
+            self.transcript.note(note)
         await self._workspace.keep(outcome, left_out)
+        return outcome.but(image_id=sandbox.image_id, build_size=build_size)
+
+    async def _follow(self, sandbox: Sandbox, began: float, results: Results, *, is_adopted: bool) -> Outcome:
+        try:
+            markers, ending = await self._watch(sandbox, began, results)
+        except (Evicted, JobOver):
+            await self._volumes.save(sandbox)
+            raise
+        self._has_exited.set()
+        if is_adopted:
+            self._step_times.clear()  # those of its earlier steps were lost with the boot that saw them
+        ended = max(ending.at, began, *self._step_times)
+        outcome = await self._judge(sandbox, results, markers, ending, ended - began)
         limit = sandbox.memory_limit
         peak = limit if outcome.state is State.OUT_OF_MEMORY else max(self._peak_memory, markers.peak_memory)
         return outcome.but(
             run_seconds=round(ended - began, 3),
             step_seconds=tuple(round(end - start, 3) for start, end in pairwise([*self._step_times, ended])),
             peak_memory=min(peak, limit) or None,
-            image_id=sandbox.image_id,
-            build_size=build_size,
         )
 
     # Before its script runs
@@ -347,13 +353,14 @@ class Attempt:
         return outcome
 
     async def _send_zip(self, sandbox: Sandbox, results: Results) -> tuple[int, LeftOut]:
-        """Returns its size, and what it lacks."""
+        """Returns its size, and what it lacks. Where only /build is to be saved, that overlaps the engine's exit."""
+        saves_more = results.choice.additions or self._volumes.are_writable
+        if saves_more or not await unless(self._has_exited, sandbox.until_empty()):
+            await self._has_exited.wait()
         await self._volumes.save(sandbox)
         await self.hooks.before_zip(results)
         file = results.new_file()
         left_out = await sandbox.collect(results.choice, self._work.limits, file)
-        for note in left_out.notes():
-            self.transcript.note(note)
         size = file.tell()
         await self.link.send_build(file)
         return size, left_out

@@ -194,6 +194,9 @@ class Sandbox(Protocol):
     async def kill(self) -> None:
         """Harmless once it has ended."""
 
+    async def until_empty(self) -> bool:
+        """True as soon as every process in it is dead, if that is known sooner than by `wait`. Else False at once."""
+
     async def wait(self) -> Exit:
         """Returns once every process in it is dead."""
 

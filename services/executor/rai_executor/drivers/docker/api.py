@@ -298,11 +298,17 @@ class Container(Attachment):
             if refusal.status != 409:  # it has just exited
                 raise
 
-    async def state(self) -> Json:
-        return dict((await _call(self._container.show()))["State"])
+    async def inspect(self) -> Json:
+        return dict(await _call(self._container.show()))
+
+    async def final_state(self) -> Json:
+        """Returns once every process in it is dead, as each usually is by the end of its output."""
+        while (state := (await self.inspect())["State"])["Running"]:
+            await self.wait()
+        return dict(state)
 
     async def address(self) -> str:
-        (network,) = (await _call(self._container.show()))["NetworkSettings"]["Networks"].values()
+        (network,) = (await self.inspect())["NetworkSettings"]["Networks"].values()
         return str(network["IPAddress"])
 
     async def layer_size(self) -> int:

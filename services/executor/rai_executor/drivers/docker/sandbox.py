@@ -18,6 +18,7 @@ from rai_executor.drivers.data_sets import data_set_mounts
 from rai_executor.drivers.docker import oom
 from rai_executor.drivers.docker.api import Container, Json
 from rai_executor.drivers.docker.container_config import container_config
+from rai_executor.drivers.docker.first_process import FirstProcess
 from rai_executor.drivers.docker.host import TAKEN_BY, Host, network_of
 from rai_executor.drivers.docker.machine import describe_hardware
 from rai_executor.drivers.docker.process import DockerProcess
@@ -53,6 +54,8 @@ class DockerSandbox:
             if path.rstrip("/") not in ("/src", "/build")
             and not any(Path(path).is_relative_to(mount.path) for mount in config.mounts)
         }
+        self._first_process: FirstProcess | None = None
+        self._has_a_shell = True
         self._earlier_oom_kills = 0
         self._shortage: Shortage | None = None
         self._was_killed = False
@@ -71,6 +74,8 @@ class DockerSandbox:
         network = network_of(attempt) if attempt and self.config.node_name else None
         config = container_config(self.config, self._host, self.memory_limit, mounts, network)
         self.container = await self._host.engine.start(self._created_as, config)
+        started = await self.container.inspect()
+        self._first_process, self._has_a_shell = FirstProcess.of(started), started["State"]["Running"]
 
     async def warm_up(self, dismissed: asyncio.Event) -> None:
         await self.create()
@@ -93,8 +98,9 @@ class DockerSandbox:
         self._provide(script.files)
         self._provide(script.private_files, 0o600)
         self._earlier_oom_kills, began = oom.kills_on_this_machine(), time.monotonic()
-        # A node waits for the others, so one without a shell has long exited. Its verdict says why.
-        with contextlib.suppress(Unavailable) if self.config.node_name else contextlib.nullcontext():
+        # One without a shell may have exited by now, and a node, which waits for the others, has. Its verdict says why.
+        may_have_exited = self.config.node_name or not self._has_a_shell
+        with contextlib.suppress(Unavailable) if may_have_exited else contextlib.nullcontext():
             await self.container.write(b"\n")
         return began
 
@@ -127,10 +133,15 @@ class DockerSandbox:
         self._was_killed = True
         await self.container.kill()
 
+    async def until_empty(self) -> bool:
+        if not self._first_process:
+            return False
+        await self._first_process.until_gone()
+        return True
+
     async def wait(self) -> Exit:
-        status = await self.container.wait()
-        now, time_of_day = time.monotonic(), time.time()
-        state = await self.container.state()
+        state = await self.container.final_state()
+        status, now, time_of_day = state["ExitCode"], time.monotonic(), time.time()
         at = now - max(time_of_day - datetime.fromisoformat(state["FinishedAt"]).timestamp(), 0)
         # The engine may learn of an OOM kill after it has recorded the exit, and then only its events tell.
         is_unexplained = status in (128 + signal.SIGKILL, 128 + signal.SIGTERM) and not self._was_killed
@@ -157,6 +168,9 @@ class DockerSandbox:
         yield self._trees[path]
 
     async def destroy(self, once_the_container_is_gone: Callable[[], None] = lambda: None) -> None:
+        if self._first_process:
+            self._first_process.close()
+            self._first_process = None
         try:
             if hasattr(self, "container"):
                 await self.container.remove()

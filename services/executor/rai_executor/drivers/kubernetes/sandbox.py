@@ -158,6 +158,9 @@ class PodSandbox:
         self._is_killed.set()
         await self._session.signal("kill", "kill")
 
+    async def until_empty(self) -> bool:
+        return False
+
     async def wait(self) -> Exit:
         """The kubelet takes a second to tell of an end, so it is asked only if memory may have run out."""
         seen = await self._while_it_lasts(self._session.until(Phase.ENDED))

@@ -141,6 +141,9 @@ class BatchSandbox:
         self._killed_at = min(self._killed_at, time.monotonic())
         await self._order("kill")
 
+    async def until_empty(self) -> bool:
+        return False
+
     async def wait(self) -> Exit:
         assert self._exit
         return self._exit
