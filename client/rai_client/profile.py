@@ -13,6 +13,15 @@ from rai_client.textfile import read_text
 _STEMS = (".rai_profile", ".rai_env", ".rai.profile", ".rai.env")
 _SUFFIXES = ("", ".txt", ".yml", ".yaml")
 PROFILE_NAMES = [stem + suffix for stem in _STEMS for suffix in _SUFFIXES]
+_AS_ISSUED = r"""(?a)profile:
+  username: \w[\w.-]*
+  access_key: (?P<access_key>\w+)
+  secret_key: (?P<secret_key>\w+)
+  url: (?P<url>https?://[\w.:/-]*[\w/])
+(?:  team:
+    name: \w[\w .-]*
+)?(?:  certificate: \|
+(?P<certificate>(?:    [-A-Za-z0-9+/=][-A-Za-z0-9+/= ]*\n)+))?"""
 
 
 class Profile(NamedTuple):
@@ -32,7 +41,7 @@ def home() -> Path:
 
 def load_profile() -> Profile:
     path = find_profile()
-    fields = read_profile(path) if path else {}
+    fields = _fields_for_a_run(path) if path else {}
     fields |= {name: value for name in Profile._fields if (value := os.environ.get(f"RAI_{name.upper()}"))}
     if not fields.get("url"):
         fields |= {name: value for name, value in built_in_address().items() if not fields.get(name)}
@@ -74,10 +83,22 @@ def built_in_address() -> dict[str, Any]:
 
 def read_profile(path: Path) -> dict[str, Any]:
     """The keys of the `profile:` section, in lower case. No message quotes the file, which holds a secret."""
+    return _fields_in(read_text(path), path)
+
+
+def _fields_for_a_run(path: Path) -> dict[str, Any]:
+    """Most profiles are as the service wrote them, and importing YAML takes a tenth of a short run."""
+    text = read_text(path)
+    if issued := re.fullmatch(_AS_ISSUED, text.replace("\r\n", "\n")):
+        return {name: re.sub("(?m)^    ", "", value) for name, value in issued.groupdict("").items()}
+    return _fields_in(text, path)
+
+
+def _fields_in(text: str, path: Path) -> dict[str, Any]:
     import yaml
 
     # As it comes when pasted from an e-mail or a chat. A tab lines up with the keys that are indented by spaces.
-    text = re.sub("(?m)^```.*", "", read_text(path).replace("\u00a0", " "))
+    text = re.sub("(?m)^```.*", "", text.replace("\u00a0", " "))
     indented = re.search(r"(?m)^( +)(?:username|access_key|secret_key|url)\b", text)
     text = text.expandtabs(len(indented[1]) if indented else 2)
     # `secret_key:abc`, and the `RAI_SECRET_KEY=abc` of the oldest profiles

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import sys
 
 import pytest
 from hypothesis import given
@@ -9,6 +10,8 @@ from hypothesis import strategies as st
 
 from rai_client.errors import Failure
 from rai_client.profile import load_profile
+from rai_shared.models.fleet import Address
+from rai_shared.profiles import profile_text
 
 PROFILE = """\
 profile:
@@ -55,6 +58,16 @@ def loaded(home, content, name=".rai_profile"):
 )
 def test_a_profile_is_read_however_it_was_saved(home, content):
     assert loaded(home, content) == VALUES
+
+
+@pytest.mark.parametrize("team", [None, "Team 7"])
+@pytest.mark.parametrize("certificate", [None, "-----BEGIN CERTIFICATE-----\nMI+/9a==\n-----END CERTIFICATE-----"])
+def test_a_profile_as_the_service_issues_it_is_read_alike_without_yaml(home, monkeypatch, team, certificate):
+    text = profile_text("ada.l-2", "ak01", "sk1e5", Address(url=VALUES[0], certificate=certificate), team)
+    by_yaml = loaded(home, f"{text}# edited")
+    assert by_yaml == (VALUES[0], "ak01", "sk1e5", certificate or "")
+    monkeypatch.setitem(sys.modules, "yaml", None)
+    assert loaded(home, text) == loaded(home, text.replace("\n", "\r\n")) == by_yaml
 
 
 def test_a_profile_of_shell_variables_is_read(home):
