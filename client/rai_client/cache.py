@@ -1,4 +1,4 @@
-"""What the client remembers between runs. Losing it costs nothing but a larger upload, or a notice given again."""
+"""What the client remembers between runs. Losing it costs only time, or a notice given again."""
 
 from __future__ import annotations
 

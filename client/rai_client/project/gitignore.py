@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
 import os
 import re
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
+
+from rai_client.project.patterns import patterns_of
 
 GITIGNORE = ".gitignore"
 
@@ -35,20 +36,17 @@ class _File:
     @cached_property
     def _last_rule_first(self) -> list[_Rule]:
         """As with git, nothing in the file is an error."""
-        from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
-
         try:
             content = Path(self._folder, GITIGNORE).read_bytes()
         except OSError:
             return []
-        rules = []
-        for line in reversed(content.decode(json.detect_encoding(content), "replace").splitlines()):
-            only_folders = line.rstrip(" ").endswith("/")
-            with contextlib.suppress(ValueError, re.error):
-                parsed = GitIgnoreSpecPattern(line.rstrip(" ")[:-1] if only_folders else line)
-                if parsed.regex is not None:
-                    rules.append(_Rule(parsed.regex, bool(parsed.include), only_folders))
-        return rules
+        lines = content.decode(json.detect_encoding(content), "replace").splitlines()[::-1]
+        unslashed = [re.sub("/ *$", "", line) for line in lines]
+        return [
+            _Rule(re.compile(pattern.regex), pattern.ignores, only_folders=line != shorter)
+            for line, shorter, pattern in zip(lines, unslashed, patterns_of(unslashed))
+            if pattern.regex
+        ]
 
 
 class _Index:

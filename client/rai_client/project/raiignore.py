@@ -9,11 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from rai_client.errors import Failure
+from rai_client.project.patterns import patterns_of
 from rai_client.textfile import read_text
 
 if TYPE_CHECKING:
-    from pathspec import GitIgnoreSpec
-
     from rai_client.project.gitignore import GitRules
 
 INCLUDE_GITIGNORE = ":include .gitignore"
@@ -22,8 +21,18 @@ _NAMES = (".raiignore", ".raiignore.txt")
 
 class _File(NamedTuple):
     prefix: str  # of the names in its folder
-    spec: GitIgnoreSpec
+    rules: list[tuple[re.Pattern[str], bool]]  # the last first, each with whether it ignores
     brought_back: list[str]  # the paths after its `!`s, from the top of the project
+
+    def verdict(self, name: str, is_folder: bool) -> bool | None:
+        """The last rule for the entry itself decides, and else the last for a folder above it."""
+        name, inherited = name[len(self.prefix) :] + "/" * is_folder, None
+        for regex, ignores in self.rules:
+            if (found := regex.search(name)) and not found.lastgroup:
+                return ignores
+            if found and inherited is None:
+                inherited = ignores
+        return inherited
 
 
 class IgnoreRules(NamedTuple):
@@ -47,8 +56,7 @@ class IgnoreRules(NamedTuple):
     def ignores(self, name: str, path: str, is_folder: bool) -> bool:
         """The nearest .raiignore with a matching rule decides, and git only where none has one."""
         for file in self.files:
-            verdict = file.spec.check_file(name[len(file.prefix) :] + "/" * is_folder).include
-            if verdict is not None:
+            if (verdict := file.verdict(name, is_folder)) is not None:
                 return verdict
         if not (self.git and self.git.ignores(path, is_folder)):
             return False
@@ -74,16 +82,14 @@ def _is_the_include(line: str) -> bool:
 
 
 def _parse(text: str, path: Path, prefix: str) -> _File:
-    from pathspec import GitIgnoreSpec
-
     lines = text.splitlines()
     for number, line in enumerate(lines, 1):
         if re.match(r"(?i)\W*include\W+gitignore|\s*:include\b", line) and not (
             line[0] == "#" or _is_the_include(line)
         ):
             raise Failure(f"{path}, line {number}: write `{INCLUDE_GITIGNORE}`. No other file can be included.")
-    try:
-        spec = GitIgnoreSpec.from_lines(line for line in lines if not _is_the_include(line))
-    except (ValueError, re.error) as error:
-        raise Failure(f"{path}: {error}. Its rules are those of .gitignore.") from None
-    return _File(prefix, spec, [prefix + line[1:].lstrip("/") for line in lines if line.startswith("!")])
+    patterns = patterns_of([line for line in lines if not _is_the_include(line)])
+    if mistake := next((each.mistake for each in patterns if each.mistake), None):
+        raise Failure(f"{path}: {mistake}. Its rules are those of .gitignore.")
+    rules = [(re.compile(each.regex), each.ignores) for each in reversed(patterns) if each.regex]
+    return _File(prefix, rules, [prefix + line[1:].lstrip("/") for line in lines if line.startswith("!")])

@@ -2,23 +2,23 @@
 
 import os
 import subprocess
+import sys
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pathspec import GitIgnoreSpec
 
 from rai_client.cli.console import Console
 from rai_client.errors import Failure
 from rai_client.project.local_build import warn_of_local_build
+from rai_client.project.raiignore import IgnoreRules
 from rai_client.project.starter import write_starter
 from rai_client.project.unwanted_files import tell_of_unwanted
 from rai_client.reporter import SILENT
 from tests.client.project.test_scanner import scanned, sent, write
 
 INCLUDE = ":include .gitignore\n"
-
-
-@pytest.fixture(autouse=True)
-def own_cache(tmp_path_factory, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
 
 
 def git(folder, *words):
@@ -56,6 +56,26 @@ def test_what_is_sent_is_what_git_would_list(tmp_path):
 def test_the_rules_of_a_folder_above_count_only_in_the_projects_repository(tmp_path, around):
     write(tmp_path, around | {"lab/.raiignore": INCLUDE, "lab/.gitignore": "*.o"} | empty("lab/a.c lab/a.o"))
     assert visible(tmp_path / "lab") == {"a.c"}
+
+
+def test_rules_that_were_read_before_need_no_pathspec_and_an_edit_counts_at_once(tmp_path, monkeypatch):
+    write(tmp_path, {".raiignore": f"{INCLUDE}*.a", ".gitignore": "b/ "} | empty("x.a b/y c/b"))
+    assert visible(tmp_path) == {"c/b"}
+    with monkeypatch.context() as patch:
+        patch.setitem(sys.modules, "pathspec.patterns.gitignore.spec", None)
+        assert visible(tmp_path) == {"c/b"}
+    assert visible(write(tmp_path, {".raiignore": f"{INCLUDE}*.c"})) == {"x.a", "c/b"}
+
+
+@given(
+    lines=st.lists(st.from_regex(r"!?/?(a|b|\*|\*\*)(/(a|b|\*|\*\*)){0,2}/?", fullmatch=True), max_size=4),
+    name=st.sampled_from(["a", "b", "a/a", "a/b", "b/a/b"]),
+    is_folder=st.booleans(),
+)
+def test_a_raiignore_decides_as_pathspec_does(tmp_path, lines, name, is_folder):
+    with os.scandir(write(tmp_path, {".raiignore": "\n".join(lines)})) as entries:
+        [file] = IgnoreRules().inside(str(tmp_path), "", entries).files
+    assert file.verdict(name, is_folder) == GitIgnoreSpec.from_lines(lines).check_file(name + "/" * is_folder).include
 
 
 def test_a_repository_inside_the_project_has_its_own_rules(tmp_path):
