@@ -57,14 +57,15 @@ def test_an_array_is_one_upload_and_one_submission_with_a_folder_for_each_index(
 @pytest.mark.both_sizes
 def test_a_large_array_lets_others_and_its_owners_single_jobs_pass_and_one_ctrl_c_ends_it(service, student):
     count = 300 if service.is_cluster else 2000
-    with student.started("-p", student.project("sleep 0.3"), "--array", f"0-{count - 1}") as client:
+    with student.started("-p", student.project("sleep 0.3"), "--array", f"0-{count - 1}", "--debug") as client:
         eventually(lambda: "running" in student.http("GET", "/v1/groups/1").json.get("counts", ()))
         for user in (service.student(), student):
             job = user.finish("true")
             started = (student.http("GET", f"/v1/groups/1/jobs/{index}").json["started_at"] for index in range(40))
             assert sum(job["submitted_at"] < (time or "") < job["started_at"] for time in started) <= 2
         client.send_signal(signal.SIGINT)
-        assert client.wait() == 130
+        requests = client.stderr.read().decode()
+        assert (client.wait(), requests.count("GET /v1/groups/1/jobs/"), "did not run" in requests) == (130, 1, False)
     assert student.http("GET", "/v1/groups").json["groups"][0]["counts"]["cancelled"] > count - 50
 
 

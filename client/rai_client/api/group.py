@@ -11,6 +11,7 @@ from rai_client.api.job import Job
 from rai_client.api.resource import Resource
 from rai_client.api.results import Result, sorted_by
 from rai_client.api.transport import Transport
+from rai_client.errors import Refused
 
 LIVE = ("queued", "running")
 FAILED = ("failed", "timed_out", "out_of_memory", "out_of_disk", "error")
@@ -80,11 +81,24 @@ class Group(Resource):
         counts.update(running=-pending, pending=pending)
         return summary(counts.elements())
 
+    def reasons_for_not_running(self) -> Counter[str]:
+        """Of the jobs that were cancelled unasked, as when a parent has failed."""
+        if "cancelled" not in self.record["states"]:
+            return Counter()
+        try:
+            reasons = [row["reason"] for row in self._rows() if row["state"] == "cancelled"]
+        except Refused:  # by an older service, whose jobs have no parents
+            return Counter()
+        return Counter(reason for reason in reasons if not reason.startswith("it was cancelled"))
+
     def _results(self) -> Iterator[Result]:
+        return (Result(row, Job(self._transport, row["id"])) for row in self._rows())
+
+    def _rows(self) -> Iterator[Json]:
         start = 0
         while start is not None:
             page = self._transport.call("GET", f"{self._path}/results", query={"start": start})
-            yield from (Result(record, Job(self._transport, record["id"])) for record in page["results"])
+            yield from page["results"]
             start = page["next"]
 
 

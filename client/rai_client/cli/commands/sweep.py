@@ -6,13 +6,12 @@ import json
 import re
 import sys
 from argparse import Namespace
-from collections import Counter
 from pathlib import Path
 
 from rai_client.api import Json
 from rai_client.api.client import Client
 from rai_client.api.grid import Grid, check_grid
-from rai_client.api.group import LIVE, Group
+from rai_client.api.group import FAILED, LIVE, Group
 from rai_client.api.job import exit_status
 from rai_client.api.job_request import JobOptions
 from rai_client.cache import remember_output
@@ -81,26 +80,28 @@ def follow_group(group: Group, arguments: Namespace, console: Console) -> int:
     """Returns the status of the first job that did not succeed."""
     number, jobs, failures = group.number, {}, 0
     for position, state in group.changes():
-        if state in LIVE:
+        failures += state in FAILED
+        is_shown = state in FAILED and failures <= _FAILURES_SHOWN
+        # A request for each of thousands of jobs takes longer than cancelling them all.
+        if state in LIVE or not (is_shown or arguments.output or arguments.json):
             continue
         job = group.job(position)
         jobs[position] = record = job.record
         name = record["environment"].get(_ARRAY_INDEX, "")
         name = name if name.isdecimal() else str(position)
-        if state not in ("succeeded", "cancelled") and (failures := failures + 1) <= _FAILURES_SHOWN:
+        if is_shown:
             values = _values_of(record, group)
             console.error(f"Index {name}{values}: {record['reason']}. `rai logs {job.id}` shows its output.")
         if arguments.output and record["build_size"]:
             job.build_zip().unpack(Path(arguments.output, name))
-    ended = [jobs[position] for position in sorted(jobs)]
-    unasked = Counter(job["reason"] for job in ended if job["state"] == "cancelled" and not job["cancel_requested"])
-    for reason, count in unasked.items():
+    for reason, count in group.reasons_for_not_running().items():
         console.error(f"{_jobs(count)} did not run: {reason}.")
     if arguments.json:
-        json.dump(ended, sys.stdout, indent=2)
+        json.dump([jobs[position] for position in sorted(jobs)], sys.stdout, indent=2)
     if arguments.output:
         remember_output(Path(arguments.output).resolve())
-    status = next(filter(None, map(exit_status, ended)), 0)
+    unsuccessful = (position for position, state in enumerate(group.record["states"]) if state != "succeeded")
+    status = next((exit_status(group.job(position).record) for position in unsuccessful), 0)
     where = (
         f"are in {Path(arguments.output, 'INDEX')}" if arguments.output else f"come with `rai attach {number} -o DIR`"
     )

@@ -40,6 +40,7 @@ def _result(job: Job, group: Group, metrics: JobMetrics | None) -> responses.Res
         id=job.id,
         state=job.state,
         phase=phase_of(job),
+        reason=job.outcome and job.outcome.reason,
         variables={name: environment[name] for name in group.variables if name in environment},
         metrics=json.loads(metrics.text) if metrics else {},
         problem=metrics and metrics.problem,

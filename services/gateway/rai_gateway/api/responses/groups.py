@@ -30,6 +30,7 @@ class Result(BaseModel):
     id: str = about("Of its newest run.")
     state: State
     phase: str | None
+    reason: str | None = about("Why it ended.")
     variables: dict[str, str] = about("Those that the group sweeps.")
     metrics: dict[str, Any] = about("Its `/build/metrics.json` once it has ended, with NaN and Infinity as text.")
     problem: str | None = about("Why that file could not be used.")
