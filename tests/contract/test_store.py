@@ -116,13 +116,14 @@ async def test_a_cancel_leaves_an_ended_job_alone(store):
     assert await store.jobs.get(job.id) == job
 
 
-async def test_new_and_cancelled_jobs_are_unread_once(store):
-    await store.jobs.add(job := records.job())
+async def test_new_and_cancelled_jobs_are_unread_until_they_are_taken_or_advanced(store):
+    await store.jobs.add_many([job := records.job(), waiting := records.job()])
     [running] = await store.jobs.advance([job.but(state=State.RUNNING)])
-    assert await store.jobs.take_unread() == [running]
+    assert await store.jobs.take_unread() == [waiting]
     assert await store.jobs.take_unread() == []
 
     await store.jobs.request_cancel(job.id)
+    assert await store.jobs.advance([running]) == []
     assert [each.cancel_requested for each in await store.jobs.take_unread()] == [True]
 
 

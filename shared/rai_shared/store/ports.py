@@ -23,7 +23,7 @@ class Users(Collection[User]):
 
 
 class JobStore(Protocol):
-    """A job that is new or cancelled is *unread* until the scheduler takes it, so no lost message loses a job."""
+    """A job that is new or cancelled is *unread* until it is taken or advanced, so no lost message loses a job."""
 
     async def add(self, job: Job) -> bool:
         """False, and nothing changes, if the id is taken."""

@@ -21,6 +21,7 @@ from rai_shared.store.mongodb.migrations import JOBS_BY_END, JOBS_BY_STATE, JOBS
 _DUPLICATE_KEY = 11000
 _LIVE = {"state": {"$in": ["queued", "running"]}}
 _CANCEL = {"$set": {"cancel_requested": True, "unread": True}, "$inc": {"revision": 1}}
+_READ = {"$unset": {"unread": ""}}
 _USAGE = TypeAdapter(JobUsage)
 
 
@@ -50,7 +51,7 @@ class MongoJobs:
     async def advance(self, jobs: Sequence[Job]) -> list[Job]:
         written = [job.but(revision=job.revision + 1) for job in jobs]
         writes = [
-            UpdateOne({"_id": job.id, "revision": job.revision - 1}, {"$set": job.model_dump(mode="json")})
+            UpdateOne({"_id": job.id, "revision": job.revision - 1}, {"$set": job.model_dump(mode="json"), **_READ})
             for job in written
         ]
         if not writes or (await sent(self._documents.bulk_write(writes, ordered=False))).matched_count == len(writes):
@@ -69,7 +70,7 @@ class MongoJobs:
         if not unread:
             return []
         these = {"_id": {"$in": [document["_id"] for document in unread]}}
-        await sent(self._documents.update_many(these, {"$unset": {"unread": ""}}))
+        await sent(self._documents.update_many(these, _READ))
         return await self._select(these)
 
     async def live(self) -> list[Job]:

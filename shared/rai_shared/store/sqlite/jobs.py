@@ -34,7 +34,7 @@ class SqliteJobs:
 
     async def advance(self, jobs: Sequence[Job]) -> list[Job]:
         written = {job.id: job.but(revision=job.revision + 1) for job in jobs}
-        update = """UPDATE jobs SET state = json_extract(new.value, '$.state'), record = new.value,
+        update = """UPDATE jobs SET state = json_extract(new.value, '$.state'), record = new.value, unread = 0,
                     owner = json_extract(new.value, '$.owner')
                     FROM json_each(?) AS new WHERE jobs.id = new.key
                     AND json_extract(record, '$.revision') + 1 = json_extract(new.value, '$.revision')
