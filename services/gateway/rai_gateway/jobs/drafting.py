@@ -32,8 +32,10 @@ from rai_shared.models.users import User
 from rai_shared.settings import Settings
 from rai_shared.spec import SPEC_NAME, Spec, read_spec
 from rai_shared.store import Store
+from rai_shared.units import KIB
 
 _read_spec = functools.lru_cache(64)(read_spec)  # a class submits the same few specs all night
+_SMALL_SPEC = 2 * KIB  # not worth a thread, while the largest takes a good part of a second
 
 
 class Drafter:
@@ -146,8 +148,8 @@ class Drafter:
 
 
 async def read(name: str, content: bytes, *, needs_commands: bool = True) -> Spec:
-    # The largest spec takes a good part of a second.
-    return await asyncio.to_thread(_read_spec, name, content, needs_commands=needs_commands)
+    reading = functools.partial(_read_spec, name, content, needs_commands=needs_commands)
+    return reading() if len(content) <= _SMALL_SPEC else await asyncio.to_thread(reading)
 
 
 async def _spec_of(request: JobRequest, source: Source) -> Spec:
