@@ -32,5 +32,10 @@ class Figure(NamedTuple):
         return f"{text} ({self.parts[0]:.3g} ÷ {self.parts[1]:.3g} {self.unit})" if self.parts else text
 
 
+def target_of(row):
+    """Of a measure's figures by size: one for all, or one for each."""
+    return ", ".join(dict.fromkeys(figure.target for figure in row.values()))
+
+
 def ratio(name, measured, baseline, unit, **target):
     return Figure(name, measured / baseline, parts=(measured, baseline), unit=unit, **target)

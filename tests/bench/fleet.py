@@ -28,7 +28,7 @@ def measure(service):
     service.services["executor-0"].stop()
     baseline = bare_engine.jobs_a_second(service.engine)
     name = f"jobs a second with {EXECUTORS:,} simulated executors ÷ the bare engine"
-    yield ratio(name, uvloop.run(_jobs_a_second(service)), baseline, "a second", at_least=15)
+    yield ratio(name, uvloop.run(_jobs_a_second(service)), baseline, "a second", at_least=55)
 
 
 async def _jobs_a_second(service):

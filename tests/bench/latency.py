@@ -52,10 +52,11 @@ def measure(service):
     def figure(name, contender, **target):
         return ratio(f"{name} ÷ `docker run`", took[contender] * 1000, took["docker"] * 1000, "ms", **target)
 
-    yield figure("a job over HTTP, until its link works", "http", at_most=0.35)
+    most = 0.25 if service.is_cluster else 0.2
+    yield figure("a job over HTTP, until its link works", "http", at_most=most)
     yield figure("the same with a terminal", "terminal", at_most=0.35)
     yield figure("the same with one GPU (a stand-in)", "gpu", at_most=0.35)
-    yield figure("the whole `rai -p` process", "rai", at_most=0.9)
+    yield figure("the whole `rai -p` process", "rai", at_most=0.5)
     yield figure("the first job of an image", "first", at_most=1.4)
     if "srun" in took:
         yield figure("the peer, Slurm's `srun docker run`", "srun")

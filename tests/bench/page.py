@@ -1,5 +1,6 @@
 """Puts one run's table, plot and machine into docs/performance.md."""
 
+import itertools
 import os
 import platform
 import re
@@ -11,7 +12,7 @@ from pathlib import Path
 
 from rai_shared.units import GIB
 from tests.bench import plot
-from tests.bench.figures import Figure
+from tests.bench.figures import Figure, target_of
 from tests.harness.kubernetes.tools import tool
 
 PAGE = Path(__file__).parents[2] / "docs/performance.md"
@@ -24,7 +25,7 @@ def table(rows, sizes):
     lines = [f"| measure | target | {' | '.join(sizes)} |", "|---" * (2 + len(sizes)) + "|"]
     for row in rows:
         first = next(iter(row.values()))
-        lines.append(f"| {first.name} | {first.target} | {' | '.join(str(row.get(size, '')) for size in sizes)} |")
+        lines.append(f"| {first.name} | {target_of(row)} | {' | '.join(str(row.get(size, '')) for size in sizes)} |")
     return "\n".join(lines)
 
 
@@ -49,7 +50,8 @@ def _rows_in(text, sizes):
     rows = {}
     for line in re.findall(r"^\| (.*)\|$", text, re.MULTILINE)[1:]:
         name, target, *cells = map(str.strip, line.split("|"))
-        rows[name] = {size: Figure.read(name, target, cell) for size, cell in zip(sizes, cells, strict=True) if cell}
+        filled = zip(sizes, cells, itertools.cycle(target.split(", ")))
+        rows[name] = {size: Figure.read(name, its_target, cell) for size, cell, its_target in filled if cell}
     return rows
 
 

@@ -2,6 +2,8 @@
 
 from xml.sax.saxutils import escape
 
+from tests.bench.figures import target_of
+
 WIDTH, MARGIN, LINE = 760, 16, 16
 LEFT, TO_TARGET = 90, 260  # where bars begin, and the length of one that just meets its target
 LONGEST = 2 * TO_TARGET
@@ -14,7 +16,7 @@ def svg(rows):
     shapes, top = [_text(MARGIN, MARGIN, heading, FAINT)], MARGIN + 1.75 * LINE
     for row in rows:
         if (first := next(iter(row.values()))).at_most or first.at_least:  # a target of 0 has no scale
-            shapes.append(_text(MARGIN, top, f"{first.name.replace('`', '')} (target {first.target})", INK))
+            shapes.append(_text(MARGIN, top, f"{first.name.replace('`', '')} (target {target_of(row)})", INK))
             shapes += _bars(row, top + LINE + 2)
             top += (len(row) + 1.75) * LINE
     return "\n".join(

@@ -20,7 +20,7 @@ def measure(service):
     service.stop()  # or the containers that it still removes and replaces would slow the baseline
     after = bare_engine.jobs_a_second(service.engine, AT_A_TIME)
     name = f"jobs a second, {AT_A_TIME} at a time ÷ the bare engine's"
-    yield ratio(name, ours, mean([before, after]), "jobs/s", at_least=0.8)
+    yield ratio(name, ours, mean([before, after]), "jobs/s", at_least=1.1 if service.is_cluster else 1.3)
 
 
 def _jobs_a_second(student):
