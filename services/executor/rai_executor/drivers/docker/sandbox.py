@@ -26,6 +26,7 @@ from rai_executor.output.build_zip import Choice, LeftOut, write_zip
 from rai_executor.sources.tree import Tree
 from rai_executor.verdict import Shortage
 from rai_shared.errors import Unavailable
+from rai_shared.loops import both
 from rai_shared.models.jobs import Limits, Terminal
 from rai_shared.models.messages import AttemptId
 from rai_shared.models.output import Kind
@@ -120,7 +121,7 @@ class DockerSandbox:
         return int(stats.get("max_usage") or stats.get("usage") or 0)
 
     async def disk_used(self) -> int:
-        return await self._host.root_helper.measure(self._folder) + await self.container.layer_size()
+        return sum(await both(self._host.root_helper.measure(self._folder), self.container.layer_size()))
 
     async def examine_oom_kill(self) -> None:
         self._shortage = self._shortage or await oom.find_shortage(self.container, self._earlier_oom_kills)
