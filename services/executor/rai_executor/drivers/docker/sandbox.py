@@ -44,6 +44,7 @@ class DockerSandbox:
         self._host, self.config = host, config
         self.name = self._created_as = f"rai-{secrets.token_hex(8)}"
         self.is_taken = False  # from the pool
+        self._due_name: str | None = None
         self.image_id, self.architecture = config.image.id, host.machine.architecture
         self.memory_limit = min(config.memory, host.machine.memory)
         self._folder = host.directory.folder / self.name
@@ -85,7 +86,10 @@ class DockerSandbox:
         await self.container.wait()
 
     async def name_after(self, attempt: AttemptId) -> None:
-        await self.container.rename(self._name_for(attempt))
+        """The engine writes a name to its disk, which can wait until the script runs. But held GPUs are known by it."""
+        self._due_name = self._name_for(attempt)
+        if self.config.gpus:
+            await self._take_due_name()
 
     def set_hosts(self, addresses: Mapping[str, str]) -> None:
         lines = (f"{address} {name}\n" for name, address in addresses.items())
@@ -106,6 +110,7 @@ class DockerSandbox:
         return began
 
     async def output(self) -> AsyncIterator[tuple[Kind, bytes]]:
+        await self._take_due_name()
         while message := await self.container.read():
             yield Kind(message[0]), message[1]
 
@@ -185,6 +190,11 @@ class DockerSandbox:
 
     def _name_for(self, attempt: AttemptId) -> str:
         return f"{self.name}{TAKEN_BY}{attempt.job}-{attempt.number}"
+
+    async def _take_due_name(self) -> None:
+        if name := self._due_name:
+            self._due_name = None
+            await self.container.rename(name)
 
     def _provide(self, files: Mapping[str, str], mode: int = 0o644) -> None:
         for name, text in files.items():
