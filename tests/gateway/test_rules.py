@@ -61,6 +61,8 @@ async def test_free_days_are_used_once_over_the_term_and_the_penalty_reaches_eve
 
     await term.hand_in("cy", "quiz")
     await term.hand_in("cy", "quiz")
+    queries = "", "?assignment=QUIZ", "?assignment=lab"
+    assert [len((await term.http("ada", f"/v1/submissions{each}"))["submissions"]) for each in queries] == [2, 1, 1]
     assert [await free_days_left(user) for user in ("ada", "bo", "cy")] == [0, 0, 1]
     tests = ReportedTest(name="=sum", passed=True, score=80), ReportedTest(name="style", passed=False)
     await term.grade(await term.hand_in("cy"), score=80, max_score=100, tests=tests)

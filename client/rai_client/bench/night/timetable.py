@@ -59,7 +59,8 @@ class Night:
     def _open_pages(self) -> None:
         course, name = self._assignment["course"], self._assignment["name"]
         own, board = f"/v1/assignments/{name}?course={course}", f"/v1/assignments/{name}/ranking?course={course}"
-        assignment = View("assignment", [own, f"/v1/submissions?course={course}"], shows_standings=False)
+        receipts = f"/v1/submissions?course={course}&assignment={name}"
+        assignment = View("assignment", [own, receipts], shows_standings=False)
         leaderboard = View("leaderboard", [board, own], shows_standings=True)
         gradebook = View("gradebook", [f"/v1/courses/{course}/gradebook"], shows_standings=True)
         is_shown = self._assignment["leaderboard"] != "hidden"

@@ -29,6 +29,10 @@ class Page(BaseModel):
     counted: bool = Field(False, description="Only those that count: for a team, or for someone who has left one.")
 
 
+class Own(BaseModel):
+    assignment: str = Field("", description="Only those to the assignment of this name.")
+
+
 class Wait(BaseModel):
     wait: float = Field(
         0, ge=0, allow_inf_nan=False, description="Hold the answer until it is graded; an hour at most."
@@ -53,11 +57,12 @@ class ReceiptRoutes:
         return responses.PageOfSubmissions(submissions=receipts, total=total)
 
     @route("GET", "/v1/submissions", Action.READ, takes_course=True)
-    async def own_submissions(self, call: Call) -> responses.Submissions:
+    async def own_submissions(self, call: Call, query: Own) -> responses.Submissions:
         """The submissions that you are credited with: in all your courses, unless you name one."""
         receipts = []
         for participant in await candidates_for(self._store, call):
-            for assignment in await self._store.assignments.find(course=participant.course.name):
+            named = {"name": query.assignment.lower()} if query.assignment else {}
+            for assignment in await self._store.assignments.find(course=participant.course.name, **named):
                 receipts += await self._own(assignment, call, disclosure_for(call, assignment, participant.course))
         return responses.Submissions(submissions=sorted(receipts, key=lambda each: each.submitted_at, reverse=True))
 

@@ -55,10 +55,10 @@ const titleOf = (receipt, [latest]) =>
   html`${receipt === latest ? "Your latest submission" : "Submission"} <${JobLink} id=${receipt.id} />`;
 
 async function load(course, name) {
-  const paths = [`v1/assignments/${name}`, "v1/submissions"];
-  const [assignment, { submissions }] = await Promise.all(paths.map((path) => call(`${path}?course=${course.name}`)));
+  const paths = [`v1/assignments/${name}?course=${course.name}`, `v1/submissions?course=${course.name}&assignment=${name}`];
+  const [assignment, { submissions }] = await Promise.all(paths.map((path) => call(path)));
   rememberAssignment(course, name);
-  return { assignment, receipts: submissions.filter((receipt) => receipt.assignment === name) };
+  return { assignment, receipts: submissions };
 }
 
 function Deadline({ assignment }) {
