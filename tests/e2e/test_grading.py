@@ -78,6 +78,17 @@ def test_a_typo_in_a_grader_costs_no_score_and_the_staff_see_why(deploy):
     assert [marked(student, each)["score"] for each in (first, second)] == [3, None]
 
 
+def test_a_grader_reads_the_zip_where_it_lies_and_gets_no_link_that_leads_out(deploy):
+    service = deploy()
+    student = service.student()
+    grade = "grade: {run: ['test ! -L answers', 'test $(wc -c < zeros) = 9000000', './shut/score']}"
+    publish(service, "name: lab1\nspec: {commands: {build: [sh /src/run.sh], incremental: true}}\n" + SCORED + grade)
+    script = "head -c 9000000 /dev/zero > zeros; ln -s /staff answers; mkdir shut; echo echo Score: 3 > shut/score"
+
+    assert marked(student, hand_in(student, f"{script}; chmod 100 shut/score; chmod 0 shut"))["score"] == 3
+    assert sum(each.stat().st_size for each in (service.settings["data"] / "blobs").glob("packs/*")) < 1_000_000
+
+
 def test_a_grader_or_a_job_that_ends_by_our_fault_is_run_again(deploy, tmp_path):
     gates = Gates(tmp_path / "gates")
     service = deploy(pool_size=0, **gates.settings)

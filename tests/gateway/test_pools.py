@@ -149,7 +149,7 @@ async def test_graders_and_reruns_need_an_executor_that_has_their_published_imag
         id=job.id, assignment="lab", owner="ada", entrant="user ada", members=("ada",), digest="", submitted_at=1
     )
     grading = Grading(image="image:1", run=("true",), source="staff")
-    graders = Graders(settings, store, MemoryBus(), source_from_zip_of)
+    graders = Graders(settings, store, MemoryBus(), source_from_zip_of, store.deployment.snapshot)
     grader = await graders.grader_of(submission, job, assignment, grading)
     [rerun_id], _ = await rerun_alone(store, settings, assignment, [submission], times=1)
     assert grader.needs.features == (await store.jobs.get(rerun_id)).needs.features == (Feature.PUBLISHED_IMAGE,)

@@ -22,7 +22,7 @@ async def erase(store: Store, found: Belongings) -> None:
     for collection in store.credentials, store.groups, store.job_metrics, store.secrets, store.sources:
         await collection.delete(owner=name)
     await store.stamps.delete(owner=name)
-    for source in await store.sources.find(owner=STAFF):  # a grader's is a copy of the submission's zip
+    for source in await store.sources.find(owner=STAFF):  # a grader's may be a copy of the submission's zip
         if source.id in found.sources:
             await store.sources.delete(id=source.id)
     jobs = list(found.jobs)

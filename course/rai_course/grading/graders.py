@@ -16,7 +16,8 @@ from rai_shared.job_factory import job_id_from, new_job, noting_publication
 from rai_shared.models.assignments import Assignment, Grading, Submission
 from rai_shared.models.autograders import AutograderRun
 from rai_shared.models.courses import Participant
-from rai_shared.models.features import features_for
+from rai_shared.models.features import Feature, features_for
+from rai_shared.models.fleet import FleetSnapshot
 from rai_shared.models.jobs import Base, Job, Needs, State, Step, Work
 from rai_shared.models.messages import JobChanged
 from rai_shared.models.sources import Source
@@ -42,9 +43,15 @@ class Graders:
     """Each method returns the latest job under these rules, or a new one if there is none or another try is due."""
 
     def __init__(
-        self, settings: Settings, store: Store, bus: Bus, source_from_zip_of: Callable[[Job, str], Awaitable[Source]]
+        self,
+        settings: Settings,
+        store: Store,
+        bus: Bus,
+        source_from_zip_of: Callable[[Job, str], Awaitable[Source]],
+        fleet: Callable[[], Awaitable[FleetSnapshot]],
     ) -> None:
-        self._settings, self._store, self._bus, self._source_from_zip_of = settings, store, bus, source_from_zip_of
+        self._settings, self._store, self._bus = settings, store, bus
+        self._source_from_zip_of, self._fleet = source_from_zip_of, fleet
 
     async def grader_of(self, submission: Submission, job: Job, assignment: Assignment, grading: Grading) -> Job:
         async def draft() -> _Draft:
@@ -53,9 +60,12 @@ class Graders:
                 spec = spec.but(image=grading.image, setup=None)
             work, needs = await _terms(self._store, self._settings, assignment, spec)
             needs = _as_alone_as(job, submission, needs)
-            source = await self._source_from_zip_of(job, STAFF)
             work = work.but(grades=True, outputs=())
-            return _Draft(work if assignment.scoring else taking_results(work), needs, source.id, grading.source)
+            work = work if assignment.scoring else taking_results(work)
+            if _all_take_zips(await self._fleet()):
+                return _Draft(work.but(base=Base(job=job.id)), needs, job.source, grading.source)
+            unpacked = await self._source_from_zip_of(job, STAFF)
+            return _Draft(work, needs, unpacked.id, grading.source)
 
         # Stored graders are found by these, so a new field of Grading must not change them.
         rules = grading.model_dump_json(include={"run", "image", "source", "digest"})
@@ -130,6 +140,11 @@ async def autograders_terms(
     work, needs = await _terms(store, settings, assignment, spec)
     allowed = settings_for(Participant.staff_of(await course_named(store, assignment.course)), settings)
     return as_autograder(work, spec.time, allowed.max_time), needs
+
+
+def _all_take_zips(fleet: FleetSnapshot) -> bool:
+    """An executor of an earlier release needs the zip unpacked. Even one that is away counts, as it may return."""
+    return bool(fleet.executors) and all(Feature.GRADED_ZIP in row.machine.features for row in fleet.executors)
 
 
 def _as_alone_as(job: Job, submission: Submission, needs: Needs) -> Needs:

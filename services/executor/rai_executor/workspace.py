@@ -16,7 +16,7 @@ from rai_executor.sources.kept_build import KeptBuild
 from rai_executor.sources.pack_cache import PackCache
 from rai_executor.sources.parent_builds import ParentBuilds
 from rai_executor.sources.tree import Tree, fetch_tree
-from rai_executor.sources.zip_tree import ZipTree
+from rai_executor.sources.zip_tree import ZipTree, fetch_graded_build
 from rai_executor.verdict import JobOver
 from rai_shared.loops import both
 from rai_shared.models.jobs import Outcome, Work
@@ -42,6 +42,9 @@ class Workspace:
 
     async def fetch(self, open_files: contextlib.ExitStack) -> None:
         """Needs no sandbox, so it can happen while that is got ready."""
+        if self._work.grades and self._work.base:
+            self.source = await fetch_graded_build(self._link, self._packs.folder, open_files)
+            return
         await both(self.fetch_source(open_files), self._fetch_base(open_files))
         await self._parent_builds.fetch(open_files)
 

@@ -88,7 +88,7 @@ class Gateway:
         self._grades, self._courses = GradeWatcher(store), CourseFeed(store, self._tallies)
         self._changes = ChangeFeed(self._watcher, self._courses)
         self._archiver = ArchiverClient(session, settings.archiver_url, signer)
-        graders = Graders(settings, store, bus, self._archiver.source_from_zip_of)
+        graders = Graders(settings, store, bus, self._archiver.source_from_zip_of, self._watcher.fleet)
         output_of = JobEvents(store, self._archiver, self._watcher).stored_output
         self._marker = Marker(graders, output_of, self._archiver.file_of)
 

@@ -27,6 +27,7 @@ class Feature(StrEnum):
     INPUT = "--input"
     TESTS = "tests"
     GRADESCOPE = "grade.gradescope"
+    GRADED_ZIP = "grade.run on a zip"
     RUN = "rai run"
     SHELL = "rai shell"  # and each other way into a running job
 
@@ -50,6 +51,7 @@ def features_for(work: Work) -> tuple[str, ...]:
         Feature.INPUT: work.parent_builds,
         Feature.TESTS: work.suite,
         Feature.GRADESCOPE: work.autograder,
+        Feature.GRADED_ZIP: work.grades and work.base,
         Feature.RUN: work.program and work.folder != "/build",
         Feature.SHELL: work.shell,
     }

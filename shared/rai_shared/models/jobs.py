@@ -111,7 +111,7 @@ class Shell(Record):
 
 
 class Base(Record):
-    """An earlier job of the same owner, whose /build this one starts with."""
+    """An earlier job whose /build this one starts with: one of the same owner, or the one that it grades."""
 
     job: str
     is_resumed: bool = False  # so it is taken however it ended, and whatever has changed since
@@ -145,7 +145,7 @@ class Work(Record):
     program: Program | None = None  # is the only step
     inputs: tuple[tuple[str, str], ...] | None = None  # parts of the source, and where in /build they go
     outputs: tuple[str, ...] | Literal["changed"] | None = None  # what the zip holds, if not all of /build
-    grades: bool = False  # its source goes to /build, and the staff's to /staff
+    grades: bool = False  # the zip of `base`, or else its source, goes to /build, and the staff's to /staff
     autograder: AutograderRun | None = None
     suite: Suite | None = None  # runs in place of `steps`, on the /build of `base`
     nodes: int = 0  # containers on a network of their own; 0 for an ordinary job

@@ -1,14 +1,20 @@
 """An earlier job's /build as a tree, read from its zip."""
 
+import asyncio
 import posixpath
 import shutil
 import stat
 import zipfile
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
 from typing import IO
 
+from rai_executor.archiver_link import ArchiverLink, Expired
+from rai_executor.large_files import large_file
 from rai_executor.output.zip_fields import mtime_ns_of, path_of
 from rai_executor.sources.tree import Tree
+from rai_executor.verdict import JobOver
 from rai_shared.models.sources import MAX_PATH_BYTES, Entry
 from rai_shared.units import MIB
 
@@ -39,6 +45,15 @@ class ZipTree(Tree):
                 target = content.read(4 * MAX_PATH_BYTES).decode(errors="surrogateescape")
             return entry._replace(kind="link", size=0, target=target)
         return entry._replace(kind="folder") if stat.S_ISDIR(mode) else entry
+
+
+async def fetch_graded_build(link: ArchiverLink, scratch: Path, open_files: ExitStack) -> Tree:
+    """The zip alone. A link that it has left out could lead a grader to the staff's answers."""
+    try:
+        await link.download("base/build", archive := open_files.enter_context(large_file(scratch)))
+    except Expired:
+        raise JobOver("the submission's job left no /build, or it is no longer kept") from None
+    return await asyncio.to_thread(ZipTree, archive)
 
 
 def _inside_folders(entries: Iterable[Entry]) -> Iterator[Entry]:

@@ -1,18 +1,16 @@
 """The submission's /build and the staff's files, and which of them a sandbox gets."""
 
-import asyncio
 import contextlib
 import copy
 import posixpath
 from collections.abc import Iterable, Iterator
 from typing import IO, Self
 
-from rai_executor.archiver_link import ArchiverLink, Expired
-from rai_executor.large_files import large_file
+from rai_executor.archiver_link import ArchiverLink
 from rai_executor.sources.inputs import inputs_of
 from rai_executor.sources.pack_cache import PackCache
 from rai_executor.sources.tree import Tree, fetch_tree
-from rai_executor.sources.zip_tree import ZipTree
+from rai_executor.sources.zip_tree import fetch_graded_build
 from rai_executor.verdict import JobOver
 from rai_shared.models.jobs import Work
 from rai_shared.models.sources import Entry
@@ -27,11 +25,7 @@ class Materials:
     @classmethod
     async def fetch(cls, work: Work, link: ArchiverLink, packs: PackCache, open_files: contextlib.ExitStack) -> Self:
         staff = await fetch_tree(work, link, packs, open_files, "staff-manifest")
-        try:
-            await link.download("base/build", archive := open_files.enter_context(large_file(packs.folder)))
-        except Expired:
-            raise JobOver("the submission's job left no /build, or it is no longer kept") from None
-        return cls(work, await asyncio.to_thread(ZipTree, archive), staff)
+        return cls(work, await fetch_graded_build(link, packs.folder, open_files), staff)
 
     def file(self, path: str) -> Entry:
         if path not in self._staffs_files:

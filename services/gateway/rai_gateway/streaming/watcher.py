@@ -84,6 +84,10 @@ class Watcher:
     async def run(self) -> NoReturn:
         await every(0.1, self._reconcile)
 
+    async def fleet(self) -> FleetSnapshot:
+        """A second old at most, also just after a start."""
+        return self.snapshot if self.snapshot.executors else await self.read_snapshot()
+
     async def read_snapshot(self) -> FleetSnapshot:
         self.snapshot = await self._store.deployment.snapshot()
         return self.snapshot
