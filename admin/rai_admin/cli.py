@@ -3,7 +3,7 @@
 import sys
 from typing import NoReturn
 
-from rai_admin.bootstrap.collector import long_lived_objects
+from rai_shared.collector import long_lived_objects
 
 
 def main() -> NoReturn:

@@ -127,6 +127,16 @@ async def test_new_and_cancelled_jobs_are_unread_until_they_are_taken_or_advance
     assert [each.cancel_requested for each in await store.jobs.take_unread()] == [True]
 
 
+async def test_a_long_queue_is_read_whole_and_in_order_and_its_flags_are_taken_in_parts(store, monkeypatch):
+    for limit in "JOBS_AT_ONCE", "UNREAD_AT_ONCE":
+        monkeypatch.setattr(f"{type(store.jobs).__module__}.{limit}", 2)
+    jobs = [records.job(owner) for owner in ("cy", "ada", "bo", "ada", "cy")]
+    await store.jobs.add_many([records.job(state=State.SUCCEEDED), *reversed(jobs)])
+
+    assert await store.jobs.live() == jobs
+    assert [len(await store.jobs.take_unread()) for _ in range(4)] == [2, 2, 1, 0]
+
+
 async def test_live_and_waiting_jobs_follow_the_state(store):
     jobs = [records.job(), records.job(), records.job(), records.job("bo")]
     for job in reversed(jobs):

@@ -21,9 +21,9 @@ from yarl import URL
 from rai_admin.bootstrap.adapters import make_data_folder, open_blobs, open_bus, open_signer, open_store
 from rai_admin.bootstrap.client_file import client_for, plain_client
 from rai_admin.bootstrap.client_wheel import WHEEL_NAME, unfinished_wheel, wheel_for
-from rai_admin.bootstrap.collector import long_lived_objects
 from rai_admin.bootstrap.listeners import address_of, bind, default_address, public_address, tls_context
 from rai_archiver.sources.storage import LARGE_UPLOADS_AT_ONCE
+from rai_shared.collector import long_lived_objects
 from rai_shared.errors import Misconfigured, Unavailable
 from rai_shared.http.server import serving
 from rai_shared.loops import alongside, unless

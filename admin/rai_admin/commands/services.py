@@ -3,8 +3,8 @@
 import argparse
 from pathlib import Path
 
-from rai_admin.bootstrap.collector import long_lived_objects
 from rai_admin.commands.declaration import Commands, add_command, on_store
+from rai_shared.collector import long_lived_objects
 from rai_shared.settings import Settings
 from rai_shared.store import Store
 

@@ -55,8 +55,9 @@ class SchedulerLoop:
 
     @classmethod
     async def begin(cls, settings: Settings, store: Store, bus: Bus, signer: Signer) -> Self:
+        jobs = await store.jobs.live()  # first, since executors' leases run from when the loop is made
         loop = cls(settings, store, bus, signer, await store.deployment.snapshot())
-        for job in sorted(await store.jobs.live(), key=lambda job: job.in_line_since):
+        for job in sorted(jobs, key=lambda job: job.in_line_since):
             loop._jobs.note(job)
         return loop
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import time
 from typing import NoReturn
 
@@ -11,10 +12,11 @@ from aiohttp import web
 from rai_scheduler.leader import SchedulerLoop
 from rai_scheduler.reporting import metrics
 from rai_shared.bus import Bus
+from rai_shared.collector import long_lived_objects
 from rai_shared.crypto.links import Signer
 from rai_shared.errors import Unavailable
 from rai_shared.http.server import application
-from rai_shared.loops import every, wait_for
+from rai_shared.loops import alongside, every, wait_for
 from rai_shared.models.messages import ForScheduler
 from rai_shared.settings import Settings
 from rai_shared.store import Store
@@ -45,13 +47,26 @@ class Scheduler:
     async def _lead_if_free(self) -> None:
         if not await self._hold_the_lease():
             return
-        loop = await SchedulerLoop.begin(self._settings, self._store, self._bus, self._signer)
+        loop = await self._read_the_queue()
         self._inbox.clear()  # what an earlier leader left may be hours old
         log.info("leading")
         with metrics.LEADING.track_inprogress():
             async with self._bus.as_scheduler(self._receive):
                 await self._run_rounds(loop)
         log.warning("another scheduler has taken over")
+
+    async def _read_the_queue(self) -> SchedulerLoop:
+        """That may outlast the lease, and two schedulers would then take it from each other for ever."""
+
+        async def renew_the_lease() -> NoReturn:
+            while True:
+                await asyncio.sleep(RECONCILE_INTERVAL)
+                await self._hold_the_lease()
+
+        gc.collect()  # or what is left of our last time in charge would stay too
+        async with alongside(renew_the_lease()):
+            with long_lived_objects():
+                return await SchedulerLoop.begin(self._settings, self._store, self._bus, self._signer)
 
     async def _run_rounds(self, loop: SchedulerLoop) -> None:
         reconcile_at = time.monotonic()

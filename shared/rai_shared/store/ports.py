@@ -14,6 +14,8 @@ from rai_shared.models.users import User
 from rai_shared.store.collection import Collection, R, Schema
 
 ALL = 2**31 - 1  # as a limit
+JOBS_AT_ONCE = 1000  # of a long list, so that other tasks get their turns
+UNREAD_AT_ONCE = 10_000
 
 
 class Users(Collection[User]):
@@ -48,7 +50,7 @@ class JobStore(Protocol):
     async def request_cancel_of(self, group: Group) -> None: ...
 
     async def take_unread(self) -> list[Job]:
-        """Each is read after its flag is cleared, so no change is lost."""
+        """Up to `UNREAD_AT_ONCE`. Each is read after its flag is cleared, so no change is lost."""
 
     async def live(self) -> list[Job]:
         """All that are queued or running, oldest first."""

@@ -20,7 +20,8 @@ class Dependencies:
         self._live: Counter[ParentKey] = Counter()
 
     def add(self, job: Job) -> None:
-        self._live.update(_keys_of(job))
+        for key in _keys_of(job):
+            self._live[key] += 1
         for parent in job.after:
             self._children.setdefault(ParentKey(job.owner, parent.id), {})[job.id] = job
 

@@ -17,6 +17,7 @@ from rai_shared.models.jobs import Group, Job, Member, Phase, State
 from rai_shared.models.usage import USAGE_PATHS, JobUsage, Period
 from rai_shared.store.mongodb.calls import Document, Documents, found, sent
 from rai_shared.store.mongodb.migrations import JOBS_BY_END, JOBS_BY_STATE, JOBS_BY_SUBMISSION
+from rai_shared.store.ports import JOBS_AT_ONCE, UNREAD_AT_ONCE
 
 _DUPLICATE_KEY = 11000
 _LIVE = {"state": {"$in": ["queued", "running"]}}
@@ -66,7 +67,7 @@ class MongoJobs:
         await sent(self._documents.update_many(_members(group) | _LIVE, _CANCEL))
 
     async def take_unread(self) -> list[Job]:
-        unread = await found(self._documents, {"unread": True}, projection=["_id"], limit=10_000)
+        unread = await found(self._documents, {"unread": True}, projection=["_id"], limit=UNREAD_AT_ONCE)
         if not unread:
             return []
         these = {"_id": {"$in": [document["_id"] for document in unread]}}
@@ -74,7 +75,10 @@ class MongoJobs:
         return await self._select(these)
 
     async def live(self) -> list[Job]:
-        return sorted(await self._select(_LIVE), key=lambda job: (job.submitted_at, job.id))
+        cursor, jobs = self._documents.find(_LIVE, batch_size=JOBS_AT_ONCE), []
+        while documents := await sent(cursor.to_list(JOBS_AT_ONCE)):
+            jobs += [Job.model_validate(document) for document in documents]
+        return sorted(jobs, key=lambda job: (job.submitted_at, job.id))
 
     async def live_revisions(self) -> dict[str, int]:
         documents = await found(self._documents, _LIVE, projection=["revision"])

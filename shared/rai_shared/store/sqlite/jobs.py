@@ -1,5 +1,6 @@
 """Jobs in SQLite."""
 
+import asyncio
 import json
 from collections.abc import Iterable, Sequence
 from itertools import chain
@@ -9,6 +10,7 @@ from pydantic import TypeAdapter
 
 from rai_shared.models.jobs import Group, Job, Member, Phase, State
 from rai_shared.models.usage import USAGE_PATHS, JobUsage, Period
+from rai_shared.store.ports import JOBS_AT_ONCE, UNREAD_AT_ONCE
 from rai_shared.store.sqlite.connection import Connection
 
 _LIVE = "state IN ('queued', 'running')"
@@ -49,10 +51,17 @@ class SqliteJobs:
         await self._cancel("owner = ? AND grp = ?", group.owner, group.number)
 
     async def take_unread(self) -> list[Job]:
-        return await self._sql.all(Job, "UPDATE jobs SET unread = 0 WHERE unread = 1 RETURNING record")
+        update = """UPDATE jobs SET unread = 0 WHERE rowid IN (SELECT rowid FROM jobs WHERE unread = 1 LIMIT ?)
+                    RETURNING record"""
+        return await self._sql.all(Job, update, UNREAD_AT_ONCE)
 
     async def live(self) -> list[Job]:
-        return await self._sql.all(Job, f"SELECT record FROM jobs WHERE {_LIVE} ORDER BY submitted_at, id")
+        rows, jobs = await self._sql.run(f"SELECT record FROM jobs INDEXED BY live_jobs WHERE {_LIVE}"), []
+        while rows:
+            jobs += [Job.model_validate_json(text) for (text,) in rows[-JOBS_AT_ONCE:]]
+            del rows[-JOBS_AT_ONCE:]
+            await asyncio.sleep(0)
+        return sorted(jobs, key=lambda job: (job.submitted_at, job.id))
 
     async def live_revisions(self) -> dict[str, int]:
         return dict(await self._sql.run(f"SELECT id, json_extract(record, '$.revision') FROM jobs WHERE {_LIVE}"))

@@ -1,0 +1,22 @@
+"""Python's garbage collector, which would take a fifth of a start, and more of the reading of a long queue."""
+
+import contextlib
+import gc
+from collections.abc import Iterator
+
+_USUAL_THRESHOLDS = gc.get_threshold()
+_open_blocks: set[object] = set()  # those of different tasks need not nest
+
+
+@contextlib.contextmanager
+def long_lived_objects() -> Iterator[None]:
+    """For imports and the like. What they make stays, so it need not be walked: not now, not later and not on exit."""
+    _open_blocks.add(block := object())
+    gc.set_threshold(100_000)
+    try:
+        yield
+        gc.freeze()
+    finally:
+        _open_blocks.remove(block)
+        if not _open_blocks:
+            gc.set_threshold(*_USUAL_THRESHOLDS)
