@@ -16,6 +16,7 @@ import tarfile
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -44,7 +45,7 @@ from rai_shared.models.volumes import EarlierVersion, Share, Volume, volume_id_i
 from rai_shared.scratch import blocks_of, scratch_file
 from rai_shared.settings import Settings
 from rai_shared.store import FORMAT, Store
-from rai_shared.store.ports import ALL
+from rai_shared.store.ports import ALL, JOBS_AT_ONCE
 from rai_shared.units import DAY, counted
 
 _REPORTS_AT_ONCE = 50
@@ -230,7 +231,6 @@ class _Reader:
             "groups.jsonl": (Group, store.groups.add),
             "job_metrics.jsonl": (JobMetrics, store.job_metrics.put),
             "assignments.jsonl": (Assignment, store.assignments.add),
-            "jobs.jsonl": (Job, store.jobs.add),
             "reports.jsonl": (Report, store.reports.put),
             "submissions.jsonl": (Submission, store.submissions.add),
         }
@@ -254,6 +254,10 @@ class _Reader:
                     await self._store.expiry.keep([key], max(int(until), least))
                     await self._blobs.put(key, blocks_of(content))
                     self._counts["blob"] += 1
+                case ["jobs.jsonl"]:
+                    while jobs := [Job.model_validate_json(line) for line in islice(content, JOBS_AT_ONCE)]:
+                        await self._store.jobs.add_many(jobs)
+                        self._counts["job"] += len(jobs)
                 case [name] if name in self._lists:
                     kind, add = self._lists[name]
                     for line in content:
