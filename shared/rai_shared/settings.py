@@ -56,6 +56,12 @@ def _login(text: SecretStr) -> SecretStr:
     return text
 
 
+def _a_week_or_more(seconds: float) -> float:
+    if seconds < 7 * DAY:
+        raise ValueError("a week's GPU-hours are counted from these records, so give 7d or more")
+    return seconds
+
+
 def _items(text: str) -> list[str]:
     return [item.strip() for item in text.split(",") if item.strip()]
 
@@ -162,6 +168,9 @@ class Settings(BaseSettings):
     keep_builds: Seconds = _setting(7 * DAY, "a zip")
     keep_versions: Seconds = _setting(7 * DAY, "a version of a volume, once there is a newer one")
     keep_logs: Seconds = _setting(120 * DAY, "a job's output")
+    keep_jobs: Annotated[Seconds, AfterValidator(_a_week_or_more)] | None = _setting(
+        None, "the record of an ended job that is not an assignment's; unset means for ever"
+    )
     keep_submissions: Seconds = _setting(5 * 365 * DAY, "a submission's source, output and zip")
     keep_images: Seconds = _setting(14 * DAY, "an image that was pulled or built for a job, after its last use")
     lease: Seconds = _setting(MINUTE, "how long an executor may be out of touch before its jobs move")

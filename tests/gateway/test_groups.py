@@ -60,10 +60,10 @@ async def test_results_come_in_pages_with_only_the_swept_variables_and_to_their_
     monkeypatch.setattr(group_results, "_MOST_TEXT", 5)
     work = records.work(environment=[("LR", "0.10"), ("TOKEN", "private")])
     for job in await lab.fill(["failed", "running", "succeeded"], work=work, attempt=2, phase="pending"):
-        earlier = JobMetrics(id=metrics_id(job.but(attempt=1)), owner="ada", text='{"attempt":1}')
+        earlier = JobMetrics(id=metrics_id(job.id, 1), owner="ada", text='{"attempt":1}')
         await lab.store.job_metrics.put(earlier)
         if job.index < 2:
-            await lab.store.job_metrics.put(earlier.but(id=metrics_id(job), text='{"attempt":2}'))
+            await lab.store.job_metrics.put(earlier.but(id=metrics_id(job.id, job.attempt), text='{"attempt":2}'))
     first, second = await lab.ask("/results"), await lab.ask("/results?start=2")
     assert (first["next"], second["next"]) == (2, None)
     assert [(row["phase"], row["variables"], row["metrics"]) for row in first["results"] + second["results"]] == [

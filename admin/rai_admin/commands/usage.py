@@ -65,6 +65,9 @@ async def show(store: Store, settings: Settings, arguments: argparse.Namespace) 
     start, end = (moment_text(moment, "UTC") for moment in period)
     if period.start >= period.end:
         raise Misconfigured(f"The period starts at {start} and ends at {end}. Give an earlier --since.")
+    if settings.keep_jobs and period.start < (kept_since := now - settings.keep_jobs):
+        lack = f"Jobs that ended before {moment_text(kept_since, 'UTC')} may be missing"
+        print(f"{lack}, since RAID_KEEP_JOBS deletes their records.", file=sys.stderr)
     found = await usage_in(store, period, now)
     if arguments.course:
         course = await course_named(store, arguments.course)

@@ -27,7 +27,7 @@ class Unusable(Exception):
 
 async def metrics_of(job: Job, blobs: Blobs) -> JobMetrics | None:
     """None if the job has left no such file."""
-    metrics = JobMetrics(id=metrics_id(job), owner=job.owner)
+    metrics = JobMetrics(id=metrics_id(job.id, job.attempt), owner=job.owner)
     try:
         async with opened_zip(blobs, build_key(job.id, job.attempt), _MAX_LISTING) as archive:
             text = await asyncio.to_thread(_text_in, archive)

@@ -6,6 +6,7 @@ from aiohttp import web
 from prometheus_client import Gauge
 
 from rai_archiver.expiry import Expiry
+from rai_archiver.job_expiry import JobExpiry
 from rai_archiver.log_archiving import LogArchiving
 from rai_archiver.routes.access import Access
 from rai_archiver.routes.downloads import DownloadRoutes
@@ -21,7 +22,7 @@ from rai_shared.http.server import application
 from rai_shared.loops import alongside, every
 from rai_shared.settings import Settings
 from rai_shared.store import Store
-from rai_shared.units import MINUTE
+from rai_shared.units import HOUR, MINUTE
 
 FREE_DISK = Gauge("rai_blobs_free_disk_bytes", "Free space on the disk that holds the blobs; infinite on S3")
 
@@ -46,5 +47,9 @@ class Archiver:
     async def run(self) -> NoReturn:
         """Each has a loop of its own, so that nothing holds up what frees a full disk."""
         logs = LogArchiving(self._settings, self._store, self._blobs)
-        async with alongside(every(2, logs.archive_logs), every(10 * MINUTE, self._blobs.delete_abandoned_drafts)):
+        async with alongside(
+            every(2, logs.archive_logs),
+            every(10 * MINUTE, self._blobs.delete_abandoned_drafts),
+            every(HOUR, JobExpiry(self._settings, self._store).delete_old_jobs),
+        ):
             await every(2, Expiry(self._settings, self._store, self._blobs).delete_expired)

@@ -1,6 +1,5 @@
 """What a job of a group says of its own results, in /build/metrics.json."""
 
-from rai_shared.models.jobs import Job
 from rai_shared.models.record import Record
 
 
@@ -13,5 +12,5 @@ class JobMetrics(Record):
     problem: str | None = None  # why the file could not be used
 
 
-def metrics_id(job: Job) -> str:
-    return f"{job.id}-{job.attempt}"
+def metrics_id(job_id: str, attempt: int) -> str:
+    return f"{job_id}-{attempt}"

@@ -1,7 +1,7 @@
 """The store is the truth. Every write is durable when it returns; any call may raise Unavailable."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from typing import Any, Self
 
 from rai_shared.models.assignments import Assignment
@@ -10,7 +10,7 @@ from rai_shared.models.courses import Course
 from rai_shared.models.credentials import Credential, DeviceRequest
 from rai_shared.models.fleet import Drain, Sample, SharedImage
 from rai_shared.models.job_metrics import JobMetrics
-from rai_shared.models.jobs import Group, Job
+from rai_shared.models.jobs import Group, Job, State
 from rai_shared.models.record import Record
 from rai_shared.models.reports import Report
 from rai_shared.models.secrets import Secret
@@ -92,12 +92,19 @@ class Store:
         await self._claims.delete_before(now)
         return await self._claims.add(_Claim(ticket=name, until=until))
 
-    async def jobs_of(self, owner: str) -> AsyncIterator[Job]:
-        """All of them, newest first, and only a few in memory at a time."""
-        page: list[Job] = []
-        while page := await self.jobs.history(owner, 500, before=page[-1] if page else None):
+    async def jobs_of(
+        self, owner: str, *, states: Sequence[State] = (), oldest_first: bool = False
+    ) -> AsyncIterator[Job]:
+        """The whole `history`, with only a few in memory at a time."""
+        last: Job | None = None
+        while True:
+            before, after = (None, last) if oldest_first else (last, None)
+            page = await self.jobs.history(owner, 500, before, after=after, states=states, oldest_first=oldest_first)
+            if not page:
+                return
             for job in page:
                 yield job
+            last = page[-1]
 
     async def draining(self) -> set[str]:
         return {drain.executor for drain in await self.drains.find()}

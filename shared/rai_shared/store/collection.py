@@ -75,6 +75,10 @@ class Collection(ABC, Generic[R]):
         """All that `find` would return."""
 
     @abstractmethod
+    async def delete_many(self, keys: Sequence[str]) -> None:
+        """All that `get_many` would return."""
+
+    @abstractmethod
     async def delete_before(self, start: float) -> None:
         """All that `since` would leave out."""
 

@@ -22,9 +22,13 @@ async def results_of(group: Group, start: int, store: Store) -> responses.Result
         if len(results) >= _MOST_RESULTS or size >= _MOST_TEXT:
             return responses.Results(results=results, next=first)
         jobs = await store.jobs.get_many(ids[first : first + _READ_AT_ONCE])
-        stored = await store.job_metrics.get_many([metrics_id(job) for job in jobs if job.state.is_final])
+        stored = await store.job_metrics.get_many(
+            [metrics_id(job.id, job.attempt) for job in jobs if job.state.is_final]
+        )
         by_id = {metrics.id: metrics for metrics in stored}
-        results += [_result(job, group, by_id.get(metrics_id(job))) for job in sorted(jobs, key=_index_of)]
+        results += [
+            _result(job, group, by_id.get(metrics_id(job.id, job.attempt))) for job in sorted(jobs, key=_index_of)
+        ]
         size += sum(len(metrics.text) for metrics in stored)
     return responses.Results(results=results, next=None)
 

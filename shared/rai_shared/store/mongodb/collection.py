@@ -61,6 +61,9 @@ class MongoCollection(Collection[R]):
     async def delete(self, **equal: object) -> None:
         await sent(self._documents.delete_many(self._query(equal)))
 
+    async def delete_many(self, keys: Sequence[str]) -> None:
+        await sent(self._documents.delete_many({"_id": {"$in": keys}}))
+
     async def delete_before(self, start: float) -> None:
         await sent(self._documents.delete_many({self._order: {"$lt": start}}))
 

@@ -61,6 +61,10 @@ class Table(Collection[R]):
     async def delete(self, **equal: object) -> None:
         await self._sql.run(f"DELETE FROM {self._name} WHERE {_matching(equal)}", *equal.values())
 
+    async def delete_many(self, keys: Sequence[str]) -> None:
+        delete = f"DELETE FROM {self._name} WHERE {_listed(self._schema.key)} IN (SELECT value FROM json_each(?))"
+        await self._sql.run(delete, json.dumps(keys))
+
     async def delete_before(self, start: float) -> None:
         await self._sql.run(f"DELETE FROM {self._name} WHERE {self._order} < ?", start)
 
