@@ -22,6 +22,7 @@ PARTS = {
         "volumes",
         "fleet",
         "placement",
+        "growth",
         "followers",
         "gradebook",
         "grading",
