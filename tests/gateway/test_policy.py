@@ -28,17 +28,9 @@ JOB = records.job("ada")
 SUBMISSION = Submission(
     id=JOB.id, assignment="lab", owner="ada", entrant="team t", members=("ada", "bo"), digest="", submitted_at=1
 )
-IN_PATHS = {
-    "stamp": "a",
-    "job": JOB.id,
-    "name": "lab",
-    "group": "1",
-    "index": "0",
-    "attempt": "1",
-    "volume": "data",
-    "pack": "0",
-}
+IN_PATHS = {"job": JOB.id, "name": "lab", "group": "1", "index": "0", "attempt": "1", "volume": "data", "pack": "0"}
 IN_PATHS |= {"secret": "TOKEN", "wheel": "a.whl", "course": "default", "user": "ada", "credential": "key", "code": "a"}
+IN_PATHS |= {"stamp": "a"}
 REFUSED = 418
 
 
