@@ -1,5 +1,6 @@
 """The staff's gradebook: searched, filtered, sorted and cut into pages here, so that no answer grows with the class."""
 
+import asyncio
 import math
 import time
 from collections import Counter
@@ -41,7 +42,7 @@ class GradebookRoutes:
             for name in (query.assignment, query.sort.partition(":")[2])
         ]
         assignments = sorted(await store.assignments.find(course=course.name), key=lambda one: one.deadline or math.inf)
-        columns = [await self._tallies.of(assignment) for assignment in assignments]
+        columns = await asyncio.gather(*map(self._tallies.of, assignments))  # on a busy night each read waits its turn
         students = [each for each in await participants_of(store, course) if not each.role.is_staff]
         in_section = (each for each in students if query.section in ("", each.membership.section))
         rows = rows_of(in_section, columns, time.time())
