@@ -190,14 +190,14 @@ async def test_nothing_of_a_person_is_left_in_any_table_or_blob(lab, store, sett
 async def test_a_removal_that_breaks_off_at_any_write_is_completed_by_the_next(lab, raid, tmp_path, monkeypatch):
     def breaking(method):
         async def call(self, first, *others):
-            if not first.startswith(("SELECT", "CREATE", "PRAGMA")) and next(writes) >= allowed:
+            if not first.startswith("CREATE") and next(writes) >= allowed:
                 raise InterruptedError
             return await method(self, first, *others)
 
         return call
 
     with monkeypatch.context() as patch:
-        for kind, name in (Connection, "run"), (Blobs, "put"), (Blobs, "delete"):
+        for kind, name in (Connection, "write"), (Blobs, "put"), (Blobs, "delete"):
             patch.setattr(kind, name, breaking(getattr(kind, name)))
         for allowed in range(100):  # noqa: B007 - `breaking` reads it
             writes = itertools.count()

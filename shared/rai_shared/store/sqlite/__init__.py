@@ -1,14 +1,9 @@
 """The store of `raid serve`: SQLite in WAL mode, which `raid` commands can open while it serves."""
 
-import asyncio
 import contextlib
-import sqlite3
 from collections.abc import AsyncIterator
 from pathlib import Path
 
-import aiosqlite
-
-from rai_shared.errors import Unavailable
 from rai_shared.store import Store
 from rai_shared.store.collection import Collection, R, Schema
 from rai_shared.store.ports import Database
@@ -21,15 +16,10 @@ from rai_shared.store.sqlite.results import SqliteExpiry, SqliteOutput
 from rai_shared.store.sqlite.submissions import SqliteSubmissions
 from rai_shared.store.sqlite.users import SqliteUsers
 
-_BUSY_TIMEOUT = 10  # seconds
-
 
 @contextlib.asynccontextmanager
 async def open_sqlite(path: Path) -> AsyncIterator[Store]:
-    await asyncio.to_thread(_migrate, path)
-    async with aiosqlite.connect(path, isolation_level=None, timeout=_BUSY_TIMEOUT) as connection:
-        await (sql := Connection(connection)).run("PRAGMA synchronous = FULL")
-        await sql.run("PRAGMA secure_delete = ON")  # or what is erased would stay in the file
+    async with Connection.open(path, migrate) as sql:
         yield await Store.on(_Sqlite(sql))
 
 
@@ -43,15 +33,7 @@ class _Sqlite(Database):
         return Table(self._sql, schema)
 
     async def check(self) -> None:
-        await self._sql.run("SELECT 1 FROM facts LIMIT 1")
+        await self._sql.read("SELECT 1 FROM facts LIMIT 1")
 
     async def drop_journal(self) -> None:
-        await self._sql.run("PRAGMA wal_checkpoint(TRUNCATE)")
-
-
-def _migrate(path: Path) -> None:
-    try:
-        with contextlib.closing(sqlite3.connect(path, isolation_level=None, timeout=_BUSY_TIMEOUT)) as connection:
-            migrate(connection)
-    except sqlite3.DatabaseError as error:
-        raise Unavailable(f"SQLite failed: {error}") from error
+        await self._sql.checkpoint()

@@ -21,10 +21,10 @@ class Table(Collection[R]):
         schema = self._schema
         constraints = [f"PRIMARY KEY ({_listed(schema.key)})", *(f"UNIQUE (`{field}`)" for field in schema.unique)]
         columns = ", ".join([_listed(self._fields), "record TEXT", *constraints])
-        await self._sql.run(f"CREATE TABLE IF NOT EXISTS {self._name} ({columns})")
+        await self._sql.write(f"CREATE TABLE IF NOT EXISTS {self._name} ({columns})")
         for fields in schema.indexes:
             index = "_".join([self._name, "by", *fields])
-            await self._sql.run(f"CREATE INDEX IF NOT EXISTS {index} ON {self._name} ({_listed(fields)})")
+            await self._sql.write(f"CREATE INDEX IF NOT EXISTS {index} ON {self._name} ({_listed(fields)})")
 
     async def add(self, record: R) -> bool:
         return await self._insert("IGNORE", record)
@@ -37,7 +37,7 @@ class Table(Collection[R]):
         row, key = self._row(record.but(revision=record.revision + 1)), self._schema.key_of(record)
         update = f"""UPDATE {self._name} SET {", ".join(f"`{column}` = ?" for column in row)}
                      WHERE {_matching(key)} AND {REVISION} = ? RETURNING 1"""
-        return bool(await self._sql.run(update, *row.values(), *key.values(), record.revision))
+        return bool(await self._sql.write(update, *row.values(), *key.values(), record.revision))
 
     async def get(self, **identity: object) -> R | None:
         return next(iter(await self._select(_matching(identity), *identity.values())), None)
@@ -53,20 +53,20 @@ class Table(Collection[R]):
 
     async def highest(self, **equal: object) -> float | None:
         query = f"SELECT max({self._order}) FROM {self._name} WHERE {_matching(equal)}"
-        return cast(float | None, (await self._sql.run(query, *equal.values()))[0][0])
+        return cast(float | None, (await self._sql.read(query, *equal.values()))[0][0])
 
     async def since(self, start: float) -> list[R]:
         return await self._select(f"{self._order} >= ? ORDER BY {self._order}", start)
 
     async def delete(self, **equal: object) -> None:
-        await self._sql.run(f"DELETE FROM {self._name} WHERE {_matching(equal)}", *equal.values())
+        await self._sql.write(f"DELETE FROM {self._name} WHERE {_matching(equal)}", *equal.values())
 
     async def delete_many(self, keys: Sequence[str]) -> None:
         delete = f"DELETE FROM {self._name} WHERE {_listed(self._schema.key)} IN (SELECT value FROM json_each(?))"
-        await self._sql.run(delete, json.dumps(keys))
+        await self._sql.write(delete, json.dumps(keys))
 
     async def delete_before(self, start: float) -> None:
-        await self._sql.run(f"DELETE FROM {self._name} WHERE {self._order} < ?", start)
+        await self._sql.write(f"DELETE FROM {self._name} WHERE {self._order} < ?", start)
 
     async def _select(self, condition: str, *values: object) -> list[R]:
         return await self._sql.all(self._schema.record, f"SELECT record FROM {self._name} WHERE {condition}", *values)
@@ -74,7 +74,7 @@ class Table(Collection[R]):
     async def _insert(self, on_conflict: str, record: R) -> bool:
         row = self._row(record)
         insert = f"INSERT OR {on_conflict} INTO {self._name} ({_listed(row)}) VALUES ({', '.join('?' * len(row))})"
-        return bool(await self._sql.run(f"{insert} RETURNING 1", *row.values()))
+        return bool(await self._sql.write(f"{insert} RETURNING 1", *row.values()))
 
     def _row(self, record: R) -> dict[str, object]:
         return {field: getattr(record, field) for field in self._fields} | {"record": record.model_dump_json()}

@@ -42,7 +42,7 @@ class SqliteJobs:
                     AND json_extract(record, '$.revision') + 1 = json_extract(new.value, '$.revision')
                     RETURNING jobs.id"""
         records = json.dumps({job_id: job.model_dump_json() for job_id, job in written.items()})
-        return [written[job_id] for (job_id,) in await self._sql.run(update, records)]
+        return [written[job_id] for (job_id,) in await self._sql.write(update, records)]
 
     async def request_cancel(self, job_id: str) -> None:
         await self._cancel("id = ?", job_id)
@@ -53,10 +53,10 @@ class SqliteJobs:
     async def take_unread(self) -> list[Job]:
         update = """UPDATE jobs SET unread = 0 WHERE rowid IN (SELECT rowid FROM jobs WHERE unread = 1 LIMIT ?)
                     RETURNING record"""
-        return await self._sql.all(Job, update, UNREAD_AT_ONCE)
+        return [Job.model_validate_json(text) for (text,) in await self._sql.write(update, UNREAD_AT_ONCE)]
 
     async def live(self) -> list[Job]:
-        rows, jobs = await self._sql.run(f"SELECT record FROM jobs INDEXED BY live_jobs WHERE {_LIVE}"), []
+        rows, jobs = await self._sql.read(f"SELECT record FROM jobs INDEXED BY live_jobs WHERE {_LIVE}"), []
         while rows:
             jobs += [Job.model_validate_json(text) for (text,) in rows[-JOBS_AT_ONCE:]]
             del rows[-JOBS_AT_ONCE:]
@@ -64,17 +64,17 @@ class SqliteJobs:
         return sorted(jobs, key=lambda job: (job.submitted_at, job.id))
 
     async def live_revisions(self) -> dict[str, int]:
-        return dict(await self._sql.run(f"SELECT id, json_extract(record, '$.revision') FROM jobs WHERE {_LIVE}"))
+        return dict(await self._sql.read(f"SELECT id, json_extract(record, '$.revision') FROM jobs WHERE {_LIVE}"))
 
     async def live_groups(self, owner: str) -> set[int]:
         query = f"SELECT DISTINCT grp FROM jobs INDEXED BY live_jobs WHERE owner = ? AND {_LIVE} AND grp IS NOT NULL"
-        return {number for (number,) in await self._sql.run(query, owner)}
+        return {number for (number,) in await self._sql.read(query, owner)}
 
     async def members_of(self, group: Group) -> list[Member]:
         # Beside max(), SQLite takes the other columns from the row that has the maximum.
         query = """SELECT id, state, iif(state = 'running', json_extract(record, '$.phase'), NULL), max(submitted_at)
                    FROM jobs INDEXED BY members WHERE owner = ? AND grp = ? GROUP BY idx ORDER BY idx"""
-        rows = await self._sql.run(query, group.owner, group.number)
+        rows = await self._sql.read(query, group.owner, group.number)
         return [Member(job_id, State(state), phase == Phase.PENDING) for job_id, state, phase, _ in rows]
 
     async def history(
@@ -97,7 +97,7 @@ class SqliteJobs:
 
     async def ids_starting_with(self, prefix: str, owner: str, limit: int) -> list[str]:
         query = "SELECT id FROM jobs INDEXED BY jobs_by_owner WHERE owner = ? AND id BETWEEN ? AND ? LIMIT ?"
-        return [job_id for (job_id,) in await self._sql.run(query, owner, prefix, f"{prefix}~", limit)]
+        return [job_id for (job_id,) in await self._sql.read(query, owner, prefix, f"{prefix}~", limit)]
 
     async def last_run_from(self, folder: str, owner: str, since: float) -> Job | None:
         query = f"""SELECT record FROM jobs WHERE owner = ? AND submitted_at > ? AND grp IS NULL AND NOT {_LIVE}
@@ -113,12 +113,12 @@ class SqliteJobs:
     async def count_waiting(self, owner: str) -> dict[int | None, int]:
         query = f"""SELECT grp, count(*) FROM jobs INDEXED BY live_jobs
                     WHERE owner = ? AND {_LIVE} AND state = 'queued' GROUP BY grp"""
-        return dict(await self._sql.run(query, owner))
+        return dict(await self._sql.read(query, owner))
 
     async def submission_times(self, owner: str, since: float) -> list[float]:
         query = """SELECT submitted_at FROM jobs
                    WHERE owner = ? AND submitted_at > ? AND coalesce(idx, 0) = 0 ORDER BY submitted_at"""
-        return [submitted_at for (submitted_at,) in await self._sql.run(query, owner, since)]
+        return [submitted_at for (submitted_at,) in await self._sql.read(query, owner, since)]
 
     async def usage(self, owner: str, period: Period, *, only_with_gpus: bool = False) -> list[JobUsage]:
         query = f"""SELECT json_extract(record, {", ".join(f"'$.{path}'" for path in USAGE_PATHS)})
@@ -126,7 +126,7 @@ class SqliteJobs:
                     WHERE owner = ? AND (json_extract(record, '$.needs.gpus') > 0) IN (1, ?)
                     AND coalesce(json_extract(record, '$.ended_at'), 9e999) > ? AND submitted_at < ?
                     AND (json_extract(record, '$.started_at') OR json_extract(record, '$.attempt') > 1)"""
-        return [_USAGE.validate_json(row) for (row,) in await self._sql.run(query, owner, only_with_gpus, *period)]
+        return [_USAGE.validate_json(row) for (row,) in await self._sql.read(query, owner, only_with_gpus, *period)]
 
     async def with_variable(self, owner: str, name: str, value: str) -> list[Job]:
         query = """SELECT record FROM jobs WHERE owner = ?
@@ -139,15 +139,15 @@ class SqliteJobs:
         return await self._sql.all(Job, query, owner)
 
     async def delete(self, job_ids: Sequence[str]) -> None:
-        await self._sql.run("DELETE FROM jobs WHERE id IN (SELECT value FROM json_each(?))", json.dumps(job_ids))
+        await self._sql.write("DELETE FROM jobs WHERE id IN (SELECT value FROM json_each(?))", json.dumps(job_ids))
 
     async def _insert(self, jobs: Sequence[Job]) -> list[Any]:
         rows = list(map(_row_of, jobs))
         insert = f"INSERT OR IGNORE INTO jobs VALUES {', '.join(['(?, ?, ?, ?, ?, ?, ?, ?)'] * len(rows))} RETURNING 1"
-        return await self._sql.run(insert, *chain.from_iterable(rows))
+        return await self._sql.write(insert, *chain.from_iterable(rows))
 
     async def _cancel(self, condition: str, *values: object) -> None:
-        await self._sql.run(
+        await self._sql.write(
             f"""UPDATE jobs SET unread = 1, record = json_set(
                     record, '$.cancel_requested', json('true'), '$.revision', json_extract(record, '$.revision') + 1)
                 WHERE {condition} AND {_LIVE}""",

@@ -39,7 +39,7 @@ class SqliteSubmissions(Table[Submission]):
                       WHERE course = ? AND assignment = ? AND json_extract(record, '$.rerun_of') IS NULL"""
         page = "ORDER BY json_extract(record, '$.submitted_at') DESC, id DESC LIMIT ? OFFSET ?"
         key = assignment.course, assignment.name
-        [(total,)] = await self._sql.run(f"SELECT count(*) FROM {receipts}", *key)
+        [(total,)] = await self._sql.read(f"SELECT count(*) FROM {receipts}", *key)
         return await self._sql.all(Submission, f"SELECT record FROM {receipts} {page}", *key, limit, offset), total
 
     async def untallied(self, assignment: Assignment) -> list[Untallied]:
@@ -47,27 +47,27 @@ class SqliteSubmissions(Table[Submission]):
                     FROM submissions INDEXED BY untallied WHERE course = ? AND assignment = ? AND {_UNTALLIED}"""
         return [
             Untallied(job_id, revision, entrant, tuple(json.loads(members)))
-            for job_id, revision, entrant, members in await self._sql.run(query, assignment.course, assignment.name)
+            for job_id, revision, entrant, members in await self._sql.read(query, assignment.course, assignment.name)
         ]
 
     async def assignments_with_untallied(self) -> set[tuple[str, str]]:
         query = f"SELECT DISTINCT course, assignment FROM submissions INDEXED BY untallied WHERE {_UNTALLIED}"
-        return set(await self._sql.run(query))
+        return set(await self._sql.read(query))
 
     async def mark_tallied(self, submissions: Iterable[Untallied]) -> None:
         update = f"""UPDATE submissions SET record = json_set(record, '$.tallied', json('true'))
                      WHERE (id, {REVISION}) IN (SELECT key, value FROM json_each(?))"""
-        await self._sql.run(update, json.dumps({each.id: each.revision for each in submissions}))
+        await self._sql.write(update, json.dumps({each.id: each.revision for each in submissions}))
 
     async def pending(self) -> list[PendingSubmission]:
         query = f"""SELECT id, json_extract(record, '$.entrant'), json_extract(record, '$.mark') IS NOT NULL
                     FROM submissions INDEXED BY pending_submissions WHERE {_PENDING}"""
         return [
-            PendingSubmission(job_id, entrant, bool(graded)) for job_id, entrant, graded in await self._sql.run(query)
+            PendingSubmission(job_id, entrant, bool(graded)) for job_id, entrant, graded in await self._sql.read(query)
         ]
 
     async def request_regrade(self, assignment: Assignment) -> None:
         update = f"""UPDATE submissions SET record = json_set(json_remove(record, '$.tallied'),
                          '$.regrade', json('true'), '$.revision', {REVISION} + 1)
                      WHERE assignment = ? AND course = ?"""
-        await self._sql.run(update, assignment.name, assignment.course)
+        await self._sql.write(update, assignment.name, assignment.course)
