@@ -44,9 +44,12 @@ class _Earlier(NamedTuple):
     def unused_stamps(self) -> list[Stamp]:
         return unused(self.stamps, self.submissions)
 
+    def unused_stamps_of(self, owner: str) -> list[Stamp]:
+        return [each for each in self.unused_stamps if each.owner == owner]
+
     def times_of(self, owner: str) -> list[float]:
         own = [each.submitted_at for each in self.submissions if each.owner == owner]
-        return sorted(own + [each.at for each in self.unused_stamps if each.owner == owner])
+        return sorted(own + [each.at for each in self.unused_stamps_of(owner)])
 
     def graded_in_the_last_day(self) -> list[float]:
         """When they came, in order. Those that still wait for their files or for a grade are among them."""
@@ -68,10 +71,11 @@ class HandIn(NamedTuple):
         """Asking again gives the same one."""
         assignment, submitter = self.assignment, self.submitter
         while True:
-            for stamp in await self.unused_stamps():
+            earlier = await _Earlier.of(self.store, assignment, submitter)
+            for stamp in earlier.unused_stamps_of(submitter.name):
                 if (stamp.digest, stamp.extras) == (digest, extras) and self.at < stamp.holds_until:
                     return await self._renewed(stamp)
-            if await self._claim(self._place(await self.check())):
+            if await self._claim(self._place(self._checked_against(earlier))):
                 break
             await asyncio.sleep(_NEXT_TRY)
         stamp = Stamp(
@@ -89,19 +93,11 @@ class HandIn(NamedTuple):
 
     async def unused_stamps(self) -> list[Stamp]:
         """The submitter's own."""
-        earlier = await _Earlier.of(self.store, self.assignment, self.submitter)
-        return [each for each in earlier.unused_stamps if each.owner == self.submitter.name]
+        return (await _Earlier.of(self.store, self.assignment, self.submitter)).unused_stamps_of(self.submitter.name)
 
     async def check(self) -> int:
         """Returns how many submissions and stamps the team has made. No other job counts, or could keep one out."""
-        earlier = await _Earlier.of(self.store, self.assignment, self.submitter)
-        others = earlier._replace(stamps=[each for each in earlier.stamps if each.id != self.stamp_id])
-        if not self.submitter.role.is_staff:
-            _check_dates(self.assignment, self.submitter, self.at)
-            _check_daily_limit(self.assignment, others.graded_in_the_last_day())
-        _check_quota(self.assignment, settings_for(self.submitter, self.settings), others.times_of(self.submitter.name))
-        entrant = _entrant(self.assignment, self.submitter)
-        return len(earlier.stamps) + sum(each.entrant == entrant for each in earlier.submissions)
+        return self._checked_against(await _Earlier.of(self.store, self.assignment, self.submitter))
 
     async def claim(self, members: Sequence[str]) -> Lateness:
         """Only one gateway gets to write a team's n-th submission, or to use a person's n-th free day.
@@ -157,6 +153,15 @@ class HandIn(NamedTuple):
             free_days=lateness.free_days,
         )
         await self.store.submissions.add(submission)
+
+    def _checked_against(self, earlier: _Earlier) -> int:
+        others = earlier._replace(stamps=[each for each in earlier.stamps if each.id != self.stamp_id])
+        if not self.submitter.role.is_staff:
+            _check_dates(self.assignment, self.submitter, self.at)
+            _check_daily_limit(self.assignment, others.graded_in_the_last_day())
+        _check_quota(self.assignment, settings_for(self.submitter, self.settings), others.times_of(self.submitter.name))
+        entrant = _entrant(self.assignment, self.submitter)
+        return len(earlier.stamps) + sum(each.entrant == entrant for each in earlier.submissions)
 
     async def _renewed(self, stamp: Stamp) -> Stamp:
         """Before the deadline that costs nothing, and the upload has all its time again."""

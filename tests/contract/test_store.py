@@ -1,6 +1,7 @@
 """What every store adapter must do."""
 
 import asyncio
+import itertools
 
 from rai_admin.bootstrap.adapters import open_store
 from rai_shared.models.assignments import Assignment, Grade, Submission
@@ -89,6 +90,28 @@ async def test_callers_at_once_each_get_their_own_answer(store):
     first, second, third = (job.submitted_at for job in jobs)
     times = await at_once(store.jobs.submission_times, ["ada", "bo", "ada"], [0, 0, first])
     assert times == [[first, third], [second], [third]]
+
+
+async def test_callers_at_once_each_get_the_submissions_that_concern_them(store):
+    labs = [Assignment(course=course, name=name) for course in ("default", "art") for name in "ab"]
+    made = {}
+    for number, (lab, name) in enumerate(itertools.product(labs, ["ada", "bo"])):
+        whose = {"course": lab.course, "assignment": lab.name, "owner": name, "entrant": name, "members": (name,)}
+        made[lab, name] = Submission(id=str(number), digest="", submitted_at=1, **whose)
+    await asyncio.gather(*map(store.submissions.add, made.values()))
+    assert await asyncio.gather(
+        store.submissions.credited_to("ada", labs[0]),
+        store.submissions.concerning(labs[3], ["bo"], []),
+        store.submissions.concerning(labs[1], [], []),
+        store.submissions.find(course="default", assignment="b"),
+        store.submissions.find(course="art", assignment="a"),
+    ) == [
+        [made[labs[0], "ada"]],
+        [made[labs[3], "bo"]],
+        [],
+        [made[labs[1], "ada"], made[labs[1], "bo"]],
+        [made[labs[2], "ada"], made[labs[2], "bo"]],
+    ]
 
 
 async def test_of_many_writers_of_one_revision_exactly_one_wins(store):
@@ -369,6 +392,7 @@ async def test_old_samples_are_forgotten(store):
 
 async def test_a_ticket_is_used_once(store):
     assert [await store.claim(ticket, now=1, until=5) for ticket in "aba"] == [True, True, False]
+    assert [await store.claim("a", now=6, until=9) for _ in range(2)] == [True, False]
 
 
 class Note(Revised):

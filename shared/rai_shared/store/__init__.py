@@ -22,6 +22,7 @@ from rai_shared.models.volumes import AttemptsVolume, EarlierVersion, Share, Vol
 from rai_shared.store.collection import Collection, Schema
 from rai_shared.store.leases import LeaseRecord
 from rai_shared.store.ports import Database
+from rai_shared.units import MINUTE
 
 FORMAT = 3  # each adapter has one migration for each
 
@@ -78,6 +79,7 @@ class Store:
         )
         self.leases = collection(Schema("leases", LeaseRecord, key=("duty",)))
         self._claims = collection(Schema("tickets", _Claim, key=("ticket",), order="until"))
+        self._claims_swept_at = 0.0
 
     @classmethod
     async def on(cls, database: Database) -> Self:
@@ -89,8 +91,12 @@ class Store:
 
     async def claim(self, name: str, now: float, until: float) -> bool:
         """True for the first who asks, in any process, and for nobody else until then."""
+        claim = _Claim(ticket=name, until=until)
+        if now < self._claims_swept_at + MINUTE and await self._claims.add(claim):
+            return True
         await self._claims.delete_before(now)
-        return await self._claims.add(_Claim(ticket=name, until=until))
+        self._claims_swept_at = now
+        return await self._claims.add(claim)
 
     async def jobs_of(
         self, owner: str, *, states: Sequence[State] = (), oldest_first: bool = False

@@ -44,7 +44,8 @@ class SubmissionIntake:
             check_ceilings(assignment, submitter.course, settings)
         found = await self._archiver.examine(source.id, assignment.require)
         hand_in, notes = await self._stamped(HandIn(store, settings, assignment, submitter, received_at), asked, found)
-        await hand_in.check()  # to spare the work below; it is checked again
+        if not hand_in.stamp_id:
+            await hand_in.check()  # to spare the work below; it is checked again
         job = await self._drafted(job_id, assignment, source, found, asked, submitter)
         job = job.but(assignment=assignment.name, submitted_at=hand_in.at, warnings=(*job.warnings, *notes))
         await store.expiry.keep(source.blob_keys, now + settings.keep_submissions)

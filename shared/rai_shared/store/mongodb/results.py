@@ -2,11 +2,13 @@
 
 import time
 from collections.abc import Sequence
+from itertools import chain
 
 from pymongo import UpdateOne
 
+from rai_shared.batch_loader import BatchLoader
 from rai_shared.models.output import Batch
-from rai_shared.store.mongodb.calls import Documents, found, sent, unless_taken
+from rai_shared.store.mongodb.calls import Document, Documents, found, sent, unless_taken
 
 
 class MongoOutput:
@@ -22,11 +24,9 @@ class MongoOutput:
         return [Batch(document["first"], document["end"], document["frames"]) for document in documents]
 
     async def attempts(self) -> list[tuple[str, int]]:
-        return [
-            (job_id, attempt)
-            for job_id in await sent(self._documents.distinct("job"))
-            for attempt in await sent(self._documents.distinct("attempt", {"job": job_id}))
-        ]
+        # Sorted first, so that the index alone answers.
+        steps: list[Document] = [{"$sort": {"job": 1, "attempt": 1}}, {"$group": {"_id": ["$job", "$attempt"]}}]
+        return sorted(tuple(each["_id"]) for each in await sent(self._documents.aggregate(steps).to_list(None)))
 
     async def drop(self, job_id: str, attempt: int) -> None:
         await sent(self._documents.delete_many({"job": job_id, "attempt": attempt}))
@@ -34,11 +34,10 @@ class MongoOutput:
 
 class MongoExpiry:
     def __init__(self, documents: Documents) -> None:
-        self._documents = documents
+        self._documents, self._extensions = documents, BatchLoader(self._write_all)
 
     async def keep(self, keys: Sequence[str], until: float) -> None:
-        writes = [UpdateOne({"_id": key}, {"$max": {"until": until}}, upsert=True) for key in keys]
-        await sent(self._documents.bulk_write(writes))
+        await self._extensions.load([UpdateOne({"_id": key}, {"$max": {"until": until}}, upsert=True) for key in keys])
 
     async def end(self, keys: Sequence[str]) -> None:
         await sent(self._documents.update_many({"_id": {"$in": list(keys)}}, {"$set": {"until": time.time()}}))
@@ -52,3 +51,8 @@ class MongoExpiry:
 
     async def forget(self, key: str) -> None:
         await sent(self._documents.delete_one({"_id": key}))
+
+    async def _write_all(self, each_callers: list[list[UpdateOne]]) -> list[None]:
+        if writes := list(chain(*each_callers)):
+            await sent(self._documents.bulk_write(writes))
+        return [None] * len(each_callers)

@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from typing import NamedTuple
 
+from rai_shared.batch_loader import BatchLoader
 from rai_shared.models.assignments import Assignment, PendingSubmission, Submission
 from rai_shared.models.tallies import Untallied
 from rai_shared.models.users import DEFAULT_COURSE
@@ -14,18 +16,30 @@ from rai_shared.store.ports import SUBMISSIONS
 _UNTALLIED = {"tallied": None}  # no field of a Submission, so writing one removes it
 
 
+class _Concern(NamedTuple):
+    course: str
+    assignment: str
+    entrants: frozenset[str]
+    members: frozenset[str]
+
+    def covers(self, submission: Submission) -> bool:
+        is_theirs = submission.entrant in self.entrants or not self.members.isdisjoint(submission.members)
+        return is_theirs and (submission.course, submission.assignment) == (self.course, self.assignment)
+
+
 class MongoSubmissions(MongoCollection[Submission]):
     def __init__(self, database: MotorDatabase) -> None:
         super().__init__(database, SUBMISSIONS)
+        self._concerns = BatchLoader(self._select_for_each)
 
     async def credited_to(self, member: str, assignment: Assignment) -> list[Submission]:
-        return await self._select(self._to(assignment) | {"members": member})
+        return await self.concerning(assignment, (), [member])
 
     async def concerning(
         self, assignment: Assignment, entrants: Iterable[str], members: Iterable[str]
     ) -> list[Submission]:
-        either = {"entrant": {"$in": list(entrants)}}, {"members": {"$in": list(members)}}
-        return await self._select({"$or": [self._to(assignment) | each for each in either]})
+        concern = _Concern(assignment.course, assignment.name, frozenset(entrants), frozenset(members))
+        return await self._concerns.load(concern)
 
     async def newest(self, assignment: Assignment, limit: int, offset: int) -> tuple[list[Submission], int]:
         receipts = self._to(assignment) | {"rerun_of": None}
@@ -60,6 +74,14 @@ class MongoSubmissions(MongoCollection[Submission]):
     async def request_regrade(self, assignment: Assignment) -> None:
         change = {"$set": {"regrade": True}, "$inc": {"revision": 1}, "$unset": {"tallied": ""}}
         await sent(self._documents.update_many(self._to(assignment), change))
+
+    async def _select_for_each(self, concerns: list[_Concern]) -> list[list[Submission]]:
+        courses, assignments, entrants, members = zip(*concerns, strict=True)
+        within = {"course": self._any_of("course", *set(courses)), "assignment": {"$in": list(set(assignments))}}
+        names = {"entrant": set().union(*entrants), "members": set().union(*members)}
+        either = [within | {field: {"$in": list(values)}} for field, values in names.items() if values]
+        submissions = await self._select({"$or": either}) if either else []
+        return [list(filter(concern.covers, submissions)) for concern in concerns]
 
     def _to(self, assignment: Assignment) -> Document:
         return self._query({"assignment": assignment.name, "course": assignment.course})
