@@ -31,3 +31,9 @@ def configure_logging(level: str) -> None:
     # These log a traceback for each failed connection, which the bus adapter reports in one line.
     for library in ("aiormq", "aio_pika"):
         logging.getLogger(library).setLevel(logging.CRITICAL)
+    logging.getLogger("asyncio").addFilter(_is_not_about_a_closed_connection)
+
+
+def _is_not_about_a_closed_connection(record: logging.LogRecord) -> bool:
+    # uvloop may answer a last TLS record on a connection that has just been closed, and calls that fatal.
+    return not (record.exc_info and str(record.exc_info[1]).endswith("the handler is closed"))

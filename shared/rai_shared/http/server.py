@@ -5,6 +5,8 @@ import contextlib
 import logging
 import socket
 import ssl
+import struct
+import time
 from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Iterable
 from http import HTTPStatus
 from typing import Any
@@ -22,6 +24,9 @@ log = structlog.get_logger()
 
 MAX_DOCUMENT_SIZE = 2 * MIB  # of a body that is read whole
 IDLE_TIMEOUT = web.AppKey("idle_timeout", float)
+_ACCEPTED_AT_ONCE = 16
+_SINCE_LAST_DATA = struct.Struct("52xI")  # tcpi_last_data_recv of Linux's tcp_info, in milliseconds
+_LONGEST_TICK = 10  # milliseconds by which that may be too much
 _STARTED = web.RequestKey("started", bool)
 
 HealthCheck = Callable[[], Awaitable[None]]  # raises Unavailable
@@ -70,10 +75,21 @@ async def serving(
     )
     await runner.setup()
     try:
-        await web.SockSite(runner, listener, ssl_context=tls, backlog=2048).start()
+        # libuv accepts one connection for each socket in a turn of the loop, and on a busy night more come than that.
+        for each in listener, *(listener.dup() for _ in range(_ACCEPTED_AT_ONCE - 1)):
+            await web.SockSite(runner, each, ssl_context=tls, backlog=2048).start()
         yield
     finally:
         await runner.cleanup()
+
+
+def last_arrival(request: web.Request) -> float:
+    """When the kernel last got a byte on the request's connection, which may be long before a busy process reads it."""
+    now, connection = time.time(), request.get_extra_info("socket")
+    with contextlib.suppress(OSError, AttributeError):  # it is closed already, or this is not Linux
+        facts = connection.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, _SINCE_LAST_DATA.size)
+        return now - max(int(*_SINCE_LAST_DATA.unpack(facts)) - _LONGEST_TICK, 0) / 1000
+    return now
 
 
 async def body_blocks(request: web.Request, limit: int, what: str) -> AsyncIterator[bytes]:

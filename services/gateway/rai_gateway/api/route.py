@@ -20,6 +20,7 @@ from rai_gateway.auth.authentication import Authenticator
 from rai_gateway.auth.policy import Action, Caller, Resource
 from rai_shared.courses import participant_in
 from rai_shared.http.parameters import json_of, query_of
+from rai_shared.http.server import last_arrival
 from rai_shared.models.courses import Course, Participant
 from rai_shared.models.credentials import Credential
 from rai_shared.models.users import User
@@ -98,7 +99,7 @@ class Route:
         query, body = self.annotations.get("query"), self.annotations.get("body")
 
         async def serve(request: web.Request) -> web.StreamResponse:
-            request.content.on_eof(lambda: request.__setitem__(_RECEIVED_AT, time.time()))
+            request.content.on_eof(lambda: request.__setitem__(_RECEIVED_AT, last_arrival(request)))
             call = Call(request, None if self.action is Action.VISIT else await authenticator.caller_of(request))
             if call.caller and (name := self._course_named_by(request)):
                 call = await _in_course(call, name, store)
