@@ -11,7 +11,7 @@ from rai_course.assignments.deadlines import moment_text
 from rai_course.lookup import participants_of
 from rai_course.results.free_days import free_days_of
 from rai_course.results.lateness import Lateness, lateness_of
-from rai_course.stamps import unused
+from rai_course.stamps import unused, withdraw
 from rai_shared.admission import settings_for
 from rai_shared.errors import Refusal
 from rai_shared.http.rate_limits import wait_needed
@@ -91,9 +91,21 @@ class HandIn(NamedTuple):
         await self.store.stamps.add(stamp)
         return stamp
 
-    async def unused_stamps(self) -> list[Stamp]:
-        """The submitter's own."""
-        return (await _Earlier.of(self.store, self.assignment, self.submitter)).unused_stamps_of(self.submitter.name)
+    async def give_up(self, stamp: Stamp) -> None:
+        """Not across a deadline, or one could stamp many versions in time, choose afterwards, and pay for one."""
+        assignment, name, team = self.assignment, self.submitter.name, _team_of(self.submitter)
+        ends = assignment.deadline_for(name, team), assignment.refuses_after(name, team)
+        if not self.submitter.role.is_staff and any(end and stamp.at <= end < self.at for end in ends):
+            cause = "That stamp is from before a deadline that has passed, so it counts as a submission."
+            raise Refusal(409, f"{cause} Name it in your next submission, which then takes its place.")
+        await withdraw(self.store, stamp)
+
+    async def unused_stamp(self, stamp_id: str | None) -> Stamp | None:
+        """If it is the submitter's own."""
+        if not stamp_id:
+            return None
+        earlier = await _Earlier.of(self.store, self.assignment, self.submitter)
+        return next((each for each in earlier.unused_stamps_of(self.submitter.name) if each.id == stamp_id), None)
 
     async def check(self) -> int:
         """Returns how many submissions and stamps the team has made. No other job counts, or could keep one out."""

@@ -11,6 +11,7 @@ from rai_client.api import course as clients_course
 from rai_client.errors import Failure, Unreachable
 from rai_shared.models.sources import Entry, exact_digest_of
 from rai_shared.models.stamps import HOLDS_FOR
+from tests.harness.clients import basic, tar_of
 from tests.harness.term import PROJECT, open_term
 
 
@@ -61,6 +62,12 @@ async def left(term, user="ada"):
 
 async def stamp(term, user, digest="0" * 64):
     return await term.http(user, "/v1/assignments/lab/stamps", json={"digest": digest})
+
+
+async def give_up(term, stamp):
+    url = f"{next(term.urls)}/v1/stamps/{stamp['id']}"
+    async with term.session.delete(url, headers=basic("ada", "secret")) as answer:
+        return answer.status
 
 
 async def test_an_upload_that_breaks_off_and_ends_after_the_deadline_is_on_time_and_counts_once(
@@ -133,6 +140,20 @@ async def test_without_a_stamp_the_time_that_we_take_to_store_an_upload_is_not_t
     await term.store.sources.put(source.but(storing_seconds=1000))
     job = await term.http("ada", "/v1/jobs", json={"source": source.id, "assignment": "lab"})
     assert datetime.fromisoformat(job["submitted_at"]).timestamp() < time.time() - 999
+
+
+async def test_after_the_deadline_a_stamp_from_before_it_gives_way_only_to_a_submission(term):
+    await term.publish("lab", "submissions_per_day: 3\nrequire: [rai_build.yml]")
+    first, second, third = [await stamp(term, "ada", f"{n:064}") for n in range(3)]
+    assert (await give_up(term, first), await left(term)) == (200, 1)
+    await close(term)
+    assert (await give_up(term, second), await left(term)) == (409, 1)
+    naming_it = f"/v1/jobs?assignment=lab&stamp={third['id']}"
+    assert "needs rai_build.yml" in (await term.http("ada", naming_it, data=tar_of({"other": "a"})))["detail"]
+    assert await left(term) == 1
+    assert "not quite what was announced" in (await term.http("ada", naming_it, data=PROJECT))["warnings"][0]
+    assert await left(term) == 1
+    assert (await give_up(term, await stamp(term, "ada", "f" * 64)), await left(term)) == (200, 1)
 
 
 def test_the_exact_digest_covers_all_that_a_job_can_see():

@@ -43,8 +43,16 @@ class SubmissionIntake:
         if assignment.under_ceilings:  # which may have been lowered since it was published
             check_ceilings(assignment, submitter.course, settings)
         found = await self._archiver.examine(source.id, assignment.require)
-        hand_in, notes = await self._stamped(HandIn(store, settings, assignment, submitter, received_at), asked, found)
-        if not hand_in.stamp_id:
+        hand_in = HandIn(store, settings, assignment, submitter, received_at)
+        notes: tuple[str, ...] = ()
+        if stamp := await hand_in.unused_stamp(asked.stamp):
+            hand_in = hand_in._replace(stamp_id=stamp.id)
+            extras = None if assignment.spec else extras_of(asked)
+            if why := why_void(stamp, found.exact_digest, extras, received_at):
+                notes = (f"its time is that of its last byte, since {why}",)
+            else:
+                hand_in = hand_in._replace(at=stamp.at)
+        else:
             await hand_in.check()  # to spare the work below; it is checked again
         job = await self._drafted(job_id, assignment, source, found, asked, submitter)
         job = job.but(assignment=assignment.name, submitted_at=hand_in.at, warnings=(*job.warnings, *notes))
@@ -60,6 +68,8 @@ class SubmissionIntake:
                 job = job.but(warnings=(*job.warnings, f"this is {lateness.text}"))
             job = await self._intake.record(job)
             await hand_in.record(job, found.digest, members, lateness)
+            if stamp and stamp.at != hand_in.at:  # only now, or a refused request would be rid of it for nothing
+                await withdraw(store, stamp)
         return job
 
     async def complete(self, job: Job, name: str, submitter: Participant) -> None:
@@ -80,17 +90,6 @@ class SubmissionIntake:
         job = await self._drafted(job_id, assignment, source, found, JobRequest(source=source.id), staff)
         await self._intake.provide(source, [job])
         return await self._intake.accept(job, staff)
-
-    async def _stamped(self, hand_in: HandIn, asked: SingleJobRequest, found: Examination) -> tuple[HandIn, list[str]]:
-        """With the time of the stamp that it names, or with a warning. A stamp that does not fit costs nothing more."""
-        stamps = await hand_in.unused_stamps() if asked.stamp else []
-        if not (stamp := next((each for each in stamps if each.id == asked.stamp), None)):
-            return hand_in, []
-        extras = None if hand_in.assignment.spec else extras_of(asked)
-        if why := why_void(stamp, found.exact_digest, extras, hand_in.at):
-            await withdraw(self._store, stamp)
-            return hand_in, [f"its time is that of its last byte, since {why}"]
-        return hand_in._replace(at=stamp.at, stamp_id=stamp.id), []
 
     async def _drafted(
         self,

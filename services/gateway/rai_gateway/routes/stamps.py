@@ -1,12 +1,13 @@
 """Fixing a submission's time before its files are sent."""
 
-from rai_course.stamps import withdraw
+from rai_course.lookup import find_assignment
 from rai_course.submissions import HandIn
 from rai_gateway.api import responses
 from rai_gateway.api.route import Call, route
 from rai_gateway.auth.courses import assignment_for
 from rai_gateway.auth.policy import Action
 from rai_gateway.jobs.job_request import StampRequest, extras_of
+from rai_shared.courses import participant_in
 from rai_shared.errors import Refusal
 from rai_shared.http.rate_limits import RateLimit
 from rai_shared.models.stamps import Stamp
@@ -33,11 +34,16 @@ class StampRoutes:
 
     @route("DELETE", "/v1/stamps/{stamp}", Action.SUBMIT)
     async def withdraw(self, call: Call) -> responses.Stamp:
-        """Give up a stamp, which then counts as nothing. A submission that has used it stays as it is."""
+        """Give up a stamp, which then counts as nothing. A submission that has used it stays as it is.
+
+        Once your deadline has passed, a stamp from before it cannot be given up.
+        """
         stamp = await self._store.stamps.get(id=call["stamp"])
-        if not (stamp and stamp.owner == call.user.name):
+        submitter = await participant_in(self._store, call.user, stamp.course) if stamp else None
+        assignment = await find_assignment(self._store, stamp.course, stamp.assignment) if stamp else None
+        if not (stamp and stamp.owner == call.user.name and submitter and assignment):
             raise Refusal(404, f"You have no stamp {call['stamp'][:64]!r}. Use the id that came with it.")
-        await withdraw(self._store, stamp)
+        await HandIn(self._store, self._settings, assignment, submitter, call.received_at).give_up(stamp)
         return _shown(stamp)
 
 
