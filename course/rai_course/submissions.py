@@ -73,8 +73,8 @@ class HandIn(NamedTuple):
         while True:
             earlier = await _Earlier.of(self.store, assignment, submitter)
             for stamp in earlier.unused_stamps_of(submitter.name):
-                if (stamp.digest, stamp.extras) == (digest, extras) and self.at < stamp.holds_until:
-                    return await self._renewed(stamp)
+                if (stamp.digest, stamp.extras) == (digest, extras):
+                    return await self._renewed(stamp, earlier)
             if await self._claim(self._place(self._checked_against(earlier))):
                 break
             await asyncio.sleep(_NEXT_TRY)
@@ -95,7 +95,7 @@ class HandIn(NamedTuple):
         """Not across a deadline, or one could stamp many versions in time, choose afterwards, and pay for one."""
         assignment, name, team = self.assignment, self.submitter.name, _team_of(self.submitter)
         ends = assignment.deadline_for(name, team), assignment.refuses_after(name, team)
-        if not self.submitter.role.is_staff and any(end and stamp.at <= end < self.at for end in ends):
+        if not self.submitter.role.is_staff and any(end and stamp.first_at <= end < self.at for end in ends):
             cause = "That stamp is from before a deadline that has passed, so it counts as a submission."
             raise Refusal(409, f"{cause} Name it in your next submission, which then takes its place.")
         await withdraw(self.store, stamp)
@@ -175,10 +175,13 @@ class HandIn(NamedTuple):
         entrant = _entrant(self.assignment, self.submitter)
         return len(earlier.stamps) + sum(each.entrant == entrant for each in earlier.submissions)
 
-    async def _renewed(self, stamp: Stamp) -> Stamp:
-        """Before the deadline that costs nothing, and the upload has all its time again."""
-        if self.at <= (self.assignment.deadline_for(self.submitter.name, _team_of(self.submitter)) or 0):
-            await self.store.stamps.put(stamp := stamp.but(at=self.at))
+    async def _renewed(self, stamp: Stamp, earlier: _Earlier) -> Stamp:
+        """The upload has all its time again. That costs nothing before the deadline, or once the stamp has run out."""
+        if self.at >= stamp.holds_until:
+            self._replace(stamp_id=stamp.id)._checked_against(earlier)
+        elif self.at > (self.assignment.deadline_for(self.submitter.name, _team_of(self.submitter)) or 0):
+            return stamp
+        await self.store.stamps.put(stamp := stamp.but(at=self.at, renewed_from=stamp.first_at))
         return stamp
 
     def _place(self, number: int) -> str:

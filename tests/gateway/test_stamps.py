@@ -9,6 +9,7 @@ import pytest
 
 from rai_client.api import course as clients_course
 from rai_client.errors import Failure, Unreachable
+from rai_shared.models.assignments import LateRule
 from rai_shared.models.sources import Entry, exact_digest_of
 from rai_shared.models.stamps import HOLDS_FOR
 from tests.harness.clients import basic, tar_of
@@ -54,6 +55,10 @@ async def close(term):
         return lab.but(deadline=min(lab.deadline or time.time(), time.time()))
 
     await term.store.assignments.update(closed, course="default", name="lab")
+
+
+def take_no_late_work(lab):
+    return lab.but(late=LateRule(until=lab.deadline))
 
 
 async def left(term, user="ada"):
@@ -154,6 +159,25 @@ async def test_after_the_deadline_a_stamp_from_before_it_gives_way_only_to_a_sub
     assert "not quite what was announced" in (await term.http("ada", naming_it, data=PROJECT))["warnings"][0]
     assert await left(term) == 1
     assert (await give_up(term, await stamp(term, "ada", "f" * 64)), await left(term)) == (200, 1)
+
+
+async def test_a_stamp_that_has_run_out_is_renewed_while_work_is_taken_and_counts_once(term):
+    async def run_out():
+        [stored] = await term.store.stamps.find(owner="ada")
+        await term.store.stamps.put(stored.but(at=stored.at - HOLDS_FOR))
+
+    await term.publish("lab", "submissions_per_day: 1")
+    first = await stamp(term, "ada")
+    await close(term)
+    assert await stamp(term, "ada") == first
+    await run_out()
+    again = await stamp(term, "ada")
+    assert (again["id"], again["at"] > first["at"]) == (first["id"], True)
+    assert (await give_up(term, again), await left(term)) == (409, 0)
+
+    await run_out()
+    await term.store.assignments.update(take_no_late_work, course="default", name="lab")
+    assert "lab closed" in (await stamp(term, "ada"))["detail"]
 
 
 def test_the_exact_digest_covers_all_that_a_job_can_see():

@@ -15,7 +15,12 @@ class Stamp(Record):
     digest: str  # the exact one of the source that is to come
     extras: str  # a digest of what the request will say beside that source
     at: float
+    renewed_from: float | None = None  # its first time
     is_withdrawn: bool = False
+
+    @property
+    def first_at(self) -> float:
+        return self.renewed_from or self.at
 
     @property
     def holds_until(self) -> float:
