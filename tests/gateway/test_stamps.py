@@ -9,6 +9,7 @@ import pytest
 
 from rai_client.api import course as clients_course
 from rai_client.errors import Failure, Unreachable
+from rai_gateway.archiver_client import ArchiverClient
 from rai_shared.models.assignments import LateRule
 from rai_shared.models.sources import Entry, exact_digest_of
 from rai_shared.models.stamps import HOLDS_FOR
@@ -178,6 +179,24 @@ async def test_a_stamp_that_has_run_out_is_renewed_while_work_is_taken_and_count
     await run_out()
     await term.store.assignments.update(take_no_late_work, course="default", name="lab")
     assert "lab closed" in (await stamp(term, "ada"))["detail"]
+
+
+async def test_a_second_try_that_overlaps_the_first_gets_its_job_though_none_is_left(term, monkeypatch):
+    async def send():
+        url, headers = f"{next(term.urls)}/v1/jobs?assignment=lab", basic("ada", "secret") | {"Idempotency-Key": "k"}
+        async with term.session.post(url, headers=headers, data=PROJECT) as answer:
+            return answer.status, (await answer.json()).get("id")
+
+    async def once_the_other_is_accepted(*arguments):
+        monkeypatch.setattr(ArchiverClient, "examine", examine)
+        answers.append(await send())
+        return await examine(*arguments)
+
+    await term.publish("lab", "submissions_per_day: 1")
+    examine, answers = ArchiverClient.examine, []
+    monkeypatch.setattr(ArchiverClient, "examine", once_the_other_is_accepted)
+    status, job_id = await send()
+    assert (status, answers) == (201, [(201, job_id)])
 
 
 def test_the_exact_digest_covers_all_that_a_job_can_see():

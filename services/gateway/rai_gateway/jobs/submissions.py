@@ -1,6 +1,8 @@
 """From a request that names an assignment to a job and a receipt."""
 
+import asyncio
 import time
+from weakref import WeakValueDictionary
 
 from rai_course.assignments.ceilings import check_ceilings
 from rai_course.lookup import assignment_named
@@ -26,6 +28,7 @@ class SubmissionIntake:
     ) -> None:
         self._settings, self._store, self._archiver = settings, store, archiver
         self._drafter, self._intake = drafter, intake
+        self._tries: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()  # by job
 
     async def accept(
         self,
@@ -37,6 +40,24 @@ class SubmissionIntake:
         received_at: float,
     ) -> Job:
         """Its time is that of its stamp, or else `received_at`."""
+        async with self._tries.setdefault(job_id, asyncio.Lock()):
+            try:
+                return await self._accept(job_id, assignment, source, asked, submitter, received_at)
+            except Refusal:  # a slow first try with the same key may have been in time, or have taken the last place
+                if not (twin := await self._store.jobs.get(job_id)):
+                    raise
+                await self.complete(twin, assignment.name, submitter)
+                return twin
+
+    async def _accept(
+        self,
+        job_id: str,
+        assignment: Assignment,
+        source: Source,
+        asked: SingleJobRequest,
+        submitter: Participant,
+        received_at: float,
+    ) -> Job:
         if asked.after or asked.inputs or asked.resume:
             raise Refusal(422, "A submission runs at once, on its own files. Leave out --after, --input and --resume.")
         settings, store, now = self._settings, self._store, time.time()
