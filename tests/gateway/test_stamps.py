@@ -147,6 +147,10 @@ async def test_without_a_stamp_the_time_that_we_take_to_store_an_upload_is_not_t
     job = await term.http("ada", "/v1/jobs", json={"source": source.id, "assignment": "lab"})
     assert datetime.fromisoformat(job["submitted_at"]).timestamp() < time.time() - 999
 
+    await term.store.sources.put(source.but(storing_seconds=1000, created_at=(now := time.time()) - 1100))
+    job = await term.http("ada", "/v1/jobs", json={"source": source.id, "assignment": "lab"})
+    assert datetime.fromisoformat(job["submitted_at"]).timestamp() > now - 1
+
 
 async def test_after_the_deadline_a_stamp_from_before_it_gives_way_only_to_a_submission(term):
     await term.publish("lab", "submissions_per_day: 3\nrequire: [rai_build.yml]")

@@ -19,6 +19,7 @@ MAX_PATH_BYTES = 1024
 MAX_NAME_BYTES = 255
 MAX_DEPTH = 128
 NANOSECONDS = 10**9
+_RIGHT_AFTER = 30  # seconds, from an upload's answer to the request that names it, on a busy service
 
 _MANIFEST_HEADER = b'{"version": 1}\n'
 
@@ -57,6 +58,11 @@ class Source(Record):
     @property
     def blob_keys(self) -> list[str]:
         return [manifest_key(self.id), *map(pack_key, self.packs)]
+
+    def delay_of_request(self, received_at: float) -> float:
+        """For how long our storing has held up a request that names it. One that comes much later was not waiting."""
+        stored_by = self.created_at + self.storing_seconds
+        return self.storing_seconds if received_at <= stored_by + _RIGHT_AFTER else 0
 
 
 class Digests(Record):

@@ -176,7 +176,7 @@ class SubmitRoutes:
             asked = (await json_of(request, SingleJobRequest)).sent_from(query_of(request, Origin))
             submitter, assignment = await self._submitter_and_assignment(call, asked)
             source = await self._drafter.usable_source(asked.source, call.caller)
-            received_at = call.received_at - source.storing_seconds  # for which we have kept this request waiting
+            received_at = call.received_at - source.delay_of_request(call.received_at)
         else:
             submitter, assignment = await self._submitter_and_assignment(
                 call, options := query_of(request, SubmitOptions)
