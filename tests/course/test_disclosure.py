@@ -6,6 +6,7 @@ from rai_course.results.disclosure import Disclosure
 from rai_course.results.plain_text import plain_line, plain_text
 from rai_shared.models.assignments import Assignment, Contest, Extension, LateRule
 from rai_shared.models.reports import Report, ReportedTest, Timing, Visibility
+from rai_shared.models.stamps import HOLDS_FOR
 
 REPORT = Report(
     score=1111,
@@ -26,18 +27,18 @@ def disclosed(now, report=REPORT, **rules):
 @pytest.mark.parametrize(
     ("now", "rules", "shown", "score"),
     [
-        (100, {}, "visible", 1),
-        (101, {}, "visible after_due_date", 11),
-        (300, EXTENDED, "visible", 1),
-        (301, EXTENDED, "visible after_due_date", 11),
-        (200, {"late": LateRule(per_day=10, until=200)}, "visible", 1),
-        (201, {"late": LateRule(per_day=10, until=200)}, "visible after_due_date", 11),
-        (201, {"late": LateRule(per_day=10, until=200)} | EXTENDED, "visible", 1),
+        (100 + HOLDS_FOR, {}, "visible", 1),
+        (101 + HOLDS_FOR, {}, "visible after_due_date", 11),
+        (300 + HOLDS_FOR, EXTENDED, "visible", 1),
+        (301 + HOLDS_FOR, EXTENDED, "visible after_due_date", 11),
+        (200 + HOLDS_FOR, {"late": LateRule(per_day=10, until=200)}, "visible", 1),
+        (201 + HOLDS_FOR, {"late": LateRule(per_day=10, until=200)}, "visible after_due_date", 11),
+        (201 + HOLDS_FOR, {"late": LateRule(per_day=10, until=200)} | EXTENDED, "visible", 1),
         (10**9, {"late": LateRule(per_day=10)}, "visible", 1),
         (10**9, {"deadline": None}, "visible", 1),
-        (101, PUBLISHED, "visible after_due_date after_published", 1111),
-        (101, PUBLISHED | {"deadline": None}, "visible after_due_date after_published", 1111),
-        (101, PUBLISHED | EXTENDED, "visible after_published", 1111),
+        (101 + HOLDS_FOR, PUBLISHED, "visible after_due_date after_published", 1111),
+        (101 + HOLDS_FOR, PUBLISHED | {"deadline": None}, "visible after_due_date after_published", 1111),
+        (101 + HOLDS_FOR, PUBLISHED | EXTENDED, "visible after_published", 1111),
     ],
 )
 def test_a_test_is_shown_at_its_time_and_the_score_is_of_those_shown_until_publishing(now, rules, shown, score):

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from rai_shared.models.record import Record, Revised
 from rai_shared.models.reports import Column, Report, Subtotal, Timing, Visibility
+from rai_shared.models.stamps import HOLDS_FOR
 from rai_shared.models.users import DEFAULT_COURSE
 
 NAME_PATTERN = "[a-z0-9][a-z0-9._-]{0,63}"
@@ -127,9 +128,12 @@ class Assignment(Revised):
 
     @property
     def closes_for_all(self) -> float | None:
-        """From when nobody can better a score. None if that time never comes."""
+        """From when nobody can better a score. None if that time never comes.
+
+        That is when the last stamp has run out. Until then a student can choose which stamped version to send.
+        """
         end = self.late.until if self.late else self.deadline
-        return end and max([end, *(each.deadline for each in self.extensions)])
+        return end and max([end, *(each.deadline for each in self.extensions)]) + HOLDS_FOR
 
     def refuses_after(self, user: str, team: str | None) -> float | None:
         until = self.late.until if self.late else None
