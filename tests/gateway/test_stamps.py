@@ -87,6 +87,7 @@ async def test_an_upload_that_breaks_off_and_ends_after_the_deadline_is_on_time_
     with pytest.raises(Unreachable):
         await term.rai("ada", line := f"-p {folder} --submit lab --detach -e A=1")
     assert await left(term) == 0
+    os.utime(folder / "sub", (1, 1))  # as when an editor's swap file has come and gone
     during_the_upload()
     assert "so it is on time" in await term.rai("ada", line)
     with pytest.raises(Failure, match="none is left"):

@@ -17,7 +17,7 @@ from rai_client.errors import Failure
 from rai_client.project.digests import exact_digest_of
 from rai_client.project.folder import Project, Spec
 from rai_client.project.required_files import missing_from
-from rai_client.project.scanner import Item, too_many
+from rai_client.project.scanner import Item, too_many, with_steady_folders
 
 _USUAL_FILES, _USUAL_BYTES = 200_000, 1 << 30
 _HELD_FOR = 15  # seconds; less than the silence after which a connection counts as broken
@@ -43,7 +43,7 @@ class Course:
     ) -> tuple[Json, Job]:
         """Returns the assignment too."""
         client, path = self._client, _path_of(name)
-        items = self._items_of(project)
+        items = with_steady_folders(self._items_of(project))
         announced: Json = {
             "digest": exact_digest_of(items, str(project.folder), self._reporter),
             "image": options.image,

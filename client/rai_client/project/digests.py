@@ -20,7 +20,7 @@ def exact_digest_of(items: Sequence[Item], project: str, reporter: Reporter) -> 
     files = digests_of((item for item in items if stat.S_ISREG(item.status.st_mode)), project, reporter)
 
     def described(item: Item) -> str:
-        mtime = min(max(int(item.status.st_mtime), 0), _LATEST_MTIME)
+        mtime = min(max(item.mtime, 0), _LATEST_MTIME)
         if item.name in files:
             return f"file {item.mode | 0o600:o} {mtime} {files[item.name]}"
         if stat.S_ISLNK(item.status.st_mode):

@@ -29,6 +29,11 @@ class Item(NamedTuple):
     path: str
     status: os.stat_result
     repair: Repair = NO_REPAIR
+    given_mtime: int | None = None
+
+    @property
+    def mtime(self) -> int:
+        return int(self.status.st_mtime) if self.given_mtime is None else self.given_mtime
 
     @property
     def mode(self) -> int:
@@ -93,6 +98,12 @@ def by_content(items: list[Item], reporter: Reporter) -> list[Item]:
     say_keys_stay(key_files, reporter)
     emptied = set(map(posixpath.dirname, key_files)) - {posixpath.dirname(item.name) for item in kept}
     return [item for item in kept if item.name not in emptied]
+
+
+def with_steady_folders(items: list[Item]) -> list[Item]:
+    """Folders get the newest file's time. Their own changes whenever a file that is not sent comes or goes."""
+    newest = max((item.mtime for item in items if not stat.S_ISDIR(item.status.st_mode)), default=0)
+    return [item._replace(given_mtime=newest) if stat.S_ISDIR(item.status.st_mode) else item for item in items]
 
 
 def say_keys_stay(names: list[str], reporter: Reporter) -> None:

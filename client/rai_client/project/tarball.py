@@ -45,7 +45,7 @@ def _tar(items: Sequence[Item], held: Mapping[str, str]) -> Iterator[bytes]:
             yield from _member(_header(item), content(item) if item.size else ())
     if held:
         rows = (
-            [item.name, item.mode, int(item.status.st_mtime), held[item.name]] for item in items if item.name in held
+            [item.name, item.mode, item.mtime, held[item.name]] for item in items if item.name in held
         )
         listing = "\n".join(map(json.dumps, rows)).encode()
         info = tarfile.TarInfo("held")
@@ -70,7 +70,7 @@ def _reading(item: Item) -> Iterator[None]:
 
 def _header(item: Item) -> tarfile.TarInfo:
     info = tarfile.TarInfo(item.name)
-    info.mode, info.mtime, info.size = item.mode, int(item.status.st_mtime), item.size
+    info.mode, info.mtime, info.size = item.mode, item.mtime, item.size
     if stat.S_ISDIR(item.status.st_mode):
         info.type = tarfile.DIRTYPE
     elif stat.S_ISLNK(item.status.st_mode):
