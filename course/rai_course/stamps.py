@@ -4,7 +4,7 @@ A stamp counts as a submission until its own has come. Otherwise one could stamp
 """
 
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from rai_shared.models.assignments import Submission
 from rai_shared.models.stamps import HOLDS_FOR, Stamp
@@ -18,11 +18,11 @@ def unused(stamps: Iterable[Stamp], submissions: Iterable[Submission]) -> list[S
     return [each for each in stamps if not each.is_withdrawn and (each.owner, each.at) not in used]
 
 
-def why_void(stamp: Stamp, digest: str, extras: str | None, received_at: float) -> str | None:
+def why_void(stamp: Stamp, digests: Collection[str], extras: str | None, received_at: float) -> str | None:
     """None if what has come keeps the stamp. Under the staff's spec there are no `extras` that matter."""
     if received_at > stamp.holds_until:
         return f"the upload took more than {duration_text(HOLDS_FOR)}"
-    if digest != stamp.digest or extras not in (None, stamp.extras):
+    if stamp.digest not in digests or extras not in (None, stamp.extras):
         return "what came is not quite what was announced"
     return None
 

@@ -1,6 +1,7 @@
 """A submission's time, through two gateways that share a store."""
 
 import asyncio
+import hashlib
 import os
 import time
 from datetime import datetime
@@ -202,6 +203,17 @@ async def test_a_second_try_that_overlaps_the_first_gets_its_job_though_none_is_
     monkeypatch.setattr(ArchiverClient, "examine", once_the_other_is_accepted)
     status, job_id = await send()
     assert (status, answers) == (201, [(201, job_id)])
+
+
+@pytest.mark.parametrize(("sent", "is_kept"), [(f"RAI_SECRET_KEY=sk{'0' * 48}", True), ("late work", False)])
+async def test_a_digest_may_cover_a_key_file_that_the_service_leaves_out(term, sent, is_kept):
+    await term.publish("lab", "")
+    files = {"rai_build.yml": "commands: {build: [make]}", "own/.env": f"RAI_SECRET_KEY=sk{'0' * 48}"}
+    tree = [Entry(path, "file", 0o644, 0, digest=hashlib.sha256(files[path].encode()).hexdigest()) for path in files]
+    given = await stamp(term, "ada", exact_digest_of([*tree, Entry("own", "folder", 0o755, 0)]))
+    upload = tar_of(files | {"own/.env": sent})
+    job = await term.http("ada", f"/v1/jobs?assignment=lab&stamp={given['id']}", data=upload)
+    assert (job["submitted_at"] == given["at"], "was left out" in str(job["warnings"])) == (is_kept, is_kept)
 
 
 def test_the_exact_digest_covers_all_that_a_job_can_see():

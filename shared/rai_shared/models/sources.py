@@ -51,6 +51,7 @@ class Source(Record):
     packs: tuple[str, ...]  # those that hold its files; the one that holds most comes first
     specs: tuple[tuple[str, bytes], ...] = ()  # name and content of each spec file at the top of the tree
     key_files: tuple[str, ...] = ()  # the first few that were left out
+    digest_with_key_files: str = ""  # the exact one before they were
     created_at: float
     kept_until: float
     storing_seconds: float = 0  # from the upload's last byte until it was stored

@@ -13,7 +13,7 @@ from rai_archiver.key_files import KEY_FILE_NAMES, TELLING_BYTES, is_key_file
 from rai_archiver.sources.archive_reader import Member
 from rai_archiver.sources.upload_index import Held
 from rai_shared.errors import Refusal
-from rai_shared.models.sources import MAX_DEPTH, MAX_NAME_BYTES, MAX_PATH_BYTES, Entry
+from rai_shared.models.sources import MAX_DEPTH, MAX_NAME_BYTES, MAX_PATH_BYTES, Entry, exact_digest_of
 from rai_shared.spec import is_spec_name
 from rai_shared.units import MIB, size_text
 
@@ -32,6 +32,8 @@ class Packer:
         self.size = 0
         self.entries: dict[str, Entry] = {}
         self.key_files: set[str] = set()  # left out: `tar .` sweeps up keys that no job or grader should see
+        self._left_out: list[Entry] = []
+        self._has_references = False
 
     def add_all(self, members: Iterable[Member]) -> None:
         for member in _with_held_files(members):
@@ -48,6 +50,15 @@ class Packer:
             used[entry.pack] += entry.size
         return tuple(pack for pack, _ in used.most_common() if pack)
 
+    def digest_with_key_files(self) -> str:
+        """The exact one of the upload as it came, for a sender that cannot tell which files hold keys.
+
+        A hard link or a held file is not looked into. By those, one digest could stand for many choices of what stays.
+        """
+        if self._has_references or not self._left_out:
+            return ""
+        return exact_digest_of([*self.entries.values(), *self._left_out])
+
     def unsent(self) -> list[Entry]:
         return [entry for entry in self.entries.values() if entry.kind == "file" and not entry.pack]
 
@@ -63,12 +74,20 @@ class Packer:
     def _take(self, path: str, member: Member) -> None:
         self._count(member.size)
         start = member.content.read(min(member.size, TELLING_BYTES)) if member.content else b""
+        self._has_references |= member.kind in ("hard link", "held files")
         if self._is_key_file(path, member, start):
-            self.key_files.add(path)
-            while member.content and member.content.read(MIB):  # the next member lies past this one's end
-                pass
+            self._leave_out(path, member, start)
         else:
             self._add(self._entry(path, member, start))
+
+    def _leave_out(self, path: str, member: Member, start: bytes) -> None:
+        self.key_files.add(path)
+        digest = hashlib.sha256(start)
+        while member.content and (block := member.content.read(MIB)):  # the next member lies past this one's end
+            digest.update(block)
+        entry = Entry(path, "file", member.mode & 0o777 | 0o600, _mtime_of(member), digest=digest.hexdigest())
+        self._add_parent_of(entry)
+        self._left_out.append(entry)
 
     def _is_key_file(self, path: str, member: Member, start: bytes) -> bool:
         if member.kind == "hard link" and _normal(member.target) in self.key_files:
@@ -77,7 +96,7 @@ class Packer:
 
     def _entry(self, path: str, member: Member, start: bytes) -> Entry:
         mode = member.mode & 0o777  # never set-uid
-        mtime = min(max(member.mtime, 0), _LATEST_MTIME) if math.isfinite(member.mtime) else 0
+        mtime = _mtime_of(member)
         if member.kind == "folder":
             return Entry(path, "folder", mode | 0o700, mtime)
         if member.kind == "link":
@@ -110,12 +129,15 @@ class Packer:
             raise _bad(member.name, "is shorter than its header says")
         return digest.hexdigest()
 
-    def _add(self, entry: Entry) -> None:
+    def _add_parent_of(self, entry: Entry) -> None:
         parent = entry.path.rpartition("/")[0]
         if parent and parent not in self.entries:
             self._add(Entry(parent, "folder", 0o755, entry.mtime))
         if parent and self.entries[parent].kind != "folder":
             raise _bad(entry.path, f"lies inside {parent!r}, which is a {self.entries[parent].kind}")
+
+    def _add(self, entry: Entry) -> None:
+        self._add_parent_of(entry)
         earlier = self.entries.get(entry.path, entry)
         if (earlier.kind == "folder") != (entry.kind == "folder"):
             raise _bad(entry.path, "is there twice, once as a folder")
@@ -135,6 +157,10 @@ def _with_held_files(members: Iterable[Member]) -> Iterator[Member]:
             except (ValueError, RecursionError):
                 raise _bad(member.name, "has a line that is not [path, mode, mtime, digest]") from None
             yield Member(path, "held files", mode, mtime, target=digest)
+
+
+def _mtime_of(member: Member) -> float:
+    return min(max(member.mtime, 0), _LATEST_MTIME) if math.isfinite(member.mtime) else 0
 
 
 def _normal(name: str) -> str:

@@ -89,6 +89,7 @@ class Sources:
             packs=packs,
             specs=contents,
             key_files=tuple(ascii(path[:200]) for path in sorted(packer.key_files)[:10]),
+            digest_with_key_files=packer.digest_with_key_files(),
             created_at=now,
             kept_until=now + life_of_source(self._settings),
         )

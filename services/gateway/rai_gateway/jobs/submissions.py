@@ -69,7 +69,7 @@ class SubmissionIntake:
         if stamp := await hand_in.unused_stamp(asked.stamp):
             hand_in = hand_in._replace(stamp_id=stamp.id)
             extras = None if assignment.spec else extras_of(asked)
-            if why := why_void(stamp, found.exact_digest, extras, received_at):
+            if why := why_void(stamp, (found.exact_digest, source.digest_with_key_files), extras, received_at):
                 notes = (f"its time is that of its last byte, since {why}",)
             else:
                 hand_in = hand_in._replace(at=stamp.at)
