@@ -289,6 +289,36 @@ def test_a_student_hands_in_a_folder_and_a_zip_and_learns_what_counts(service, v
     expect(page.locator(".totals")).to_have_text("Score that counts30Your best score100")
 
 
+def test_a_hand_in_that_fails_with_the_last_submission_of_the_day_can_be_finished(service, visitor, student, tmp_path):
+    visitor.expected = ["503"]
+    lab = "name: lab3\nsubmissions_per_day: 1\nspec: {commands: {build: [ls]}}\n"
+    (tmp_path / "lab3.yml").write_text(lab)
+    service.raid("assignment", "add", tmp_path / "lab3.yml")
+    (work := tmp_path / "work").mkdir()
+    (work / "main.c").write_text("int main;")
+    (work / ".env").write_text(f"RAI_SECRET_KEY=sk{'0' * 48}")
+    page = visitor.sign_in(student, "assignments/lab3")
+    dialog = page.get_by_role("dialog")
+
+    def hand_in():
+        visitor.drop(work, page.locator(".drop"))
+        dialog.get_by_role("button", name="Hand in").click()
+
+    page.route("**/v1/jobs?*stamp=*", lambda route: route.fulfill(status=503, json={"detail": "Down."}), times=1)
+    with page.expect_response("**/stamps?*") as stamp:
+        hand_in()
+    stamped_at = stamp.value.json()["at"]
+    (tmp_path / "lab3.yml").write_text(lab + "counts: last\n")
+    service.raid("assignment", "update", tmp_path / "lab3.yml")  # so that the page loads it again
+    expect(page.get_by_text("none is left")).to_be_visible()
+    expect(dialog.get_by_role("alert")).to_contain_text("Down.")
+    page.reload()
+    with page.expect_response("**/v1/jobs?*stamp=*") as job:
+        hand_in()
+    assert job.value.json()["submitted_at"] == stamped_at
+    expect(page.locator(".drop")).to_have_count(0)
+
+
 def test_the_choice_of_course_sets_the_tabs_and_stays_in_the_address(service, visitor, student):
     service.raid("course", "add", "cs101", "--instructor", student.name, "--title", MARKUP)
     page = visitor.sign_in(student, "leaderboard")

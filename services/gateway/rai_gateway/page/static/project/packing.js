@@ -9,6 +9,7 @@ import { ignoredAmong } from "./raiignore.js";
 import { filesOfZip } from "./zip.js";
 
 const LARGEST_REPAIR = 16 * 2 ** 20;
+const LATEST_MTIME = 2 ** 32 - 1;
 
 /** The project's `name`, its `files`, those that were `ignored`, the `archive` and its `digest`.
  * It throws what the user must mend. */
@@ -23,11 +24,17 @@ export async function pack(dropped, folder, { require }, limits) {
   if (!files.length) throw new Error("Its .raiignore leaves out every file.");
   check(files.length, files.reduce((sum, { file }) => sum + file.size, 0));
 
-  const [members, mtime] = [await Promise.all(files.map(asLinuxNeedsIt)), Math.floor(Date.now() / 1000)];
+  const [members, mtime] = [await Promise.all(files.map(asLinuxNeedsIt)), newestTimeOf(isZip ? dropped : files)];
   const archive = await gzipped(tarOf(members, mtime));
   if (archive.size > limits.max_upload) throw tooMuch(`${size(archive.size)} when packed`, size(limits.max_upload));
   const digest = await exactDigestOf(members, mtime);
   return { name: isZip ? dropped[0].path : folder, files, ignored: all.filter(({ path }) => isIgnored(path)), archive, digest };
+}
+
+/** Not the present time, so that the same files have the same digest when they are dropped again. */
+function newestTimeOf(files) {
+  const newest = files.reduce((time, { file }) => Math.max(time, file.lastModified), 0);
+  return Math.min(Math.floor(newest / 1000), LATEST_MTIME);
 }
 
 async function unzipped(zip, check) {

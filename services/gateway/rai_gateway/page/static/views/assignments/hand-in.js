@@ -15,7 +15,9 @@ import { isPastDue } from "./terms.js";
 
 const MOST_LISTED = 200;
 
-export function HandIn({ user, course, assignment, onSent }) {
+/** A `refusal` may be the doing of the student's own stamp, or be younger than it. So it ends no try that has begun. */
+export function HandIn({ user, course, assignment, refusal, onSent }) {
+  const stampNote = `rai-stamp ${user.username} ${course.name} ${assignment.name}`; // in the tab's storage, to outlast a reload
   const [project, setProject] = useState(null);
   const [isPacking, setPacking] = useState(false);
 
@@ -32,13 +34,13 @@ export function HandIn({ user, course, assignment, onSent }) {
   }
 
   async function handIn() {
-    const job = await sendStamped(project, course, assignment);
+    const job = await sendStamped(project, course, assignment, stampNote);
     notify(`Handed in as job ${job.id}.`);
     onSent(job);
   }
 
   const needed = assignment.require.map((path, index) => html`${index > 0 && ", "}<code>${path}</code>`);
-  return html`
+  const drop = html`
     <${FileDrop} folders label=${isPacking ? "Packing…" : "Drop your project's folder, or a zip of it"}
       choose="Choose a zip or files" skip=${NEVER_SENT} onFiles=${take}>
       <p class="quiet">
@@ -46,11 +48,16 @@ export function HandIn({ user, course, assignment, onSent }) {
         From a terminal: <code>rai --submit ${assignment.name}${user.courses.length > 1 && ` --course ${course.name}`}</code>
       </p>
     <//>
+  `;
+  const isUnfinished = Boolean(sessionStorage.getItem(stampNote));
+  return html`
+    ${refusal && html`<${Notice}>${refusal}${isUnfinished && " To finish what you began to hand in, send the same files again."}<//>`}
+    ${(!refusal || isUnfinished) && drop}
     ${project &&
     html`
       <${FormDialog} title="Hand in for ${assignment.name}?" submit="Hand in" onSubmit=${handIn} onClose=${() => setProject(null)}>
         <${Contents} ...${project} />
-        ${isPastDue(assignment) &&
+        ${isPastDue(assignment) && !project.stamp &&
         html`<${Notice}>Your deadline has passed. ${lateWarning(assignment)}<//>`}
       <//>
     `}
@@ -58,17 +65,21 @@ export function HandIn({ user, course, assignment, onSent }) {
 }
 
 /** The stamp fixes the time before the upload. It counts as a submission, so it is given up after a refusal. */
-async function sendStamped(project, course, { name }) {
+async function sendStamped(project, course, { name }, stampNote) {
   const { archive, digest, key } = project;
   const stampPath = `v1/assignments/${name}/stamps?course=${course.name}`;
   project.stamp ??= digest && (await send("POST", stampPath, { digest })).id; // a second try keeps the first one's
   const { stamp } = project;
+  if (stamp) sessionStorage.setItem(stampNote, stamp);
   const query = new URLSearchParams({ course: course.name, assignment: name, ...(stamp && { stamp }) });
   try {
-    return await call(`v1/jobs?${query}`, { method: "POST", body: archive, headers: { "Idempotency-Key": key }, signal: null });
+    const job = await call(`v1/jobs?${query}`, { method: "POST", body: archive, headers: { "Idempotency-Key": key }, signal: null });
+    sessionStorage.removeItem(stampNote);
+    return job;
   } catch (problem) {
     if (stamp && !problem.mayPass) {
       project.stamp = null;
+      sessionStorage.removeItem(stampNote);
       await send("DELETE", `v1/stamps/${stamp}`).catch(() => {}); // the refusal is what the student must read
     }
     throw problem;

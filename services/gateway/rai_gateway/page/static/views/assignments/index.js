@@ -40,9 +40,7 @@ export function MyAssignment({ user, course, name, query }) {
     <${Deadline} assignment=${assignment} />
     <${Standing} assignment=${assignment} format=${format} />
     <${Section} title="Hand in">
-      ${refusal
-        ? html`<${Notice}>${refusal}<//>`
-        : html`<${HandIn} user=${user} course=${course} assignment=${assignment} onSent=${noteSent} />`}
+      <${HandIn} ...${{ user, course, assignment, refusal }} onSent=${noteSent} />
       ${warnings.map((warning) => html`<${Notice}><${Message} text=${warning} /><//>`)}
     <//>
     ${explained && html`<${Report} receipt=${explained} title=${titleOf(explained, receipts)} />`}
