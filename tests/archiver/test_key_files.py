@@ -86,7 +86,7 @@ def test_so_do_a_submit_files_inputs(folder, tmp_path):
 
 def test_so_does_the_archiver_and_it_keeps_no_byte_of_them():
     packer, pack = repacked(tar_of(KEY_FILES | INNOCENT))
-    assert (set(packer.entries), packer.key_files) == ({"a", *INNOCENT}, set(KEY_FILES))
+    assert (set(packer.entries), packer.key_files) == ({"a", "profiles", *INNOCENT}, set(KEY_FILES))
     assert pack == b"".join(each.encode() if isinstance(each, str) else each for each in INNOCENT.values())
 
 
