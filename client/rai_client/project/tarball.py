@@ -44,9 +44,7 @@ def _tar(items: Sequence[Item], held: Mapping[str, str]) -> Iterator[bytes]:
         if item.name not in held:
             yield from _member(_header(item), content(item) if item.size else ())
     if held:
-        rows = (
-            [item.name, item.mode, item.mtime, held[item.name]] for item in items if item.name in held
-        )
+        rows = ([item.name, item.mode, item.mtime, held[item.name]] for item in items if item.name in held)
         listing = "\n".join(map(json.dumps, rows)).encode()
         info = tarfile.TarInfo("held")
         info.size, info.pax_headers = len(listing), {"RAI.held": "1"}
