@@ -107,6 +107,20 @@ def test_what_runs_jobs_keeps_its_name(objects):
     assert own_name in pod["spec"]["containers"][0]["env"]
 
 
+def test_executors_call_back_each_gateways_own_pod_unless_the_operator_names_an_address():
+    def variables(**values):
+        [container] = pods_in(render(external=ADDRESSES, **values))["gateway"]["spec"]["containers"]
+        return [each for each in container["env"] if each["name"] in ("POD_IP", "RAID_GATEWAY_URL")]
+
+    assert variables() == [  # in this order, or Kubernetes would not fill the address in
+        {"name": "POD_IP", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}},
+        {"name": "RAID_GATEWAY_URL", "value": "http://$(POD_IP):8640"},
+    ]
+    own = {"name": "RAID_GATEWAY_URL", "value": "https://rai.example.edu"}
+    assert variables(gateway={"env": [own]}) == [own]
+    assert variables(settings={"gateway_url": own["value"]}) == []
+
+
 def test_each_service_holds_only_the_secrets_that_it_needs():
     objects = render(external=ADDRESSES)
     [secret] = of_kind(objects, "Secret")

@@ -11,6 +11,18 @@
 - name: RAID_OIDC_CLIENT_SECRET
   valueFrom: {secretKeyRef: {name: {{ quote .root.Values.oidcSecret }}, key: RAID_OIDC_CLIENT_SECRET}}
 {{- end }}
+{{- if and (eq .part "gateway") (not .root.Values.settings.gateway_url) }}
+{{- $isGiven := false }}
+{{- range .root.Values.gateway.env }}
+{{- $isGiven = or $isGiven (eq .name "RAID_GATEWAY_URL") }}
+{{- end }}
+{{- if not $isGiven }}
+{{- /* A forwarded port arrives on loopback, and the Service may lead an executor to another gateway. */}}
+- name: POD_IP
+  valueFrom: {fieldRef: {fieldPath: status.podIP}}
+- {name: RAID_GATEWAY_URL, value: "http://$(POD_IP):{{ include "rai.port" .part }}"}
+{{- end }}
+{{- end }}
 {{- if eq .part "executor" }}
 - name: RAID_AMQP_URL
   valueFrom: {secretKeyRef: {name: {{ quote $secret }}, key: RAID_EXECUTOR_AMQP_URL}}
