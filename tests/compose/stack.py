@@ -39,14 +39,17 @@ class Stack:
     def raid(self, *words):
         return self.compose("exec", "-T", "gateway", "raid", *words)
 
-    def rai(self, *words):
-        return self._run(RAI, *words)
+    def rai(self, *words, typed=""):
+        return self._run(RAI, *words, typed=typed)
 
-    def submit(self, spec):
+    def project(self, spec):
         project = self.folder / f"project-{secrets.token_hex(4)}"
         project.mkdir()
         (project / "rai_build.yml").write_text(spec)
-        return self.rai("-p", project, "--detach").strip()
+        return project
+
+    def submit(self, spec):
+        return self.rai("-p", self.project(spec), "--detach").strip()
 
     def job(self, job_id):
         return json.loads(self.rai("status", job_id, "--json"))
@@ -55,10 +58,10 @@ class Stack:
         executors = json.loads(self.raid("fleet", "--json"))["executors"]
         return [executor["name"] for executor in executors if executor["status"] == "ready"]
 
-    def _run(self, *words):
+    def _run(self, *words, typed=""):
         result = subprocess.run(
             [*self.inside, *map(str, words)],
-            cwd=self.folder, env=self._env, stdin=subprocess.DEVNULL, capture_output=True, text=True,
+            cwd=self.folder, env=self._env, input=typed, capture_output=True, text=True,
         )  # fmt: skip
         assert result.returncode == 0, (result.stdout + result.stderr)[-5000:]
         return result.stdout

@@ -33,6 +33,14 @@ def test_two_executors_join_and_the_example_runs(stack):
     stack.raid("doctor")
 
 
+def test_a_shell_reads_a_volume(stack):
+    (stack.folder / "notes").mkdir()
+    (stack.folder / "notes/note").write_text("kept in a volume\n")
+    stack.rai("volume", "put", "notes", "notes")
+    project = stack.project(spec_of("true", volumes={"notes": "/data/notes"}))
+    assert "kept in a volume\n" in stack.rai("shell", "-p", project, typed="cat /data/notes/note\n")
+
+
 def test_an_executor_has_neither_the_other_passwords_nor_the_database_network(stack):
     for name in stack.compose("ps", "-q", "executor").split():
         container = stack.engine.inspect(name)
@@ -81,3 +89,4 @@ def test_an_executor_outside_compose_joins_by_the_fleet_address(stack, scratch):
     ):
         eventually(lambda: stack.ready_executors() == ["outsider"])
         assert "outside\n" in stack.rai("attach", stack.submit(spec_of("echo outside")))
+        assert "entered\n" in stack.rai("shell", "-p", stack.project(spec_of("true")), typed="echo entered\n")

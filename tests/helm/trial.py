@@ -11,6 +11,7 @@ import pytest
 from pydantic.alias_generators import to_camel
 
 from tests.harness import servers
+from tests.harness.clients import spec_of
 from tests.harness.kubernetes.cluster import Cluster
 from tests.harness.kubernetes.machine import ADDRESS, NAME
 from tests.harness.kubernetes.tools import CHECKOUT
@@ -95,6 +96,13 @@ def numbers_in(output):
     return [int(number) for number in re.findall(r"^line (\d+)$", output, re.MULTILINE)]
 
 
+def read_a_volume_in_a_shell(operator):
+    operator.run("mkdir notes reader && echo kept in a volume >notes/note")
+    (operator.home / "reader/rai_build.yml").write_text(spec_of("true", volumes={"notes": "/data/notes"}))
+    operator.rai("volume put notes notes")
+    assert "kept in a volume\n" in operator.run("echo cat /data/notes/note | timeout 240 python3 rai.pyz shell -p reader")
+
+
 def upgrade_during_a_job(operator, jobs_namespace, signals):
     job_id = operator.submit(COUNT)
     operator.wait_for_output(job_id, "line 10\n")
@@ -121,6 +129,7 @@ def test_one_pod_runs_a_job_by_its_notes_and_keeps_one_through_an_upgrade(cluste
     operator, signals = operator_of(namespace), namespace.claim("signals")
     assert GREETING in operator.type(commands_in(operator.install(jobs=JOBS)))
     operator.run("kubectl exec statefulset/rai -- raid doctor")
+    read_a_volume_in_a_shell(operator)
     upgrade_during_a_job(operator, namespace, signals)
 
     operator.run("helm uninstall rai --cascade=foreground --wait")
@@ -140,6 +149,7 @@ def test_four_services_run_a_job_by_their_notes_and_keep_one_through_an_upgrade(
     notes = operator.install(external={"existingSecret": "addresses"}, jobs=JOBS | {"namespace": for_jobs.name})
     assert GREETING in operator.type(commands_in(notes))
     operator.run("kubectl exec statefulset/rai-executor -- raid doctor")
+    read_a_volume_in_a_shell(operator)
 
     held = operator.run("kubectl exec statefulset/rai-executor -- sh -c 'env; cat /etc/rai/*'")
     assert {name for name, value in addresses.items() if value in held} == {"RAID_EXECUTOR_AMQP_URL"}
