@@ -12,6 +12,7 @@ from rai_admin.bootstrap.configuration import load_settings
 from rai_client.version import __version__
 from rai_executor.drivers.kubernetes.pods import labels
 from rai_executor.drivers.kubernetes.pods.template import read_template
+from rai_shared.settings import Settings
 from tests.harness.kubernetes.tools import tool
 from tests.helm.chart import APP_VERSION, CHART
 
@@ -197,3 +198,10 @@ def test_a_mistake_in_the_values_is_named(values, message):
     result = helm("template", "rai", **values)
     assert result.returncode
     assert message in result.stderr
+
+
+def test_no_secret_setting_gets_into_the_config_map():
+    secret = [name for name, field in Settings.model_fields.items() if "SecretStr" in str(field.annotation)]
+    assert {"mongo_url", "setup_login"} <= set(secret)
+    for name in secret:
+        assert f"The chart does not take settings.{name}." in helm("template", "rai", settings={name: "a:b"}).stderr

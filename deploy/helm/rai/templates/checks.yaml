@@ -33,6 +33,7 @@
   "s3_secret_key" "Set external.s3SecretKey"
   "signing_key" "Set external.signingKey"
   "oidc_client_secret" "Put it in a Secret, and set oidcSecret"
+  "setup_login" "Put it in a Secret, and name that for RAID_SETUP_LOGIN in serve.env or executor.env"
   "datasets" "Set jobs.datasets"
   "kubernetes_cache_claim" "Set jobs.cache.claim"
   "kubernetes_cache_folder" "Set jobs.cache.claim"
