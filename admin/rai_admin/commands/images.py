@@ -3,9 +3,10 @@
 import argparse
 import asyncio
 import secrets
+import sys
 import time
 
-from rai_admin.bootstrap.adapters import open_blobs
+from rai_admin.bootstrap.adapters import has_archivers_blobs, open_blobs
 from rai_admin.commands.fleet import has_scheduler
 from rai_admin.commands.users import user_named
 from rai_executor.drivers import Image
@@ -34,6 +35,12 @@ async def publish(store: Store, settings: Settings, arguments: argparse.Namespac
             image_id=image.id,
             architecture=image.architecture,
         )
+        if not has_archivers_blobs(settings):  # no refusal, since executors on this engine need no copy
+            print(
+                f"No archiver uses {settings.data}, so executors on other engines cannot get the image. "
+                "For those, run this on the archiver's machine, with its RAID_DATA or RAID_S3_*.",
+                file=sys.stderr,
+            )
         await store.expiry.keep([shared.blob_key], time.time() + DAY)
         await open_blobs(settings).put(shared.blob_key, engine.export_image(image.id))
         await store.expiry.keep([shared.blob_key], time.time() + 36500 * DAY)
@@ -61,9 +68,8 @@ async def _find(engine: LocalImages, store: Store, name: str, user: str | None) 
 async def _share(store: Store, settings: Settings, image: SharedImage) -> int:
     replaced = [each for each in await store.shared_images.find() if each.name == image.name and each.image_id]
     await store.shared_images.put(image)
-    for each in replaced:
-        await open_blobs(settings).delete(each.blob_key)
-        await store.expiry.forget(each.blob_key)
+    if replaced:  # the archiver deletes them, since its folder may be on another machine
+        await store.expiry.end([each.blob_key for each in replaced])
     statuses: dict[str, str] = {}
     while await has_scheduler(store):
         present = [row for row in (await store.deployment.snapshot()).executors if row.status in ("ready", "draining")]
@@ -79,7 +85,8 @@ async def _share(store: Store, settings: Settings, image: SharedImage) -> int:
             break
         await asyncio.sleep(0.2)
     if not any(statuses.values()):
-        print(f"{image.name} is shared. Executors that join later get it too.")
+        reaches_all = not image.image_id or has_archivers_blobs(settings)
+        print(f"{image.name} is shared." + " Executors that join later get it too." * reaches_all)
     return int(any(statuses.values()))
 
 
