@@ -109,7 +109,9 @@ class Settings(BaseSettings):
     amqp_url: SecretStr | None = _setting(None, "RabbitMQ; unset means in-process")
     mongo_url: SecretStr | None = _setting(None, "MongoDB; unset means SQLite in the data folder")
     archiver_url: WebAddress = _setting("http://127.0.0.1:8641", "where gateways and executors reach archivers")
-    gateway_url: WebAddress | None = _setting(None, "where executors reach this gateway; unset means where it listens")
+    gateway_url: WebAddress | None = _setting(
+        None, "where executors reach this gateway; unset means the address at which it took the user's connection"
+    )
     s3_url: str | None = _setting(None, "s3://bucket/prefix for blobs; unset means the data folder")
     s3_endpoint: WebAddress | None = _setting(None, "the S3 service, unless it is Amazon's")
     s3_region: str | None = _setting(None, "its region")
