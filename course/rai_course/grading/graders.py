@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import time
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from rai_shared.errors import Refusal
 from rai_shared.job_factory import job_id_from, new_job, noting_publication
 from rai_shared.models.assignments import Assignment, Grading, Submission
 from rai_shared.models.autograders import AutograderRun
+from rai_shared.models.blob_keys import build_key
 from rai_shared.models.courses import Participant
 from rai_shared.models.features import Feature, features_for
 from rai_shared.models.fleet import FleetSnapshot
@@ -26,6 +28,7 @@ from rai_shared.models.users import STAFF
 from rai_shared.settings import Settings
 from rai_shared.spec import SPEC_NAME, Spec, read_spec
 from rai_shared.store import Store
+from rai_shared.units import DAY
 
 SUBMISSION, SUBMITTED_BY = "RAI_SUBMISSION", "RAI_SUBMITTED_BY"  # variables of a grader
 _TRIES = 3  # graders in a row that end by our fault, before the staff are left to ask for more
@@ -114,6 +117,8 @@ class Graders:
             assignment=submission.assignment,
             staff_source=draft.staff_source,
         )
+        if grader.work.base and not job.assignment:  # a solution's, which is a plain job with a zip of a short life
+            await self._store.expiry.keep([build_key(job.id, job.attempt)], time.time() + self._settings.max_wait + DAY)
         await self._store.jobs.add(grader)
         await self._bus.tell_scheduler(JobChanged(job=grader.id))
         return grader

@@ -4,7 +4,6 @@ import math
 
 from rai_shared.models.jobs import Job
 from rai_shared.models.sources import USABLE_FOR
-from rai_shared.models.users import STAFF
 from rai_shared.settings import Settings
 from rai_shared.units import DAY
 
@@ -26,6 +25,5 @@ def life_of_log(job: Job, settings: Settings) -> float:
 
 
 def life_of_zip(job: Job, settings: Settings) -> float:
-    """A regrade reads a submission's, and that of its tests or its grader, which holds only their results."""
-    is_read_again = job.assignment and (job.owner != STAFF or job.work.is_a_graders)
-    return max(settings.keep_builds, settings.keep_submissions if is_read_again else 0)
+    """A regrade reads a submission's and a rerun's, and those of their tests or graders, which hold only results."""
+    return max(settings.keep_builds, settings.keep_submissions if job.assignment else 0)
