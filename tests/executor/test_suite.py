@@ -2,6 +2,7 @@
 
 import asyncio
 import io
+import stat
 import zipfile
 from types import SimpleNamespace
 
@@ -9,6 +10,7 @@ import pytest
 
 from rai_executor.drivers import Exit, Image, VolumeCaching
 from rai_executor.output.build_zip import Choice, write_zip
+from rai_executor.output.zip_fields import Member
 from rai_executor.sources.tree import Tree
 from rai_executor.sources.zip_tree import ZipTree
 from rai_executor.suite.attempt import SuiteAttempt
@@ -184,3 +186,11 @@ def test_the_staffs_files_replace_whatever_a_submission_has_put_in_their_way(tmp
     Overlay(submitted, tree("staff", {"in.txt": "input", "data/b": "b", "lib/a": "a"})).lay_out(build)
     files = {str(path.relative_to(build)): path.read_text() for path in build.rglob("*") if path.is_file()}
     assert files == {"in.txt": "input", "data/b": "b", "lib/own": "kept", "lib/a": "a"}
+
+
+def test_a_zip_gives_its_owner_the_rights_that_a_submission_has_taken_away():
+    """Or an executor that is not root could not lay it out."""
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        archive.writestr(Member(b"closed/", stat.S_IFDIR | 0o055, 0, 0), b"")
+        archive.writestr(Member(b"closed/file", stat.S_IFREG | 0o044, 0, 0), b"")
+    assert {entry.path: entry.mode for entry in ZipTree(file).entries} == {"closed": 0o755, "closed/file": 0o644}
