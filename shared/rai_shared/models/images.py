@@ -18,6 +18,11 @@ _REFERENCE = re.compile(
 )
 
 
+def upstream_of(name: str) -> str:
+    """The name under which a registry has it."""
+    return STOCK_UPSTREAM if name == STOCK_IMAGE else name
+
+
 def image_named(text: str) -> str:
     """Checked, because a reference becomes part of a path in the engine's API."""
     if len(text) > 400 or not _REFERENCE.fullmatch(text):

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from rai_executor.drivers import Image, RegistryAuth
 from rai_executor.drivers.kubernetes.api import Json
 from rai_executor.drivers.registry import HUB, HUB_REGISTRY
-from rai_shared.models.images import STOCK_IMAGE, STOCK_UPSTREAM, registry_of, repository_of, version_of
+from rai_shared.models.images import registry_of, repository_of, upstream_of, version_of
 
 _LOADED_BY_HAND = "localhost"  # with no port, it names no registry
 
@@ -25,7 +25,7 @@ class Reference(Image):
 
 
 def reference_to(name: str, auth: RegistryAuth | None, always_pull: bool) -> Reference:
-    name = STOCK_UPSTREAM if name == STOCK_IMAGE else name
+    name = upstream_of(name)
     registry = registry_of(name)
     if auth and registry == HUB:
         name = HUB_REGISTRY + repository_of(name).removeprefix(HUB) + version_of(name)

@@ -22,7 +22,7 @@ from rai_executor.drivers.slurm.programs import ProgramFailed
 from rai_executor.verdict import JobOver
 from rai_shared.errors import Misconfigured
 from rai_shared.models.fleet import SharedImage
-from rai_shared.models.images import STOCK_IMAGE, STOCK_UPSTREAM, canonical, repository_of, version_of
+from rai_shared.models.images import canonical, repository_of, upstream_of, version_of
 from rai_shared.models.output import Kind
 from rai_shared.scratch import fill
 from rai_shared.settings import Settings
@@ -172,7 +172,7 @@ def _image_in(record: Path) -> Sif | None:
 
 def _as_apptainer_takes(name: str) -> str:
     """It refuses a tag beside a digest."""
-    name = STOCK_UPSTREAM if name == STOCK_IMAGE else name
+    name = upstream_of(name)
     return repository_of(name) + version_of(name)
 
 
