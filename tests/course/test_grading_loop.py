@@ -4,9 +4,12 @@ import asyncio
 import time
 from collections import Counter
 
+import pytest
+
 from rai_course.grading.loop import GradingLoop
 from rai_course.grading.marking import Marking
 from rai_shared.bus.memory import MemoryBus
+from rai_shared.errors import Unavailable
 from rai_shared.loops import alongside
 from rai_shared.models.assignments import Assignment, Grade
 from rai_shared.models.jobs import Outcome, State
@@ -23,6 +26,44 @@ class CountingMarker:
     async def mark(self, submission, job, assignment):
         self._counts[self._name] += 1
         return Marking(Grade(state=job.state))
+
+
+class CutOffMarker:
+    def __init__(self, failures):
+        self.failures = failures
+
+    async def mark(self, submission, job, assignment):
+        if self.failures:
+            self.failures -= 1
+            raise Unavailable("the archiver does not answer")
+        return Marking(Grade(state=job.state))
+
+
+@pytest.fixture
+async def pending(store, monkeypatch):
+    """A submission, whose grading the gateway `first` has the lease for."""
+    monkeypatch.setattr("rai_course.grading.loop._PATIENCE", 0)
+    await store.assignments.add(Assignment(name="lab"))
+    await store.jobs.add(job := records.job(**ENDED))
+    await store.submissions.add(gradebook.submission(job.id, "lab", [job.owner]))
+    assert await Lease(store.leases, "grading", "first", 60).hold()
+    return job.id
+
+
+async def test_a_gateway_that_is_cut_off_from_the_archiver_lets_another_grade(store, pending):
+    bus, graded, counts = MemoryBus(), asyncio.Queue(), Counter()
+    first = GradingLoop(store, bus, CutOffMarker(1000), "first")
+    second = GradingLoop(store, bus, CountingMarker("second", counts), "second")
+    async with bus.as_gateway(graded.put_nowait), alongside(first.run(), second.run()), asyncio.timeout(20):
+        assert (await graded.get()).job == pending
+    assert counts == {"second": 1}
+
+
+async def test_a_lone_gateway_goes_on_trying(store, pending):
+    bus, graded = MemoryBus(), asyncio.Queue()
+    lone = GradingLoop(store, bus, CutOffMarker(2), "first")
+    async with bus.as_gateway(graded.put_nowait), alongside(lone.run()), asyncio.timeout(20):
+        assert (await graded.get()).job == pending
 
 
 async def test_one_gateway_grades_and_the_other_takes_over_when_it_stops(store):
@@ -55,3 +96,13 @@ async def test_a_lease_has_one_holder_until_it_runs_out(store):
     assert await rival.hold()
     await leases[held.index(True)].release()
     assert not await Lease(store.leases, "duty", "d", 60).hold()
+
+
+async def test_the_holder_of_a_lease_that_is_on_offer_does_not_pause_and_a_rival_can_take_it(store):
+    holder, rival = (Lease(store.leases, "duty", name, 60) for name in "ab")
+    assert await holder.hold()
+    await holder.offer()
+    assert await holder.hold()
+    assert await rival.hold()
+    await holder.offer()  # which is no longer its own
+    assert not await Lease(store.leases, "duty", "c", 60).hold()

@@ -6,6 +6,7 @@ grader's job. The bus tells when an awaited job ends, and a look at all that is 
 
 import asyncio
 import contextlib
+import math
 import time
 from collections import defaultdict
 from collections.abc import Iterable
@@ -31,6 +32,7 @@ GRADINGS = Counter("rai_gradings", "Grades that this gateway has worked out")
 
 _AT_ONCE = 16
 _LEASE = 8  # seconds for which grades wait after a gateway has died
+_PATIENCE = 5  # seconds for which a submission's tries fail, before another gateway may try
 
 
 class _Lane(NamedTuple):
@@ -43,6 +45,7 @@ class _Lane(NamedTuple):
 class _Pause(NamedTuple):
     seconds: float = 0.25
     until: float = 0
+    since: float = math.inf  # its first failure
 
 
 class GradingLoop:
@@ -53,6 +56,7 @@ class GradingLoop:
         self._awaited: dict[str, str] = {}  # by submission: its grader
         self._waiting: dict[str, str] = {}  # by job: the submission that waits for it, which may be its own
         self._pauses: dict[str, _Pause] = {}  # by submission, after a part of the service did not answer
+        self._is_stuck = False  # perhaps only this gateway is cut off from the archiver
         self._busy: set[_Lane] = set()
         self._turns = asyncio.Semaphore(_AT_ONCE)
         self._changed: set[str] = set()  # among the jobs that are waited for
@@ -89,6 +93,9 @@ class GradingLoop:
         raise AssertionError
 
     async def _ready_among_all(self) -> list[str]:
+        if self._is_stuck:
+            self._is_stuck = False
+            await self._lease.offer()
         ours = await self._store.submissions.pending() if await self._lease.hold() else []
         pending = {each.id: _Lane(each.entrant, each.is_regrade) for each in ours}
         PENDING.set(len(pending))
@@ -123,8 +130,10 @@ class GradingLoop:
             except Unavailable as error:
                 if job_id not in self._pauses:
                     log.warning("not graded; will try again", cause=str(error))
-                seconds = min(2 * self._pauses.get(job_id, _Pause()).seconds, MINUTE)
-                self._pauses[job_id] = _Pause(seconds, time.monotonic() + seconds)
+                last, now = self._pauses.get(job_id, _Pause()), time.monotonic()
+                seconds = min(2 * last.seconds, MINUTE)
+                self._pauses[job_id] = _Pause(seconds, now + seconds, min(last.since, now))
+                self._is_stuck |= now - last.since > _PATIENCE
         self._busy.remove(lane)
 
     async def _grade(self, job_id: str) -> None:

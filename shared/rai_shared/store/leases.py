@@ -37,3 +37,10 @@ class Lease:
         self._renew_at = 0
         if (stored := await self._records.get(duty=self._duty)) and stored.holder == self._holder:
             await self._records.replace(stored.but(until=0))
+
+    async def offer(self) -> None:
+        """Lets another process take it. `hold` stays true until its next renewal, so a lone holder never pauses."""
+        stored, now = await self._records.get(duty=self._duty), time.time()
+        if stored and stored.holder == self._holder and stored.until > now:
+            await self._records.replace(stored.but(until=0))
+            self._renew_at = now + self._seconds / 4
