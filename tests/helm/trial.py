@@ -100,7 +100,9 @@ def read_a_volume_in_a_shell(operator):
     operator.run("mkdir notes reader && echo kept in a volume >notes/note")
     (operator.home / "reader/rai_build.yml").write_text(spec_of("true", volumes={"notes": "/data/notes"}))
     operator.rai("volume put notes notes")
-    assert "kept in a volume\n" in operator.run("echo cat /data/notes/note | timeout 240 python3 rai.pyz shell -p reader")
+    assert "kept in a volume\n" in operator.run(
+        "echo cat /data/notes/note | timeout 240 python3 rai.pyz shell -p reader"
+    )
 
 
 def upgrade_during_a_job(operator, jobs_namespace, signals):
