@@ -44,7 +44,9 @@ class SqliteExpiry:
         return next((until for (until,) in await self._sql.read("SELECT until FROM blobs WHERE key = ?", key)), 0)
 
     async def due(self, before: float, limit: int) -> list[tuple[str, float]]:
-        return await self._sql.read("SELECT key, until FROM blobs WHERE until < ? ORDER BY until LIMIT ?", before, limit)
+        return await self._sql.read(
+            "SELECT key, until FROM blobs WHERE until < ? ORDER BY until LIMIT ?", before, limit
+        )
 
     async def forget(self, key: str) -> None:
         await self._sql.write("DELETE FROM blobs WHERE key = ?", key)
