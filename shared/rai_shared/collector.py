@@ -1,10 +1,10 @@
-"""Python's garbage collector, which would take a fifth of a start, and more of the reading of a long queue."""
+"""Python's garbage collector, which would take a fifth of a start or of a busy night, or more."""
 
 import contextlib
 import gc
 from collections.abc import Iterator
 
-_USUAL_THRESHOLDS = gc.get_threshold()
+_USUAL_THRESHOLDS = 10_000, 20, 10  # a full collection walks every open connection, so it must be rare
 _open_blocks: set[object] = set()  # those of different tasks need not nest
 
 

@@ -40,6 +40,7 @@ LAB = Assignment(
     scoring=Scoring(pattern=r"Score: (\d+)", best="highest"),
 )
 ASSIGNMENTS = 10
+_AHEAD_OF_THE_SERVICE = "nice", "-n", "-10"  # real students do not slow down when it is busy
 
 
 class Size(NamedTuple):
@@ -155,7 +156,7 @@ async def _play(folder, settings, size, gateways):
         deadline = time.time() + 1.25 * size.students / PAGES_OPENED_A_SECOND + 8 + size.seconds
         await store.assignments.update(lambda lab: lab.but(deadline=deadline), course=LAB.course, name=LAB.name)
         rai = await asyncio.create_subprocess_exec(
-            RAI, *words, cwd=folder, env=clean_environment() | as_ta, stdout=asyncio.subprocess.PIPE
+            *_AHEAD_OF_THE_SERVICE, RAI, *words, cwd=folder, env=clean_environment() | as_ta, stdout=asyncio.subprocess.PIPE
         )
         report, _ = await rai.communicate()
     return json.loads(report)

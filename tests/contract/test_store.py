@@ -168,6 +168,7 @@ async def test_live_and_waiting_jobs_follow_the_state(store):
 
     assert [job.id for job in await store.jobs.live()] == [jobs[0].id, jobs[2].id, jobs[3].id]
     assert await store.jobs.live_revisions() == {jobs[0].id: 1, jobs[2].id: 0, jobs[3].id: 0}
+    assert await store.jobs.live_among([jobs[0].id, jobs[1].id, "missing"]) == {jobs[0].id}
     assert await store.jobs.count_waiting("ada") == {None: 1}
     assert await store.jobs.submission_times("ada", since=jobs[0].submitted_at) == [
         job.submitted_at for job in jobs[1:3]

@@ -120,7 +120,7 @@ async def test_a_student_hears_of_their_own_grade_at_once_and_a_class_of_the_lea
     onlookers, told = {f"onlooker{number}" for number in range(STUDENTS_TOLD_A_SECOND + 5)}, Counter()
     async with open_store(Settings(data=tmp_path)) as store, contextlib.AsyncExitStack() as stack:
         await store.assignments.add(Assignment(name="lab"))
-        feed = CourseFeed(store, Tallies(store))
+        feed = CourseFeed(store, Tallies(store), is_busy=lambda: False)
         for name in "ada", "bo", "ta", *onlookers:
             interest = Interest("default", name, is_staff=name == "ta", in_standings=name not in ("ada", "bo"))
             stack.enter_context(feed.telling(interest, lambda name=name: told.update([name])))

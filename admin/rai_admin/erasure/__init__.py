@@ -50,5 +50,5 @@ async def _cancel(store: Store, found: Belongings) -> None:
     for job in await store.jobs.get_many(found.live_jobs):
         if not job.cancel_requested:
             await store.jobs.request_cancel(job.id)
-    while found.live_jobs & (await store.jobs.live_revisions()).keys() and await has_scheduler(store):  # noqa: ASYNC110
+    while await store.jobs.live_among(found.live_jobs) and await has_scheduler(store):  # noqa: ASYNC110
         await asyncio.sleep(0.2)

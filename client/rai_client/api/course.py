@@ -11,7 +11,7 @@ from rai_client.api import Json
 from rai_client.api.client import Client
 from rai_client.api.job import Job
 from rai_client.api.job_request import JobOptions, name_and_variables
-from rai_client.api.stamp import stamped
+from rai_client.api.stamp import saying_if_kept_waiting, stamped
 from rai_client.api.upload import check_size, send_project
 from rai_client.errors import Failure
 from rai_client.project.digests import exact_digest_of
@@ -88,7 +88,8 @@ class Course:
         if missing := missing_from(project.folder, items, assignment["require"]):
             raise Failure(f"Nothing was sent: {name} needs {', '.join(missing)}. Add that to the project.")
         source = send_project(self._transport, project, items, checked["limits"])
-        job = client.start(source, spec, options._replace(assignment=name), **stamp)
+        with saying_if_kept_waiting(self._reporter) if stamp else contextlib.nullcontext():
+            job = client.start(source, spec, options._replace(assignment=name), **stamp)
         for warning in job.record["warnings"]:
             if warning not in checked.get("warnings", ()):
                 self._reporter.warn(warning)

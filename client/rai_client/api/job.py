@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from rai_client.api.download import BuildZip
     from rai_client.api.tunnel import Tunnel
 
+_STAMP_HOLDS_FOR = 600  # seconds; a busy service lets a stamped submission wait
 _STATUSES = {"succeeded": 0, "timed_out": 124, "out_of_memory": 137, "out_of_disk": 137, "cancelled": INTERRUPTED}
 
 
@@ -33,7 +34,8 @@ class Job(Resource):
 
     @classmethod
     def submitted(cls, transport: Transport, path: str, request: Json, origin: Json | None = None) -> Job:
-        record = transport.post(path, request, query=origin, headers={"Idempotency-Key": os.urandom(16).hex()})
+        key, silence = os.urandom(16).hex(), _STAMP_HOLDS_FOR if "stamp" in request else SILENCE
+        record = transport.post(path, request, query=origin, headers={"Idempotency-Key": key}, silence=silence)
         return cls(transport, record["id"], record)
 
     def __repr__(self) -> str:

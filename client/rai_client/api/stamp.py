@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 import contextlib
+import threading
 from collections.abc import Iterator
 
 from rai_client.api import Json
 from rai_client.api.transport import BROKEN, Transport
 from rai_client.errors import Failure, Refused, Unreachable
+from rai_client.reporter import Reporter
+
+_A_LONG_WAIT = 3  # seconds
+_WAITING = "The service is busy, and takes submissions in turn. Yours keeps the time at which you began."
 
 
 @contextlib.contextmanager
@@ -30,6 +35,16 @@ def stamped(transport: Transport, assignment_path: str, course: str | None, anno
             with contextlib.suppress(Failure, *BROKEN), transport.open("DELETE", f"/v1/stamps/{stamp}") as answer:
                 answer.read()
         raise
+
+
+@contextlib.contextmanager
+def saying_if_kept_waiting(reporter: Reporter) -> Iterator[None]:
+    timer = threading.Timer(_A_LONG_WAIT, reporter.say, [_WAITING])
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
 
 
 def _may_pass(failure: Failure) -> bool:

@@ -103,8 +103,9 @@ class GradingLoop:
         self._awaited = {job_id: grader for job_id, grader in self._awaited.items() if job_id in pending}
         self._pauses = {job_id: pause for job_id, pause in self._pauses.items() if job_id in pending}
         self._waiting = {self._awaited.get(job_id, job_id): job_id for job_id in pending}
-        live = await self._store.jobs.live_revisions() if pending else {}
-        return [job_id for job_id in pending if self._awaited.get(job_id, job_id) not in live]
+        waiting = self._waiting.copy()
+        live = await self._store.jobs.live_among(waiting) if waiting else set()
+        return [job_id for awaited, job_id in waiting.items() if awaited not in live]
 
     async def _ready_among_the_woken(self) -> list[str]:
         await self._woken.wait()

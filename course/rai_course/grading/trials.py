@@ -89,7 +89,7 @@ class Trials:
         awaited = {each.id: each.id for each in submissions}
         turns, until = asyncio.Semaphore(_AT_ONCE), time.monotonic() + _PATIENCE
         while True:
-            live = await self._store.jobs.live_revisions()
+            live = await self._store.jobs.live_among(awaited.values())
             ready = [each for each in submissions if each.id not in markings and awaited[each.id] not in live]
             await asyncio.gather(*map(mark, ready))
             if len(markings) == len(submissions) or time.monotonic() > until:

@@ -1,10 +1,12 @@
 """The order of a leaderboard. No I/O."""
 
-import itertools
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from rai_shared.models.tallies import Entry
+
+_Row = tuple[bool, float, float, str, str, Entry]  # as it sorts, then its entrant and itself
 
 
 class Place(NamedTuple):
@@ -15,16 +17,18 @@ class Place(NamedTuple):
 
 def ranking(teams: Mapping[str, Sequence[Entry]]) -> list[Place]:
     """One kind of machine after the other."""
-    rows = [Place(0, entrant, entry) for entrant, entries in teams.items() for entry in entries]
-    rows = [row for row in rows if not row.entry.is_by_score] or rows  # a score cannot be compared with the others
-    rows.sort(key=lambda row: (row.entry.machine or "", row.entry.order, row.entry.submitted_at, row.entry.id))
-    by_machine = itertools.groupby(rows, key=lambda row: row.entry.machine)
-    return [place for _, alike in by_machine for place in _numbered(alike)]
+    by_machine: defaultdict[str, list[_Row]] = defaultdict(list)
+    is_by_score = all(entry.is_by_score for entries in teams.values() for entry in entries)
+    for entrant, entries in teams.items():
+        for entry in entries:
+            if is_by_score or not entry.is_by_score:  # a score cannot be compared with the others
+                by_machine[entry.machine or ""].append((*entry.order, entry.submitted_at, entry.id, entrant, entry))
+    return [place for machine in sorted(by_machine) for place in _numbered(by_machine[machine])]
 
 
-def _numbered(rows: Iterator[Place]) -> Iterator[Place]:
+def _numbered(rows: list[_Row]) -> Iterator[Place]:
     rank, previous = 0, None
-    for number, row in enumerate(rows, 1):
-        if row.entry.order != previous:
-            rank, previous = number, row.entry.order
-        yield row._replace(rank=rank)
+    for number, (*_, entrant, entry) in enumerate(sorted(rows), 1):
+        if entry.order != previous:
+            rank, previous = number, entry.order
+        yield Place(rank, entrant, entry)

@@ -20,7 +20,7 @@ from rai_shared.models.tallies import Line, Tally, Untallied
 from rai_shared.store import Store
 from rai_shared.units import MIB, MINUTE
 
-_SAVED_EVERY, _HELD_FOR = 5, 30 * MINUTE
+_SAVED_EVERY, _HELD_FOR = 20, 30 * MINUTE
 _LARGEST_SAVED = 12 * MIB  # as JSON, so that it fits a document in MongoDB
 
 
@@ -59,6 +59,7 @@ class Tallies:
             if assignment := await store.assignments.get(course=course, name=name):
                 tallied = await self.of(assignment)
                 if not tallied.is_saved and _fits(tallied.tally) and await _write(store, tallied.tally):
+                    self._held[course, name].saved = tallied
                     await store.submissions.mark_tallied(tallied.includes)
         self._held = {key: held for key, held in self._held.items() if time.monotonic() < held.until}
 
@@ -79,12 +80,16 @@ class _Held:
     def __init__(self, store: Store, assignment: Assignment) -> None:
         self._store, self._readers = store, BatchLoader(self._catch_up_for)
         self.last, self.until = Tallied(assignment, _empty(assignment)), 0.0
+        self.saved: Tallied | None = None  # by this process just now, which spares it reading that back
 
     async def current(self) -> Tallied:
         self.until = time.monotonic() + _HELD_FOR
         return await self._readers.load(None)
 
     async def _catch_up_for(self, readers: list[None]) -> list[Tallied]:
+        if saved := self.saved:
+            stored = saved.tally.but(revision=saved.tally.revision + 1)
+            self.last, self.saved = Tallied(saved.assignment, stored, saved.includes), None
         self.last = await _caught_up(self._store, self.last)
         return [self.last] * len(readers)
 

@@ -21,6 +21,7 @@ from rai_gateway.archiver_client import ArchiverClient
 from rai_gateway.auth.authentication import Authenticator
 from rai_gateway.jobs.drafting import Drafter
 from rai_gateway.jobs.intake import Intake
+from rai_gateway.jobs.pacing import Pacer
 from rai_gateway.routes.about import AboutRoutes
 from rai_gateway.routes.account import AccountRoutes
 from rai_gateway.routes.assignments import AssignmentRoutes
@@ -84,8 +85,8 @@ class Gateway:
         self._client, self._session = client, session
         self._settings, self._store, self._bus, self._signer = settings, store, bus, signer
         self._watcher = Watcher(store, settings.max_streams)
-        self._tallies = Tallies(store)
-        self._grades, self._courses = GradeWatcher(store), CourseFeed(store, self._tallies)
+        self._tallies, self._pacer = Tallies(store), Pacer()
+        self._grades, self._courses = GradeWatcher(store), CourseFeed(store, self._tallies, self._pacer.has_a_line)
         self._changes = ChangeFeed(self._watcher, self._courses)
         self._archiver = ArchiverClient(session, settings.archiver_url, signer)
         graders = Graders(settings, store, bus, self._archiver.source_from_zip_of, self._watcher.fleet)
@@ -95,7 +96,7 @@ class Gateway:
     def app(self, *checks: HealthCheck) -> web.Application:
         settings, store, bus, watcher, archiver = self._settings, self._store, self._bus, self._watcher, self._archiver
         key, show = self._signer.sealing_key, Presenter(settings, self._signer, watcher)
-        drafter, intake = Drafter(settings, store, watcher, key), Intake(settings, store, bus)
+        drafter, intake = Drafter(settings, store, watcher, key), Intake(settings, store, bus, self._pacer)
         openapi = functools.cache(lambda: openapi_of(routes))
         routes: list[Route] = [
             *routes_of(

@@ -58,6 +58,9 @@ class JobStore(Protocol):
     async def live_revisions(self) -> dict[str, int]:
         """Of the same jobs, by id. Far cheaper than reading them."""
 
+    async def live_among(self, job_ids: Iterable[str]) -> set[str]:
+        """Those that are queued or running."""
+
     async def live_groups(self, owner: str) -> set[int]: ...
 
     async def members_of(self, group: Group) -> list[Member]:

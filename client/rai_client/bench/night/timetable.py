@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import threading
 import time
 from collections.abc import Sequence
@@ -19,6 +20,8 @@ PAGES_OPENED_A_SECOND = 50
 _ON_THE_LEADERBOARD = 4  # one student in so many; the others look at the assignment
 _PATIENCE = 600  # seconds: for a deadline that is near, and for the last grade
 _LAST_BEGINS = 1  # seconds before such a deadline
+# Each thread that waits for the GIL wakes up this often. At the usual 5ms, thousands would do nothing else.
+_SWITCH_INTERVAL = 1
 
 
 class Night:
@@ -31,6 +34,7 @@ class Night:
 
     def play(self, seconds: float) -> None:
         """The students begin to hand in evenly over so many."""
+        sys.setswitchinterval(_SWITCH_INTERVAL)
         say, students = self._staff.reporter.say, self._students
         say(f"Pages to open: {len(students):,}.")
         self._open_pages()

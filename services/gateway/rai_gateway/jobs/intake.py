@@ -7,6 +7,7 @@ import structlog
 from prometheus_client import Counter
 
 from rai_gateway.jobs import volume_mounts
+from rai_gateway.jobs.pacing import Pacer
 from rai_gateway.jobs.quotas import Quotas
 from rai_shared.bus import Bus
 from rai_shared.errors import Refusal
@@ -25,9 +26,9 @@ _WRITTEN_AT_ONCE = 500  # so that a large group holds up no other request
 
 
 class Intake:
-    def __init__(self, settings: Settings, store: Store, bus: Bus) -> None:
+    def __init__(self, settings: Settings, store: Store, bus: Bus, pacer: Pacer) -> None:
         self._settings, self._store, self._bus = settings, store, bus
-        self.quotas = Quotas(settings, store)
+        self.quotas, self.pacer = Quotas(settings, store), pacer
 
     async def accept(self, job: Job, submitter: Participant) -> Job:
         await self.quotas.check_gpu_hours(submitter, [job])

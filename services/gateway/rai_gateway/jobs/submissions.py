@@ -28,7 +28,7 @@ class SubmissionIntake:
     ) -> None:
         self._settings, self._store, self._archiver = settings, store, archiver
         self._drafter, self._intake = drafter, intake
-        self._tries: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()  # by job
+        self._tries: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()  # by user
 
     async def accept(
         self,
@@ -40,7 +40,9 @@ class SubmissionIntake:
         received_at: float,
     ) -> Job:
         """Its time is that of its stamp, or else `received_at`."""
-        async with self._tries.setdefault(job_id, asyncio.Lock()):
+        async with self._tries.setdefault(submitter.name, asyncio.Lock()):
+            if asked.stamp:  # so its time is fixed, and its client knows that it may have to wait
+                await self._intake.pacer.wait_turn()
             try:
                 return await self._accept(job_id, assignment, source, asked, submitter, received_at)
             except Refusal:  # a slow first try with the same key may have been in time, or have taken the last place

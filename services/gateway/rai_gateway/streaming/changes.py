@@ -14,7 +14,6 @@ from typing import NamedTuple, NoReturn
 from rai_gateway.api.queue import summary_of
 from rai_gateway.streaming.courses import CourseFeed, Interest
 from rai_gateway.streaming.formats import ALIVE, framed
-from rai_gateway.streaming.job_events import KEEP_ALIVE
 from rai_gateway.streaming.watcher import Watcher
 from rai_shared.errors import Unavailable
 from rai_shared.loops import wait_for
@@ -22,6 +21,7 @@ from rai_shared.models.fleet import FleetSnapshot
 from rai_shared.units import MINUTE
 
 _LIFETIME = 5 * MINUTE  # on average; the reader then comes back, and its keys are checked again
+_KEEP_ALIVE = 10  # seconds; half of the silence after which a reader gives up
 _WOKEN_AT_ONCE = 50  # so that no request waits until every page has been told
 
 _Places = dict[str, dict[str, object]]  # by job id
@@ -85,7 +85,7 @@ class ChangeFeed:
                     self._check_the_store()
                     told, earlier = reader.news, told
                     yield b"".join(_events_between(earlier, told)) or ALIVE
-                    await wait_for(reader.woken, KEEP_ALIVE)
+                    await wait_for(reader.woken, _KEEP_ALIVE)
             finally:
                 self._readers.remove(reader)
 

@@ -17,7 +17,8 @@ from rai_shared.models.assignments import Assignment
 from rai_shared.models.tallies import Line
 from rai_shared.store import Store
 
-STUDENTS_TOLD_A_SECOND, STAFF_TOLD_A_SECOND = 20, 1  # what staff read is far larger
+STUDENTS_TOLD_A_SECOND, _WHEN_BUSY = 20, 5
+_ROWS_FOR_STAFF_A_SECOND = 250  # each of them reads the whole class
 _BETWEEN_TELLINGS = 3  # seconds, for one reader
 _FULL_LOOK_EVERY = 10  # seconds; another gateway may have tallied a change before we saw it untallied
 
@@ -35,6 +36,10 @@ class _Course(NamedTuple):
     tallies: dict[str, Tallied]  # by assignment
     rules: tuple[tuple[str, int, int], ...] = ()  # of each: its name, its revision, and how many of its dates are past
     standings_version: int = 0
+
+    @property
+    def people(self) -> int:
+        return max((len(each.tally.people) for each in self.tallies.values()), default=0)
 
     def own_part(self, interest: Interest) -> list[Line]:
         return [line for each in self.tallies.values() if (line := each.tally.people.get(interest.user))]
@@ -56,11 +61,11 @@ class _Reader:
 
 
 class CourseFeed:
-    def __init__(self, store: Store, tallies: Tallies) -> None:
-        self._store, self._tallies = store, tallies
+    def __init__(self, store: Store, tallies: Tallies, is_busy: Callable[[], bool]) -> None:
+        self._store, self._tallies, self._is_busy = store, tallies, is_busy
         self._readers: set[_Reader] = set()
         self._courses: dict[str, _Course] = {}
-        self._next_full_look = 0.0
+        self._next_full_look = self._staffs_turn_at = 0.0
 
     @contextlib.contextmanager
     def telling(self, interest: Interest, tell: Callable[[], None]) -> Iterator[None]:
@@ -96,7 +101,8 @@ class CourseFeed:
         return _Course(tallies, rules, last.standings_version + (_lines_of(tallies) != _lines_of(last.tallies)))
 
     def _tell_those_concerned(self, now: float) -> None:
-        room = {False: STUDENTS_TOLD_A_SECOND, True: STAFF_TOLD_A_SECOND}  # by is_staff
+        students = _WHEN_BUSY if self._is_busy() else STUDENTS_TOLD_A_SECOND
+        room = {False: students, True: int(now >= self._staffs_turn_at)}  # by is_staff
         for reader in sorted(self._readers, key=lambda each: each.told_at):
             if not (course := self._courses.get(reader.interest.course)):
                 continue
@@ -106,6 +112,8 @@ class CourseFeed:
                 if not is_due or course.common_part(reader.interest) == reader.common:
                     continue
                 room[reader.interest.is_staff] -= 1
+                if reader.interest.is_staff:
+                    self._staffs_turn_at = now + course.people // _ROWS_FOR_STAFF_A_SECOND
             reader.note(course)
             reader.told_at = now
             reader.tell()

@@ -1,9 +1,10 @@
-"""Wakes the requests that wait on a job: when the bus says so, and each second in case it did not."""
+"""Wakes the requests that wait on a job: when the bus says so, and a few each second in case it did not."""
 
 import asyncio
 import contextlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import NoReturn
 
 from rai_shared.errors import Refusal, Unavailable
@@ -16,6 +17,7 @@ from rai_shared.store import Store
 
 Place = tuple[int | None, str | None]  # a waiting job's place in line, and why it waits
 _PARENTS_NAMED = 5
+_CHECKED_AT_ONCE = 50  # jobs; or the more that wait on a busy gateway, the busier it would get
 
 
 class Watch:
@@ -120,7 +122,10 @@ class Watcher:
         finally:
             self.snapshot_read.announce()
         # A thousand jobs that the snapshot shows waiting cost this one read, not one each.
-        self._wake(self._watches.keys() - self.snapshot.places.keys())
+        unplaced = (job_id for job_id in self._watches if job_id not in self.snapshot.places)
+        self._wake(in_turn := list(islice(unplaced, _CHECKED_AT_ONCE)))
+        for job_id in in_turn:
+            self._watches[job_id] = self._watches.pop(job_id)  # to the back
         for watch in [watch for watches in self._watches.values() for watch in watches]:
             if (place := self.place_of(watch.job)) != watch.place:
                 watch.place = place

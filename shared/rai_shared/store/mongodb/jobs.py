@@ -36,9 +36,8 @@ class MongoJobs:
         self._new_jobs = BatchLoader(self._add_each_job)
 
     async def add(self, job: Job) -> bool:
-        return await self._new_jobs.load(
-            _encoded(job)
-        )  # here, so that a job that cannot be fails no other in its batch
+        document = _encoded(job)  # here, so that a job that cannot be encoded fails no other in its batch
+        return await self._new_jobs.load(document)
 
     async def add_many(self, jobs: Sequence[Job]) -> None:
         await sent(self._insert_jobs(list(map(_encoded, jobs))))
@@ -83,6 +82,10 @@ class MongoJobs:
     async def live_revisions(self) -> dict[str, int]:
         documents = await found(self._documents, _LIVE, projection=["revision"])
         return {document["_id"]: document["revision"] for document in documents}
+
+    async def live_among(self, job_ids: Iterable[str]) -> set[str]:
+        query = {"_id": {"$in": list(job_ids)}, **_LIVE}
+        return {each["_id"] for each in await found(self._documents, query, projection=["_id"], hint="_id_")}
 
     async def live_groups(self, owner: str) -> set[int]:
         return set(await sent(self._documents.distinct("group", {"owner": owner, **_LIVE}))) - {None}

@@ -7,6 +7,7 @@ their own. Those that come meanwhile share the next commit.
 
 import asyncio
 import contextlib
+import functools
 import sqlite3
 import time
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
@@ -24,6 +25,7 @@ Rows = list[Any]
 _BUSY_TIMEOUT = 10  # seconds for which another process may be writing
 _LONGEST_ON_THE_LOOP = 0.005  # seconds
 _STEPS_BETWEEN_LOOKS = 1000  # of SQLite's virtual machine; at the clock
+_SMALL = 2000  # characters of a record
 
 
 class _Statement(NamedTuple):
@@ -73,7 +75,8 @@ class Connection:
         return next(iter(await self.all(kind, query, *values)), None)
 
     async def all(self, kind: type[R], query: str, *values: object) -> list[R]:
-        return [kind.model_validate_json(text) for (text,) in await self.read(query, *values)]
+        rows = await self.read(query, *values)
+        return [_parsed(kind, text) if len(text) < _SMALL else kind.model_validate_json(text) for (text,) in rows]
 
     async def read(self, query: str, *values: object) -> Rows:
         await self._give_way()
@@ -111,6 +114,12 @@ class Connection:
             return results
         # One by one, so that only those fail that are at fault.
         return await asyncio.gather(*(self._writer.call(each.run_on) for each in statements), return_exceptions=True)
+
+
+@functools.lru_cache(4096)
+def _parsed(kind: Any, text: str) -> Any:
+    """Each request reads its user, its course and the like anew, and they have seldom changed."""
+    return kind.model_validate_json(text)
 
 
 def _connect(path: Path, busy_timeout: float) -> sqlite3.Connection:

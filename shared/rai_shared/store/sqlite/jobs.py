@@ -66,6 +66,10 @@ class SqliteJobs:
     async def live_revisions(self) -> dict[str, int]:
         return dict(await self._sql.read(f"SELECT id, json_extract(record, '$.revision') FROM jobs WHERE {_LIVE}"))
 
+    async def live_among(self, job_ids: Iterable[str]) -> set[str]:
+        query = f"SELECT jobs.id FROM json_each(?) AS asked CROSS JOIN jobs ON jobs.id = asked.value WHERE {_LIVE}"
+        return {job_id for (job_id,) in await self._sql.read(query, json.dumps(list(job_ids)))}
+
     async def live_groups(self, owner: str) -> set[int]:
         query = f"SELECT DISTINCT grp FROM jobs INDEXED BY live_jobs WHERE owner = ? AND {_LIVE} AND grp IS NOT NULL"
         return {number for (number,) in await self._sql.read(query, owner)}

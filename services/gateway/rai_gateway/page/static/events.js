@@ -3,7 +3,7 @@
 import { request } from "./api.js";
 import { repeat } from "./polling.js";
 
-const SILENCE = 20_000; // the service says that it is alive every five seconds
+const SILENCE = 20_000; // the service says that it is alive at least every ten seconds
 
 /** Calls `handlers[name](data)` for each of a job's events up to `end`, and resumes after a drop. */
 export function follow(task, jobId, handlers) {
