@@ -40,19 +40,20 @@ def main():
     parser.add_argument("--engine", choices=PARTS, default="docker")
     parser.add_argument("--part", action="append", choices=sorted({part for parts in PARTS.values() for part in parts}))
     parser.add_argument("--size", action="append", choices=SIZES)
-    parser.add_argument("--write", action="store_true", help="put the table and its plot in docs/performance.md")
+    parser.add_argument("--write", action="store_true", help="put the figures and their plot in docs/performance.md")
     arguments = parser.parse_args()
     if arguments.write and arguments.size:
         parser.error("--write needs every size; leave out --size")
     if foreign := set(arguments.part or ()) - set(PARTS[arguments.engine]):
         parser.error(f"{foreign.pop()} is a part for another --engine")
-    sizes, rows = arguments.size or (SIZES if arguments.engine == "docker" else SIZES[:1]), defaultdict(dict)
-    for size, figure in figures(arguments.engine, arguments.part or PARTS[arguments.engine], sizes):
+    sizes = arguments.size or (SIZES if arguments.engine == "docker" else SIZES[:1])
+    rows_by_part = defaultdict(lambda: defaultdict(dict))
+    for part, size, figure in figures(arguments.engine, arguments.part or PARTS[arguments.engine], sizes):
         print(f"{size}: {figure.name}: {figure}", file=sys.stderr)
-        rows[figure.name][size] = figure
-    print(page.table(rows.values(), sizes))
+        rows_by_part[part][figure.name][size] = figure
+    print(page.table([row for rows in rows_by_part.values() for row in rows.values()], sizes))
     if arguments.write:
-        page.write(arguments.engine, rows, sizes, is_whole_run=not arguments.part)
+        page.write(arguments.engine, rows_by_part, sizes)
 
 
 def figures(engine_name, parts, sizes):
@@ -73,7 +74,7 @@ def figures(engine_name, parts, sizes):
                     running(Deployment(Path(folder), engine, **settings | getattr(module, "SETTINGS", {}))) as service,
                 ):
                     for figure in module.measure(service):
-                        yield size, figure
+                        yield part, size, figure
 
 
 main()

@@ -1,4 +1,4 @@
-"""Puts one run's table, plot and machine into docs/performance.md."""
+"""Puts one run's tables, plot and machine into docs/performance.md."""
 
 import itertools
 import os
@@ -29,21 +29,26 @@ def table(rows, sizes):
     return "\n".join(lines)
 
 
-def write(engine, rows, sizes, *, is_whole_run):
-    """A part of a run replaces only its own rows."""
-    begin = f"<!-- written by ./scripts/bench --engine {engine} --write -->"
-    before, written, after = re.split(f"{begin}(.*?){END}", PAGE.read_text(), flags=re.DOTALL)
+def write(engine, rows_by_part, sizes):
+    """Each table names its parts and has one machine. A run of some of those replaces only their rows."""
     machine = _machine(*_VERSIONS[engine])
-    if not is_whole_run:
-        if machine not in written:
-            sys.exit("The other figures are from another machine. Run all the parts to replace them.")
-        rows = _rows_in(written, sizes) | rows
-    rows = rows.values()
-    parts = [table(rows, sizes), machine]
+    tables = re.compile(f"(<!-- ./scripts/bench --engine {engine} --write: ([a-z_ ]+) -->)(.*?){END}", re.DOTALL)
+
+    def renewed(found):
+        begin, parts, written = found[1], found[2].split(), found[3]
+        if not (measured := [part for part in parts if part in rows_by_part]):
+            return found[0]
+        if measured != parts and machine not in written:
+            sys.exit(f"The other figures of that table are from another machine. Run all of: {', '.join(parts)}.")
+        rows = {} if measured == parts else _rows_in(written, sizes)
+        for part in measured:
+            rows |= rows_by_part[part]
+        return "\n\n".join([begin, table(rows.values(), sizes), machine, END])
+
+    PAGE.write_text(text := tables.sub(renewed, PAGE.read_text()))
     if engine == "docker":
-        (picture := PAGE.with_suffix(".svg")).write_text(plot.svg(rows))
-        parts.append(f"![Each figure of the table against its target]({picture.name})")
-    PAGE.write_text(before + "\n\n".join([begin, *parts, END]) + after)
+        rows = [row for *_, written in tables.findall(text) for row in _rows_in(written, sizes).values()]
+        PAGE.with_suffix(".svg").write_text(plot.svg(rows))
 
 
 def _rows_in(text, sizes):

@@ -1,6 +1,7 @@
 """From a request that names an assignment to a job and a receipt."""
 
 import asyncio
+import contextlib
 import time
 from weakref import WeakValueDictionary
 
@@ -40,11 +41,12 @@ class SubmissionIntake:
         received_at: float,
     ) -> Job:
         """Its time is that of its stamp, or else `received_at`."""
+        # A client that sends no stamp does not know that it may have to wait, and would give up.
+        turn = self._intake.pacer.turn if asked.stamp else contextlib.nullcontext
         async with self._tries.setdefault(submitter.name, asyncio.Lock()):
-            if asked.stamp:  # so its time is fixed, and its client knows that it may have to wait
-                await self._intake.pacer.wait_turn()
             try:
-                return await self._accept(job_id, assignment, source, asked, submitter, received_at)
+                async with turn():
+                    return await self._accept(job_id, assignment, source, asked, submitter, received_at)
             except Refusal:  # a slow first try with the same key may have been in time, or have taken the last place
                 if not (twin := await self._store.jobs.get(job_id)):
                     raise
