@@ -156,7 +156,12 @@ async def _play(folder, settings, size, gateways):
         deadline = time.time() + 1.25 * size.students / PAGES_OPENED_A_SECOND + 8 + size.seconds
         await store.assignments.update(lambda lab: lab.but(deadline=deadline), course=LAB.course, name=LAB.name)
         rai = await asyncio.create_subprocess_exec(
-            *_AHEAD_OF_THE_SERVICE, RAI, *words, cwd=folder, env=clean_environment() | as_ta, stdout=asyncio.subprocess.PIPE
+            *_AHEAD_OF_THE_SERVICE,
+            RAI,
+            *words,
+            cwd=folder,
+            env=clean_environment() | as_ta,
+            stdout=asyncio.subprocess.PIPE,
         )
         report, _ = await rai.communicate()
     return json.loads(report)

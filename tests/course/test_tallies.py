@@ -204,3 +204,5 @@ async def test_readers_share_their_work_and_read_only_the_submissions_that_conce
     await term.grade()
     assert await calls_for(readers=2000) == ["untallied", "highest", "get", "concerning"]
     assert await gateway.of(LAB) is await gateway.of(LAB)
+    await gateway.save()
+    assert await calls_for(readers=1) == ["untallied", "highest", "get"], "and not what it has saved itself"

@@ -1,6 +1,7 @@
 """A submission's time, through two gateways that share a store."""
 
 import asyncio
+import contextlib
 import hashlib
 import os
 import time
@@ -11,6 +12,7 @@ import pytest
 from rai_client.api import course as clients_course
 from rai_client.errors import Failure, Unreachable
 from rai_gateway.archiver_client import ArchiverClient
+from rai_gateway.jobs.pacing import Pacer
 from rai_shared.models.assignments import LateRule
 from rai_shared.models.sources import Entry, exact_digest_of
 from rai_shared.models.stamps import HOLDS_FOR
@@ -93,6 +95,23 @@ async def test_an_upload_that_breaks_off_and_ends_after_the_deadline_is_on_time_
     assert "so it is on time" in await term.rai("ada", line)
     with pytest.raises(Failure, match="none is left"):
         await term.rai("ada", line)
+
+
+async def test_a_submission_that_waits_its_turn_until_after_the_deadline_is_on_time_and_says_why(
+    term, folder, monkeypatch
+):
+    @contextlib.asynccontextmanager
+    async def after_a_long_line(_):
+        await close(term)
+        await asyncio.sleep(0.3)
+        yield
+
+    monkeypatch.setattr(Pacer, "turn", after_a_long_line)
+    monkeypatch.setattr("rai_client.api.stamp._A_LONG_WAIT", 0)
+    await term.publish("lab", "")
+    assert "takes submissions in turn" in await term.rai("ada", f"-p {folder} --submit lab --detach")
+    [receipt] = (await term.http("ada", "/v1/submissions"))["submissions"]
+    assert (bool(receipt["deadline"]), receipt["late"]) == (True, False)
 
 
 @pytest.mark.parametrize("change", ["content", "spec"])

@@ -45,6 +45,7 @@ ingress:
   annotations:  # uploads are large, and output is live. Other controllers have words of their own for these
     nginx.ingress.kubernetes.io/proxy-body-size: "0"
     nginx.ingress.kubernetes.io/proxy-buffering: "off"
+    nginx.ingress.kubernetes.io/proxy-read-timeout: "600"
     nginx.ingress.kubernetes.io/proxy-request-buffering: "off"
 
 # The gateway's Service, which speaks plain HTTP on port 8640.
