@@ -2,6 +2,7 @@
 
 import asyncio
 import io
+import os
 import tarfile
 import tempfile
 import time
@@ -79,6 +80,7 @@ def _restore_ended_jobs(service, scheduler):
             content.seek(0)
             tar.addfile(member, content)
     assert f"{ENDED:,} jobs" in service.raid("restore", grown).stdout
+    os.sync()  # or the start's first fsync would wait for these tars
 
 
 async def _queue_jobs(settings):

@@ -25,7 +25,8 @@ class _Overtaken(Exception):
 class LogArchiving:
     def __init__(self, settings: Settings, store: Store, blobs: Blobs) -> None:
         self._settings, self._store, self._blobs = settings, store, blobs
-        self._retries = Retries("logs could not be archived; they stay in the store, and will be tried again")
+        warning = "logs could not be archived; they stay in the store, and will be tried again"
+        self._retries = Retries(warning, at_once=4)  # one at a time falls behind a large fleet
 
     async def archive_logs(self) -> None:
         await self._retries.for_each(await self._store.output.attempts(), self._move_out_of_the_store)

@@ -17,11 +17,12 @@ import { FailureRates } from "./tests.js";
 
 /** No standing tells of a setup, or of a regrade that leaves every score as it was. */
 const isUnsettled = ({ pending, setup }) => pending || ["queued", "running"].includes(setup?.state);
+const secondsUntilStale = ({ submissions }) => 3 + submissions / 200; // a summary reads them all
 
 export function StaffAssignment({ course, query, name }) {
   rememberAssignment(course, name);
   const [summary, reload] = useCourse(course, () => call(assignmentPath(course, name, "summary")), { standings: true });
-  useTask(({ signal }) => summary && isUnsettled(summary) && pause(3).then(() => signal.aborted || reload()), [summary]);
+  useTask(({ signal }) => summary && isUnsettled(summary) && pause(secondsUntilStale(summary)).then(() => signal.aborted || reload()), [summary]);
   const [roster] = useLoaded(() => call(coursePath(course, "roster")));
   if (!summary || !roster) return html`<${Loading} />`;
   const students = roster.people.filter(({ role }) => role === "student");
