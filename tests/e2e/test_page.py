@@ -83,7 +83,8 @@ def test_the_link_of_rai_web_signs_in_once_and_new_keys_end_the_session(service,
     assert "ticket" not in page.url
 
     service.raid("user", "rotate", student.name)
-    page.evaluate("location.hash = '#/queue'")  # by no link, since the page may have noticed already
+    # A request that was under way may have noticed already, and a further step would then clear the alert.
+    page.evaluate("document.getElementById('alert').textContent || (location.hash = '#/queue')")
     expect(page.get_by_role("alert")).to_contain_text("sign-in has expired")
     expect(title(page)).to_have_text("Sign in")
 

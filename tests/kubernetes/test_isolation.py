@@ -81,6 +81,7 @@ def test_where_policies_are_ignored_no_job_is_taken_and_the_other_mode_is_named(
     service.services["serve"].wait_until(lambda: "ignores NetworkPolicies" in service.logs())
     student = service.student()
     job_id = student.submit("true")
+    eventually(lambda: "NetworkPolicies" in service.raid("fleet").stdout)  # the snapshot follows within a second
     for text in doctor.stdout, trouble_of(service), service.raid("fleet").stdout:
         assert "the cluster ignores NetworkPolicies" in text
         assert "RAID_KUBERNETES_ISOLATION=interface" in text
