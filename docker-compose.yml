@@ -8,7 +8,10 @@ x-container: &container
 
 x-server: &server
   <<: *container
-  ulimits: {nofile: 65536}  # from Docker 29 a container starts with 1,024
+  ulimits:
+    nofile:  # from Docker 29 a container starts with 1,024
+      soft: ${RAI_OPEN_FILES:-65536}
+      hard: ${RAI_OPEN_FILES:-65536}
 
 x-raid: &raid
   <<: *container

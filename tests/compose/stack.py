@@ -1,6 +1,7 @@
 """The compose file on an engine in a network namespace of its own, so that no bridge, rule or port is the host's."""
 
 import json
+import resource
 import secrets
 import subprocess
 
@@ -23,6 +24,7 @@ class Stack:
         self.inside = ["nsenter", f"--net=/proc/{engine.popen.pid}/ns/net"]
         self.variables = {f"RAI_{name}_PASSWORD": secrets.token_hex(24) for name in ("BROKER", "EXECUTOR", "DATABASE")}
         self.variables |= {"RAI_DOCKER_SOCKET": engine.folder / "docker.sock", "RAI_EXECUTOR_DATA": folder / "jobs"}
+        self.variables["RAI_OPEN_FILES"] = min(65536, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
         self._env = clean_environment() | {"DOCKER_HOST": engine.url, "RAI_PROFILE": str(folder / "profile")}
         folder.mkdir()
         listing = ["git", "-c", "safe.directory=*", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]

@@ -75,9 +75,11 @@ def test_compose_runs_a_mongodb_for_every_kernel_unless_the_data_needs_another(c
     assert yaml.safe_load(compose_config(PASSWORDS | chosen).stdout)["services"]["mongodb"]["image"] == image
 
 
-def test_composes_servers_may_open_many_files_whatever_the_engines_default(compose_config):
-    services = yaml.safe_load(compose_config(PASSWORDS).stdout)["services"]
-    assert all(services[name]["ulimits"]["nofile"] >= 64000 for name in ("rabbitmq", "mongodb"))
+@pytest.mark.parametrize(("chosen", "files"), [({}, 65536), ({"RAI_OPEN_FILES": "20000"}, 20000)])
+def test_composes_servers_may_open_many_files_whatever_the_engines_default(compose_config, chosen, files):
+    services = yaml.safe_load(compose_config(PASSWORDS | chosen).stdout)["services"]
+    for name in "rabbitmq", "mongodb":
+        assert services[name]["ulimits"]["nofile"] == {"soft": files, "hard": files}
 
 
 def test_a_drain_is_given_longer_than_the_longest_job():
