@@ -134,8 +134,8 @@ def test_one_pod_runs_a_job_by_its_notes_and_keeps_one_through_an_upgrade(cluste
     read_a_volume_in_a_shell(operator)
     upgrade_during_a_job(operator, namespace, signals)
 
-    operator.run("helm uninstall rai --cascade=foreground --wait")
-    operator.run("kubectl wait --for=delete pods -l app.kubernetes.io/instance=rai")
+    operator.run("helm uninstall rai")
+    operator.run("kubectl wait --for=delete pods -l app.kubernetes.io/instance=rai --timeout=5m")
     for kind in ("pods", "networkpolicies"):
         operator.run(f"kubectl delete {kind} -l app.kubernetes.io/managed-by=rai")
     assert not operator.run("kubectl get pods,networkpolicies,secrets,services -o name")
