@@ -12,7 +12,7 @@ _open_blocks: set[object] = set()  # those of different tasks need not nest
 def long_lived_objects() -> Iterator[None]:
     """For imports and the like. What they make stays, so it need not be walked: not now, not later and not on exit."""
     _open_blocks.add(block := object())
-    gc.set_threshold(100_000)
+    gc.set_threshold(10_000_000)  # more objects than a long queue has
     try:
         yield
         gc.freeze()

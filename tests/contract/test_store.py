@@ -167,6 +167,7 @@ async def test_live_and_waiting_jobs_follow_the_state(store):
     await store.jobs.advance([jobs[0].but(state=State.RUNNING), jobs[1].but(state=State.SUCCEEDED)])
 
     assert [job.id for job in await store.jobs.live()] == [jobs[0].id, jobs[2].id, jobs[3].id]
+    assert [job.id for job in await store.jobs.live("ada")] == [jobs[0].id, jobs[2].id]
     assert await store.jobs.live_revisions() == {jobs[0].id: 1, jobs[2].id: 0, jobs[3].id: 0}
     assert await store.jobs.live_among([jobs[0].id, jobs[1].id, "missing"]) == {jobs[0].id}
     assert await store.jobs.count_waiting("ada") == {None: 1}

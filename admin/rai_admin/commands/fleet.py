@@ -88,7 +88,7 @@ async def cancel(store: Store, settings: Settings, arguments: argparse.Namespace
         raise Misconfigured("Name the jobs, or their owner with --user. `raid fleet` lists those that run.")
     if arguments.user not in (None, STAFF) and not await store.users.get(name=arguments.user):
         raise Misconfigured(f"There is no user {arguments.user}. `raid user list` shows who there is.")
-    jobs = [job for job in await store.jobs.live() if job.owner == arguments.user] if arguments.user else []
+    jobs = await store.jobs.live(arguments.user) if arguments.user else []
     for job_id in arguments.ids:
         if not (job := await store.jobs.get(job_id)):
             raise Misconfigured(

@@ -337,6 +337,12 @@ class Job(Record):
         """Of a job that is in line or pending: all since it got in line, but for the runs of its earlier attempts."""
         return now - self.in_line_since - sum(setback.seconds for setback in self.setbacks)
 
+    def compacted(self) -> Self:
+        """For a long queue: half of a job's memory is pydantic's note of which fields were given, which none reads."""
+        for record in self, self.work, self.work.limits, self.needs:
+            record.model_fields_set.clear()
+        return self
+
     def queued_again(self) -> Self:
         return self.but(state=State.QUEUED, phase=None, holdup=None, placements=(), started_at=None)
 

@@ -52,8 +52,8 @@ class JobStore(Protocol):
     async def take_unread(self) -> list[Job]:
         """Up to `UNREAD_AT_ONCE`. Each is read after its flag is cleared, so no change is lost."""
 
-    async def live(self) -> list[Job]:
-        """All that are queued or running, oldest first."""
+    async def live(self, owner: str | None = None) -> list[Job]:
+        """Those that are queued or running, oldest first. With no owner, everyone's."""
 
     async def live_revisions(self) -> dict[str, int]:
         """Of the same jobs, by id. Far cheaper than reading them."""

@@ -112,8 +112,8 @@ class VolumeRoutes:
     async def remove(self, call: Call, query: Whose) -> responses.Volume:
         """Remove a volume, with all its versions."""
         volume = (access := await self._named(call, query, Action.MANAGE)).volume
-        for job in await self._store.jobs.live():
-            if job.owner == volume.owner and any(each.title == volume.title for each in job.work.volumes):
+        for job in await self._store.jobs.live(volume.owner):
+            if any(each.title == volume.title for each in job.work.volumes):
                 raise Refusal(409, f"Your job {job.id} needs {volume.name}. Wait for it, or run `rai cancel {job.id}`.")
         shown = await self._shown(call, access)
         await volumes.remove(self._store, volume)

@@ -73,10 +73,11 @@ class MongoJobs:
         await sent(self._documents.update_many(these, _READ))
         return await self._select(these)
 
-    async def live(self) -> list[Job]:
-        cursor, jobs = self._documents.find(_LIVE, batch_size=JOBS_AT_ONCE), []
+    async def live(self, owner: str | None = None) -> list[Job]:
+        query = {"owner": owner, **_LIVE} if owner else _LIVE
+        cursor, jobs = self._documents.find(query, batch_size=JOBS_AT_ONCE), []
         while documents := await sent(cursor.to_list(JOBS_AT_ONCE)):
-            jobs += [Job.model_validate(document) for document in documents]
+            jobs += [Job.model_validate(document).compacted() for document in documents]
         return sorted(jobs, key=lambda job: (job.submitted_at, job.id))
 
     async def live_revisions(self) -> dict[str, int]:

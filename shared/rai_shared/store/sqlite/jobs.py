@@ -55,10 +55,11 @@ class SqliteJobs:
                     RETURNING record"""
         return [Job.model_validate_json(text) for (text,) in await self._sql.write(update, UNREAD_AT_ONCE)]
 
-    async def live(self) -> list[Job]:
-        rows, jobs = await self._sql.read(f"SELECT record FROM jobs INDEXED BY live_jobs WHERE {_LIVE}"), []
+    async def live(self, owner: str | None = None) -> list[Job]:
+        query = f"SELECT record FROM jobs INDEXED BY live_jobs WHERE {_LIVE} AND owner = coalesce(?, owner)"
+        rows, jobs = await self._sql.read(query, owner), []
         while rows:
-            jobs += [Job.model_validate_json(text) for (text,) in rows[-JOBS_AT_ONCE:]]
+            jobs += [Job.model_validate_json(text).compacted() for (text,) in rows[-JOBS_AT_ONCE:]]
             del rows[-JOBS_AT_ONCE:]
             await asyncio.sleep(0)
         return sorted(jobs, key=lambda job: (job.submitted_at, job.id))
