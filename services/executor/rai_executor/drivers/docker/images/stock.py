@@ -6,8 +6,10 @@ import os
 import platform
 import shutil
 import signal
-from collections.abc import Callable
+import tempfile
+from collections.abc import AsyncIterator, Callable
 from pathlib import Path
+from typing import IO
 
 from rai_executor.drivers.docker.api import Engine
 from rai_executor.large_files import large_file
@@ -28,28 +30,47 @@ async def build_from_packages(engine: Engine, scratch: Path, report: Callable[[s
     release = platform.freedesktop_os_release().get("VERSION_CODENAME", "stable")
     command = ["mmdebstrap", "--variant=essential", f"--include={_PACKAGES}", release, "-", *await _mirror_of(release)]
     with large_file(scratch) as root:
-        process = await asyncio.create_subprocess_exec(
-            *command,
-            stdin=asyncio.subprocess.DEVNULL,
-            stdout=root,
-            stderr=asyncio.subprocess.PIPE,
-            start_new_session=True,
-        )
-        assert process.stderr
-        said = ""
-        try:
-            async for line in process.stderr:
-                report(said := line.decode(errors="replace").strip().removeprefix("I: "))
-        except asyncio.CancelledError:
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGINT)  # it unmounts and removes what it has made
-            raise
-        finally:
-            await process.communicate()
-        if process.returncode:
-            raise Unavailable(f"the default image could not be built (mmdebstrap: {said})")
+        async with _temporary_folder() as folder:
+            await _bootstrap(command, root, folder, report)
         report("importing it into the engine")
         await engine.import_image(STOCK_IMAGE, blocks_of(root))
+
+
+async def _bootstrap(command: list[str], root: IO[bytes], folder: str, report: Callable[[str], None]) -> None:
+    process = await asyncio.create_subprocess_exec(
+        *command,
+        stdin=asyncio.subprocess.DEVNULL,
+        stdout=root,
+        stderr=asyncio.subprocess.PIPE,
+        env=os.environ | {"TMPDIR": folder},
+        start_new_session=True,
+    )
+    assert process.stderr
+    said = ""
+    try:
+        async for line in process.stderr:
+            report(said := line.decode(errors="replace").strip().removeprefix("I: "))
+    except asyncio.CancelledError:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGINT)  # it unmounts and removes what it has made
+        raise
+    finally:
+        await process.communicate()
+    if process.returncode:
+        raise Unavailable(f"the default image could not be built (mmdebstrap: {said})")
+
+
+@contextlib.asynccontextmanager
+async def _temporary_folder() -> AsyncIterator[str]:
+    """For mmdebstrap, which leaves files if it is interrupted before it handles signals."""
+    folder = tempfile.mkdtemp(prefix="rai-image-")
+    os.chmod(folder, 0o755)  # apt works in it as another user
+    try:
+        yield folder
+    finally:
+        # Unlike shutil.rmtree, this stays out of a /dev that a killed build has left mounted.
+        removal = await asyncio.create_subprocess_exec("rm", "-rf", "--one-file-system", folder)
+        await removal.wait()
 
 
 async def _mirror_of(release: str) -> list[str]:
