@@ -19,6 +19,7 @@ from rai_shared.models.sources import MAX_DEPTH, Entry, write_manifest
 from rai_shared.units import KIB, MIB
 from tests.harness import records
 from tests.harness.clients import tar_of
+from tests.harness.processes import until
 
 
 def unpacked(tar, pack_id="pack"):
@@ -52,12 +53,6 @@ class Archiver:
 
 def files_of(folder):
     return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
-
-
-async def until(condition):
-    async with asyncio.timeout(30):
-        while not condition():  # noqa: ASYNC110
-            await asyncio.sleep(0.01)
 
 
 def test_spans_bring_each_file_whole_in_few_bounded_requests():

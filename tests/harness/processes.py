@@ -1,5 +1,6 @@
 """Child processes that the tests own, and waiting for a condition."""
 
+import asyncio
 import contextlib
 import itertools
 import os
@@ -34,6 +35,12 @@ def eventually(condition, timeout=45, what=None):
         assert waited < timeout, f"gave up waiting for {what or condition}"
         time.sleep(min(max(0.05, waited / 20), 0.5))
     return value
+
+
+async def until(condition):
+    async with asyncio.timeout(30):
+        while not condition():  # noqa: ASYNC110
+            await asyncio.sleep(0.01)
 
 
 def is_cgroup_removed(cgroup):

@@ -7,6 +7,7 @@ import tempfile
 import pytest
 
 from rai_executor.drivers.docker.images.stock import build_from_packages
+from tests.harness.processes import until
 
 
 @pytest.mark.skipif(not shutil.which("mmdebstrap"), reason="mmdebstrap is not installed")
@@ -14,8 +15,7 @@ async def test_a_build_cancelled_before_mmdebstrap_handles_signals_leaves_no_fol
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     monkeypatch.setattr(tempfile, "tempdir", None)
     build = asyncio.create_task(build_from_packages(None, tmp_path, print))
-    while not (build.done() or any(tmp_path.rglob("mmdebstrap.*"))):  # noqa: ASYNC110 (no event tells of a file)
-        await asyncio.sleep(0.001)
+    await until(lambda: build.done() or any(tmp_path.rglob("mmdebstrap.*")))
 
     build.cancel()
 

@@ -44,10 +44,9 @@ class RootHelper:
         await self._run_as_root(_RECLAIM, folder)
 
     async def remove(self, folder: Path) -> None:
-        command = ["rm", "-rf", "--one-file-system", "--", folder.name]
-        if (await _run_here(command, folder.parent))[0]:
+        if not await try_to_remove(folder):
             await self.reclaim(folder)
-            if (await _run_here(command, folder.parent))[0]:
+            if not await try_to_remove(folder):
                 raise Unavailable(f"{folder} could not be removed")
 
     async def _run_as_root(self, script: str, folder: Path) -> str:
@@ -83,6 +82,12 @@ class RootHelper:
         finally:
             self.containers.remove(name)
             await self._engine.remove(name)
+
+
+async def try_to_remove(folder: Path) -> bool:
+    """As this process's own user. Unlike shutil.rmtree, it stays out of what is mounted in the folder."""
+    status, _ = await _run_here(["rm", "-rf", "--one-file-system", "--", folder.name], folder.parent)
+    return status == 0
 
 
 def _existing(paths: tuple[str, ...]) -> list[str]:

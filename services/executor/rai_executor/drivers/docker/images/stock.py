@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import IO
 
 from rai_executor.drivers.docker.api import Engine
+from rai_executor.drivers.docker.root_helper import try_to_remove
 from rai_executor.large_files import large_file
 from rai_shared.errors import Unavailable
 from rai_shared.models.images import STOCK_IMAGE
@@ -68,9 +69,7 @@ async def _temporary_folder() -> AsyncIterator[str]:
     try:
         yield folder
     finally:
-        # Unlike shutil.rmtree, this stays out of a /dev that a killed build has left mounted.
-        removal = await asyncio.create_subprocess_exec("rm", "-rf", "--one-file-system", folder)
-        await removal.wait()
+        await try_to_remove(Path(folder))  # a killed build may have left /dev mounted in it
 
 
 async def _mirror_of(release: str) -> list[str]:
