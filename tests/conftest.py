@@ -1,6 +1,7 @@
 """Servers start when a test first needs them, and stop when the run ends."""
 
 import contextlib
+import itertools
 import os
 import secrets
 import shutil
@@ -28,6 +29,19 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("seeded")
 signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the servers are stopped then too
 signal.signal(signal.SIGINT, signal.default_int_handler)  # in the background it is ignored, also by every child
+
+
+def pytest_assertrepr_compare(op, left, right):
+    """In CI pytest would print megabytes of differences, among which the failed test's name is lost."""
+    if op != "==" or not (isinstance(left, bytes | str) and isinstance(right, type(left))):
+        return None
+    if max(len(left), len(right)) < 10_000:
+        return None
+    at = next(at for at, (ours, theirs) in enumerate(itertools.zip_longest(left, right)) if ours != theirs)
+    return [
+        f"lengths {len(left)} and {len(right)}, which differ from {at} on:",
+        *(repr(each[at : at + 200]) for each in (left, right)),
+    ]
 
 
 @pytest.fixture(scope="session")
