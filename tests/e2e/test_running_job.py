@@ -153,4 +153,6 @@ def test_the_executor_trusts_the_gateways_own_certificate_under_any_name(deploy,
     student = service.student()
     data = os.urandom(4 * MIB)
     student.rai("-p", student.project("sleep 600"), "--detach")
-    assert student.rai("exec", "--", "cat", input=data, text=False).stdout == data
+    result = student.rai("exec", "--", "cat", input=data, text=False)
+    assert result.returncode == 0, result.stderr
+    assert result.stdout == data

@@ -5,12 +5,13 @@ from __future__ import annotations
 import contextlib
 import json
 import socket
-import threading
 from collections.abc import Iterator
+from typing import cast
 
 from websocket import ABNF, WebSocket, WebSocketException
 
 from rai_client.api import Json
+from rai_client.api.duplex_socket import DuplexSocket
 from rai_client.api.transport import Transport
 from rai_client.errors import ConnectionLost, Failure, NotRunning, Refused
 
@@ -21,12 +22,11 @@ STDOUT, STDERR, NOTE = 1, 2, 3
 class Tunnel:
     def __init__(self, transport: Transport, job_id: str, request: Json) -> None:
         try:
-            self._job_id, self._socket = job_id, transport.websocket(f"/v1/jobs/{job_id}/tunnel")
+            self._job_id, self._socket = job_id, DuplexSocket(transport.websocket(f"/v1/jobs/{job_id}/tunnel"))
         except Refused as refusal:
             raise NotRunning(refusal) if refusal.status in (409, 410) else refusal from None
-        self._frames = WebSocket(skip_utf8_validation=True)
-        self._frames.sock, self._frames.connected = self._socket, True
-        self._sending = threading.Lock()
+        self._frames = WebSocket(enable_multithread=True, skip_utf8_validation=True)
+        self._frames.sock, self._frames.connected = cast(socket.socket, self._socket), True
         self.status = 0  # once the output has ended
         self._send(ABNF.OPCODE_TEXT, json.dumps(request).encode())
 
@@ -37,8 +37,6 @@ class Tunnel:
         self.close()
 
     def close(self) -> None:
-        with contextlib.suppress(OSError):
-            socket.socket.shutdown(self._socket, socket.SHUT_RDWR)  # beneath TLS, which another thread may be in
         self._socket.close()
 
     def write(self, data: bytes) -> int:
@@ -77,8 +75,5 @@ class Tunnel:
                 return
 
     def _send(self, opcode: int, data: bytes) -> None:
-        unsent = memoryview(ABNF.create_frame(data, opcode).format())
-        with self._sending, contextlib.suppress(OSError):
-            while unsent:
-                with contextlib.suppress(socket.timeout):  # which is meant for the silence of the other end
-                    unsent = unsent[self._socket.send(unsent) :]
+        with contextlib.suppress(WebSocketException, OSError):
+            self._frames.send(data, opcode)
