@@ -36,6 +36,7 @@ def measure(service):
 
     few, many = (_time_with_files(service, student, count) for count in (10_000, 100_000))
     yield Figure("100,000 small files there and back ÷ 10,000", many / few, at_most=12, parts=(many, few))
+    service.wait_until_nothing_is_left()  # so many files take longer to remove than a service's stop waits
 
 
 def _run(student, project):
