@@ -14,7 +14,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack
 from typing import TYPE_CHECKING
 
-import aiohttp
 import structlog
 from yarl import URL
 
@@ -25,6 +24,7 @@ from rai_admin.bootstrap.listeners import address_of, bind, default_address, pub
 from rai_archiver.sources.storage import LARGE_UPLOADS_AT_ONCE
 from rai_shared.collector import long_lived_objects
 from rai_shared.errors import Misconfigured, Unavailable
+from rai_shared.http.client import client_session
 from rai_shared.http.server import serving
 from rai_shared.loops import alongside, unless
 from rai_shared.settings import HostPort, Settings
@@ -95,7 +95,7 @@ async def start(settings: Settings, services: Collection[str]) -> AsyncIterator[
             settings = settings.model_copy(update={"archiver_url": address_of(archiver_listener).url()})
 
         bus = await enter(open_bus(settings))
-        session = await enter(aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)))
+        session = await enter(client_session(settings.idle_timeout))
         if list(services) != ["executor"]:
             running.store = store = await _once_it_answers(lambda: enter(open_store(settings)))
             signer = await open_signer(settings, store)
