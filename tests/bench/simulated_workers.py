@@ -8,10 +8,9 @@ import secrets
 import time
 import zipfile
 
-import aiohttp
-
 from rai_admin.bootstrap.adapters import open_bus
 from rai_executor.archiver_link import ArchiverLink
+from rai_shared.http.client import client_session
 from rai_shared.loops import alongside, wait_for
 from rai_shared.models import output
 from rai_shared.models.features import Feature
@@ -67,7 +66,7 @@ class SimulatedWorker:
 
 @contextlib.asynccontextmanager
 async def simulated_workers(settings, count):
-    async with open_bus(settings) as bus, aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as session:
+    async with open_bus(settings) as bus, client_session(settings.idle_timeout) as session:
         workers = [SimulatedWorker(f"simulated-{number}", bus, session, settings.lease) for number in range(count)]
         async with alongside(*(worker.run() for worker in workers)):
             await asyncio.wait_for(asyncio.gather(*(worker.joined.wait() for worker in workers)), 60)

@@ -7,10 +7,10 @@ import time
 import zipfile
 from types import SimpleNamespace
 
-import aiohttp
 import uvloop
 
 from rai_admin.bootstrap.adapters import open_blobs, open_store
+from rai_shared.http.client import client_session
 from rai_shared.logs import configure_logging
 from rai_shared.loops import alongside
 from rai_shared.models import output
@@ -53,7 +53,7 @@ class SimulatedChaos:
             while self._submitted() < jobs or self._result.faults.total() < len(faults):
                 await user.run_a_batch()
 
-        async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as session:
+        async with client_session(self._settings.idle_timeout) as session:
             self._users = [User(student, session) for student in students]
             self._executors = [Executor(f"executor-{each}", self._settings, session) for each in range(_EXECUTORS)]
             async with alongside(*(each.run() for each in self._executors)), asyncio.TaskGroup() as group:
